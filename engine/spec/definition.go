@@ -1,0 +1,83 @@
+// Package spec holds engines' definitions and the interface that every kind of
+// engine implements. Like the engines it is pure: no I/O, no goroutines, and
+// the time is an argument.
+package spec
+
+// Kind names a kind of engine as tocsin.engines shows it.
+type Kind string
+
+// The kinds of engine.
+const (
+	Anomaly      Kind = "anomaly"
+	TimeSeries   Kind = "timeseries"
+	CrossSection Kind = "crosssection"
+)
+
+// Text is a piece of a statement: a name after case folding, an expression as
+// typed, or a literal's value without its quotes.
+type Text struct {
+	Value string `json:"value"`
+	// Quoted is set on a string literal, which tells '30' from 30.
+	Quoted bool `json:"quoted,omitempty"`
+	// Position is where it starts, as sqlerr counts; 0 once it has been stored.
+	Position int `json:"-"`
+}
+
+// Given reports whether the statement has this piece.
+func (t Text) Given() bool { return t.Value != "" || t.Quoted }
+
+// Metric is one entry of METRICS.
+type Metric struct {
+	Expression Text `json:"expression"`
+	For        Text `json:"for,omitzero"`
+	Until      Text `json:"until,omitzero"`
+	Cooldown   Text `json:"cooldown,omitzero"`
+	Label      Text `json:"label,omitzero"`
+}
+
+// Option is one entry of WITH.
+type Option struct {
+	Name  Text `json:"name"`
+	Value Text `json:"value"`
+}
+
+// Definition is a CREATE ENGINE statement, parsed but not checked. The catalog
+// stores it as JSON.
+type Definition struct {
+	Kind   Kind `json:"kind"`
+	Name   Text `json:"name"`
+	Source Text `json:"source"`
+	// Like is set when Source only lends its columns.
+	Like    bool     `json:"like,omitempty"`
+	Output  Text     `json:"output,omitzero"`
+	Time    Text     `json:"time"`
+	Keys    []Text   `json:"keys,omitempty"`
+	Window  Text     `json:"window,omitzero"`
+	Step    Text     `json:"step,omitzero"`
+	Metrics []Metric `json:"metrics,omitempty"`
+	Options []Option `json:"options,omitempty"`
+}
+
+// Option returns the value of the named option, which may not be Given.
+func (d *Definition) Option(name string) Text {
+	for _, o := range d.Options {
+		if o.Name.Value == name {
+			return o.Value
+		}
+	}
+	return Text{}
+}
+
+// The options that the database checks and acts on. An engine accepts them,
+// and leaves them alone.
+const (
+	OptionOffset           = "offset"
+	OptionSnapshotDir      = "snapshot_dir"
+	OptionSnapshotInterval = "snapshot_interval"
+	OptionRaftGroup        = "raft_group"
+	// OptionExpectedKeys names a table whose keys the database passes to Expect.
+	OptionExpectedKeys = "expected_keys"
+)
+
+// HostOptions lists the options above that every kind of engine takes.
+var HostOptions = []string{OptionOffset, OptionSnapshotDir, OptionSnapshotInterval, OptionRaftGroup}

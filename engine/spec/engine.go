@@ -1,0 +1,159 @@
+package spec
+
+import (
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+// Clock is the time of a commit, in microseconds. It is stored with the
+// commit, so a replay sees the same values.
+type Clock struct {
+	// Wall is the system's time since 1970, which may step either way.
+	Wall int64
+	// Running counts the time during which a server could commit. It never falls.
+	Running int64
+	// Down counts the time during which none could. It never falls.
+	Down int64
+	// Cramped is set while engines have used up their memory: a row of a new
+	// key is then skipped, as past max_keys.
+	Cramped bool
+}
+
+// Builder checks a definition against its input's columns, and returns an
+// engine with no state and the notices for whoever defined it.
+type Builder func(def *Definition, input column.Schema) (Engine, []sqlerr.Notice, error)
+
+// Engine turns rows into output rows. Its state and output are a function of
+// the calls made, with their arguments, and of nothing else: recovery repeats
+// those calls. One goroutine uses it at a time, and it keeps no reference to a
+// batch that it is given.
+type Engine interface {
+	// Output lists the columns of an output table created for the engine, which
+	// are those of Output.Rows. An engine that writes nothing has none.
+	Output() column.Schema
+
+	// Apply takes the next rows. Their first columns are those that the engine
+	// was built on; there may be more. How rows are split into calls with the
+	// same clock never changes a result.
+	Apply(rows *column.Batch, now Clock, out *Output) Misfits
+	// EndTransaction follows the last Apply of each transaction.
+	EndTransaction(now Clock, out *Output)
+	// Tick runs the timers that are due, in time proportional to their number.
+	// It returns false only if it changed nothing: such a call is not replayed.
+	Tick(now Clock, out *Output) bool
+	// Reset forgets the key in the one row of key, which has the KEY columns,
+	// or every key if it is nil. It resolves their alerts.
+	Reset(key *column.Batch, now Clock, out *Output)
+	// Expect lists or retires expected keys; keys has the KEY columns. Listing a
+	// listed key changes nothing, and nil with listed false retires them all.
+	Expect(keys *column.Batch, listed bool, now Clock, out *Output)
+	// Resolve ends every firing alert and keeps all else, before a DROP.
+	Resolve(now Clock, out *Output)
+	// Finish ends a backtest: it accepts the rows that lateness holds, and
+	// reports the keys that are silent as of the newest row read.
+	Finish(out *Output)
+
+	// Succeed starts the replacement of old, which has the same kind, source,
+	// TIME and KEY, by this engine, which has no state yet. It only reads old.
+	// The database then applies the stored rows that the answer asks for, muted,
+	// while old goes on, and calls Adopt when both have seen the same last row.
+	Succeed(old Engine) History
+	// Adopt takes over from old what a replacement keeps, resolves the alerts
+	// that it does not keep, and returns their number. old is not used again.
+	// whole says that no row which the History asked for had been dropped.
+	Adopt(old Engine, whole bool, now Clock, out *Output) (resolved int)
+
+	// Save starts a checkpoint of the state as it is now, in constant time. The
+	// engine goes on meanwhile: a key that is about to change is saved first.
+	// A second call abandons the first checkpoint.
+	Save() Saver
+	// Load takes a checkpoint's pieces in order, on an engine with no state. It
+	// keeps no reference to piece.
+	Load(piece []byte) error
+	// Rebase moves the running time and down time in a loaded state from the
+	// clock of the server that saved it to the clock of this one.
+	Rebase(saved, now Clock)
+
+	// Stats takes constant time.
+	Stats() Stats
+	// Keys describes up to limit keys, from the place given on, and returns the
+	// place to go on from, or 0 at the end. The first place is 0.
+	Keys(from, limit int, now Clock) (keys []KeyStatus, next int)
+}
+
+// Holder is an engine that can be read like a table.
+type Holder interface {
+	// Held returns a copy of the rows held, with the input's columns.
+	Held() []*column.Batch
+}
+
+// Saver hands out a checkpoint in pieces, between other calls to the engine.
+type Saver interface {
+	// Next appends the next piece, of about size bytes, to b.
+	Next(b []byte, size int) (piece []byte, last bool)
+}
+
+// History says which stored rows a replacement needs to fill its new state.
+type History struct {
+	Needed bool
+	// Since is a value of the TIME column: older rows need not be applied.
+	Since int64
+}
+
+// Misfits counts what a writer is warned about.
+type Misfits struct {
+	Late, Ahead, Skipped int64
+	// Unfilled counts the empty windows that fill left out of long gaps.
+	Unfilled int64
+}
+
+// Stats are the engine's part of tocsin.engines. Checkpoints save the counters.
+type Stats struct {
+	Keys, RowsIn, RowsOut int64
+	Misfits
+	// Origin is a text form of the TIME column's type, or empty until it is fixed.
+	Origin string
+	// Memory estimates the state's size in bytes.
+	Memory int64
+}
+
+// KeyStatus is a key's part of tocsin.keys and tocsin.active_alerts.
+type KeyStatus struct {
+	// Key is a jsonb object by column name.
+	Key string
+	// Newest is the newest accepted value of the TIME column, if Accepted.
+	Newest   int64
+	Accepted bool
+	// Idle is the running time since the last row that was in place.
+	Idle        int64
+	Late, Ahead int64
+	Alerts      []ActiveAlert
+}
+
+// ActiveAlert is a metric that is pending or firing for a key.
+type ActiveAlert struct {
+	Type   int
+	Metric string
+	Firing bool
+	// Since is a value of the TIME column.
+	Since int64
+}
+
+// Output receives an engine's rows.
+type Output struct {
+	// Rows has the engine's Output columns. It is nil when the output is muted:
+	// the engine then changes state and counts as ever, but builds no rows.
+	Rows *column.Batch
+	// Evidence asks an anomaly engine to fill that column, which is else NULL.
+	Evidence bool
+	// Drain, if set, takes the rows away and leaves Rows empty. It may replace Rows.
+	Drain func()
+}
+
+// Written must follow each row, or run of at most a few thousand rows, that an
+// engine adds to Rows, so that memory stays bounded.
+func (o *Output) Written() {
+	if o.Drain != nil && o.Rows.Full() {
+		o.Drain()
+	}
+}
