@@ -1,0 +1,110 @@
+// Package storage keeps everything in one Pebble store: streams as blocks,
+// keyed rows, the catalog's objects and engines' checkpoints. It does not know
+// what an engine or a statement is, and stores objects as bytes.
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tocsin/storage/sqlerr"
+)
+
+// Store is an open data directory. Its methods may be called concurrently.
+type Store struct {
+	fs      vfs.FS
+	dir     string
+	log     *slog.Logger
+	lock    *pebble.Lock
+	db      *pebble.DB
+	space   space
+	health  health
+	blobIDs atomic.Uint64
+
+	// readers counts the open snapshots, which Close waits for.
+	readers sync.WaitGroup
+}
+
+// Open opens the directory, which it creates if it is missing.
+func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
+	s := &Store{fs: fs, dir: dir, log: log}
+	s.health.init(log)
+	if err := prepareDirectory(fs, dir); err != nil {
+		return nil, err
+	}
+	lock, err := pebble.LockDirectory(fs.PathJoin(dir, storeName), fs)
+	if err != nil {
+		if errors.Is(err, syscall.EACCES) || errors.Is(err, syscall.EROFS) {
+			return nil, err
+		}
+		return nil, sqlerr.New(sqlerr.ObjectInUse, "data directory %q is in use by another server (%v)", dir, err).
+			WithHint("Stop that server, or choose another directory with --data.")
+	}
+	s.lock = lock
+	s.space.init(fs, dir)
+	if err := s.health.watch(s.openPebble); err != nil {
+		_ = lock.Close()
+		return nil, fmt.Errorf("opening data directory %q: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *Store) openPebble() (err error) {
+	s.db, err = pebble.Open(s.fs.PathJoin(s.dir, storeName), &pebble.Options{
+		FS:                 s.fs,
+		Lock:               s.lock,
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		MemTableSize:       s.space.memTable,
+		CacheSize:          int64(3 * s.space.memTable), // two memtables are charged to it
+		Logger:             &s.health,
+		EventListener:      s.health.listener(),
+		// Blocks are few and large, and seldom overlap: many files in the top
+		// level slow no read, so they should stop no write.
+		L0StopWritesThreshold: 1000,
+	})
+	return err
+}
+
+// Close waits for every snapshot to be closed, then leaves the directory as
+// small as it can. A store that has failed is left as it is.
+func (s *Store) Close() error {
+	return s.health.watch(func() error {
+		s.readers.Wait()
+		if err := errors.Join(s.db.Flush(), s.db.Close()); err != nil {
+			return err
+		}
+		// Pebble keeps its old logs for reuse, and deletes them when it opens.
+		if err := s.openPebble(); err != nil {
+			return err
+		}
+		return errors.Join(s.db.Close(), s.lock.Close())
+	})
+}
+
+// Failed is closed when the disk has failed in a way that only a restart mends.
+func (s *Store) Failed() <-chan struct{} { return s.health.failed }
+
+// Err says why Failed was closed, or is nil.
+func (s *Store) Err() error { return s.health.reason() }
+
+// Fail gives up on the store, as a failed log write does.
+func (s *Store) Fail(cause error) { s.health.fail(cause) }
+
+// readError classifies an error of Pebble's.
+func readError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case pebble.IsCorruptionError(err):
+		return sqlerr.New(sqlerr.DataCorrupted, "stored data is damaged").WithDetail("%v", err).
+			WithHint("Restore the data from a backup.")
+	}
+	return sqlerr.New(sqlerr.IOError, "could not read stored data: %v", err)
+}
