@@ -1,0 +1,72 @@
+package spec
+
+import (
+	"regexp"
+	"strings"
+
+	"tocsin/storage/column"
+)
+
+// SQL returns a statement that parses back to the same definition.
+func (d *Definition) SQL() string {
+	var b strings.Builder
+	b.WriteString("CREATE " + strings.ToUpper(string(d.Kind)) + " ENGINE " + d.Name.name())
+	if d.Like {
+		b.WriteString(" LIKE " + d.Source.name())
+	} else {
+		b.WriteString(clause("ON", d.Source, Text.name))
+	}
+	b.WriteString(clause("INTO", d.Output, Text.name) + clause("TIME", d.Time, Text.name))
+	b.WriteString(list("KEY", d.Keys, Text.name))
+	b.WriteString(clause("WINDOW", d.Window, Text.literal) + clause("STEP", d.Step, Text.literal))
+	b.WriteString(list("METRICS", d.Metrics, Metric.sql))
+	b.WriteString(list("WITH", d.Options, func(o Option) string { return o.Name.word() + " = " + o.Value.literal() }))
+	return b.String()
+}
+
+func (m Metric) sql() string {
+	return m.Expression.Value + clause("FOR", m.For, Text.literal) +
+		clause("UNTIL", m.Until, func(t Text) string { return t.Value }) +
+		clause("COOLDOWN", m.Cooldown, Text.literal) + clause("AS", m.Label, Text.literal)
+}
+
+func clause(keyword string, t Text, spell func(Text) string) string {
+	if !t.Given() {
+		return ""
+	}
+	return " " + keyword + " " + spell(t)
+}
+
+func list[T any](keyword string, items []T, spell func(T) string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	spelled := make([]string, len(items))
+	for i, item := range items {
+		spelled[i] = spell(item)
+	}
+	return " " + keyword + " (" + strings.Join(spelled, ", ") + ")"
+}
+
+func (t Text) name() string { return column.QuoteName(t.Value) }
+
+// word is name for the places where no keyword needs quotes.
+func (t Text) word() string {
+	if strings.Trim(t.Value, "abcdefghijklmnopqrstuvwxyz_") == "" {
+		return t.Value
+	}
+	return t.name()
+}
+
+// literal spells a string, a number or a name.
+func (t Text) literal() string {
+	if t.Quoted {
+		return column.QuoteLiteral(t.Value)
+	}
+	if plainNumber.MatchString(t.Value) {
+		return t.Value
+	}
+	return t.word()
+}
+
+var plainNumber = regexp.MustCompile(`^-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
