@@ -32,14 +32,29 @@ func Psql(t testing.TB, url, script string, args ...string) Printed {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := PsqlCommand(t, url, append([]string{"-v", "ON_ERROR_STOP=1"}, args...)...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(script), &stdout, &stderr
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := feed(t, cmd, script).Wait()
+	return Printed{stdout.String(), stderr.String(), err}
+}
+
+// Transcript gives all of script to psql, whatever fails, and returns what a
+// terminal would show: results, notices and errors, in order.
+func Transcript(t testing.TB, url, script string) string {
+	t.Helper()
+	return feed(t, PsqlCommand(t, url), script).Output()
+}
+
+// feed runs cmd to its end, with script as its input.
+func feed(t testing.TB, cmd *exec.Cmd, script string) *child.Process {
+	t.Helper()
+	cmd.Stdin = strings.NewReader(script)
 	process, err := child.Start(cmd, syscall.SIGKILL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer time.AfterFunc(Patience, process.Kill).Stop()
-	err = process.Wait()
-	return Printed{stdout.String(), stderr.String(), err}
+	<-process.Done()
+	return process
 }
 
 // Psql runs a script that must succeed, as the admin.
