@@ -1,0 +1,178 @@
+package aggregate
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
+
+const (
+	smallestBlock = 8
+	unlimited     = math.MaxInt32
+)
+
+// queues is one first-in first-out queue for each slot. Each is a ring in a
+// block that grows and shrinks with it. Blocks of one size lie end to end on a
+// shelf, so a million keys are a handful of objects to the garbage collector.
+type queues[T any] struct {
+	// usual is the length that no queue is expected to pass, and so a block size.
+	usual   int
+	rings   []ring
+	shelves []shelf[T]
+	// held counts the items of all queues.
+	held int64
+}
+
+type ring struct {
+	// shelf is 0, whose blocks have no room, until the first item comes.
+	shelf, block int32
+	head, length int32
+}
+
+type shelf[T any] struct {
+	size   int
+	items  []T
+	owners []int32
+}
+
+func newQueues[T any](usual int) queues[T] {
+	return queues[T]{usual: max(usual, 1), shelves: make([]shelf[T], 1)}
+}
+
+func (q *queues[T]) grow(slots int) { q.rings = extended(q.rings, slots) }
+
+func (q *queues[T]) length(slot int32) int { return int(q.rings[slot].length) }
+
+// at points to item i of a queue, until any queue is next changed.
+func (q *queues[T]) at(slot int32, i int) *T {
+	r := &q.rings[slot]
+	s := &q.shelves[r.shelf]
+	if i += int(r.head); i >= s.size {
+		i -= s.size
+	}
+	return &s.items[int(r.block)*s.size+i]
+}
+
+// parts returns a queue's items in order, until any queue is next changed.
+func (q *queues[T]) parts(slot int32) (older, newer []T) {
+	r := &q.rings[slot]
+	s := &q.shelves[r.shelf]
+	block := s.items[int(r.block)*s.size:][:s.size]
+	end := int(r.head) + int(r.length)
+	if end <= s.size {
+		return block[r.head:end], nil
+	}
+	return block[r.head:], block[:end-s.size]
+}
+
+func (q *queues[T]) push(slot int32, item T) {
+	r := &q.rings[slot]
+	if int(r.length) == q.shelves[r.shelf].size {
+		q.move(slot, r.shelf+1)
+	}
+	*q.at(slot, int(r.length)) = item
+	r.length++
+	q.held++
+}
+
+// drop removes the n oldest items, which must be there.
+func (q *queues[T]) drop(slot int32, n int) {
+	r := &q.rings[slot]
+	size := q.shelves[r.shelf].size
+	head := int(r.head) + n
+	if head >= size {
+		head -= size
+	}
+	r.head, r.length = int32(head), r.length-int32(n)
+	q.held -= int64(n)
+	if r.shelf > 1 && int(r.length) <= size/4 {
+		to := r.shelf - 1
+		for to > 1 && int(r.length) <= q.shelves[to].size/4 {
+			to--
+		}
+		q.move(slot, to)
+	}
+}
+
+func (q *queues[T]) clear(slot int32) {
+	old := q.rings[slot]
+	q.rings[slot] = ring{}
+	q.held -= int64(old.length)
+	q.release(old)
+}
+
+// move takes a queue to a new block on another shelf.
+func (q *queues[T]) move(slot, to int32) {
+	if int(to) == len(q.shelves) {
+		last := q.shelves[to-1].size
+		size := max(2*last, smallestBlock)
+		if last < q.usual {
+			size = min(size, q.usual)
+		}
+		q.shelves = append(q.shelves, shelf[T]{size: size})
+	}
+	s, old := &q.shelves[to], q.rings[slot]
+	older, newer := q.parts(slot)
+	start := len(s.items)
+	s.items = extended(s.items, start+s.size)
+	copy(s.items[start:], older)
+	copy(s.items[start+len(older):], newer)
+	q.rings[slot] = ring{shelf: to, block: int32(len(s.owners)), length: old.length}
+	s.owners = append(s.owners, slot)
+	q.release(old)
+}
+
+// release fills a block that is no longer used with the last one of its shelf.
+func (q *queues[T]) release(old ring) {
+	if old.shelf == 0 {
+		return
+	}
+	s := &q.shelves[old.shelf]
+	last := len(s.owners) - 1
+	if int(old.block) != last {
+		copy(s.items[int(old.block)*s.size:], s.items[last*s.size:])
+		s.owners[old.block] = s.owners[last]
+		q.rings[s.owners[last]].block = old.block
+	}
+	clear(s.items[last*s.size:])
+	s.items, s.owners = s.items[:last*s.size], s.owners[:last]
+	if len(s.items) <= cap(s.items)/4 {
+		s.items, s.owners = append([]T(nil), s.items...), append([]int32(nil), s.owners...)
+	}
+}
+
+// code saves a queue, or loads it into an empty one.
+func (q *queues[T]) code(c *coder, slot int32, item func(*T, *coder)) {
+	n := c.length(q.length(slot))
+	for i := range n {
+		if c.loading() {
+			var zero T
+			q.push(slot, zero)
+		}
+		item(q.at(slot, i), c)
+	}
+}
+
+func (q *queues[T]) memory() int64 {
+	total := footprint(q.rings)
+	for i := range q.shelves {
+		total += footprint(q.shelves[i].items) + footprint(q.shelves[i].owners)
+	}
+	return total
+}
+
+// extended returns s with at least n items, the new ones zero.
+func extended[T any](s []T, n int) []T {
+	if n <= len(s) {
+		return s
+	}
+	return append(s, make([]T, n-len(s))...)
+}
+
+// resized returns scratch space for n items, whatever they hold.
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+func footprint[T any](s []T) int64 {
+	var item T
+	return int64(cap(s)) * int64(unsafe.Sizeof(item))
+}
