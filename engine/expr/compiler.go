@@ -1,7 +1,11 @@
 package expr
 
 import (
+	"fmt"
+	"slices"
 	"time"
+
+	"github.com/pingcap/tidb/pkg/parser"
 
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
@@ -24,8 +28,14 @@ type Options struct {
 type Compiler struct {
 	input   column.Schema
 	options Options
+	parser  *parser.Parser
 	program *Program
 	nodes   map[string]*node
+
+	// expression is the one being added, and within is the aggregate or sequence
+	// call whose arguments are being bound.
+	expression *Expression
+	within     *syntax
 }
 
 // NewCompiler returns a compiler with no expressions.
@@ -33,16 +43,149 @@ func NewCompiler(input column.Schema, options Options) *Compiler {
 	if options.Zone == nil {
 		options.Zone = time.UTC
 	}
-	return &Compiler{input: input, options: options, program: &Program{}, nodes: map[string]*node{}}
+	return &Compiler{input: input, options: options, parser: parser.New(), program: &Program{}, nodes: map[string]*node{}}
 }
 
 // Add compiles an expression of any type. An error is a *sqlerr.Error, after
 // which the compiler must not be used again.
-func (c *Compiler) Add(text spec.Text) (*Expression, error) {
-	return nil, sqlerr.New(sqlerr.FeatureNotSupported, "cannot compile %s", text.Value)
+func (c *Compiler) Add(text spec.Text) (e *Expression, err error) {
+	// Within the package a refusal is a panic, which ends the descent here.
+	defer func() {
+		switch fault := recover().(type) {
+		case nil:
+		case *sqlerr.Error:
+			e, err = nil, fault
+		default:
+			panic(fault)
+		}
+	}()
+	s := parse(c.parser, text)
+	e = &Expression{Text: collapse(text.Value), position: text.Position}
+	if s.form == callForm && s.name == "silent" {
+		e.Type, e.Silent = column.Of(column.Bool), silence(s)
+		return e, nil
+	}
+	c.expression = e
+	e.root = c.bind(s).node
+	e.Type = e.root.typ
+	if len(c.program.nodes) > maxNodes {
+		return nil, refusal(sqlerr.StatementTooComplex, text.Position, "Share the metrics out among several engines.",
+			"the metrics of an engine may have at most %d distinct parts", maxNodes)
+	}
+	return e, nil
 }
 
 // Program returns the expressions' program. Nothing may be added afterwards.
 func (c *Compiler) Program() *Program { return c.program }
 
-func numericFloat(*column.Vector, int) float64 { return 0 }
+func refusal(code sqlerr.Code, at int, hint, format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(code, format, args...).At(at).WithHint("%s", hint)
+}
+
+// placed gives another package's error the position and hint that it lacks.
+func placed(err error, at int, hint string) *sqlerr.Error {
+	e := sqlerr.From(err)
+	if e.Position == 0 {
+		e.Position = at
+	}
+	if e.Hint == "" {
+		e.Hint = hint
+	}
+	return e
+}
+
+// silence returns the argument of silent.
+func silence(s *syntax) spec.Text {
+	if s.filter != nil {
+		panic(misplacedFilter(s.at))
+	}
+	if len(s.args) == 1 {
+		d := s.args[0]
+		if d.form == castForm && d.typ.Kind == column.Interval {
+			d = d.args[0]
+		}
+		if d.form == stringForm || d.form == numberForm {
+			return spec.Text{Value: d.name, Quoted: d.form == stringForm, Position: d.at}
+		}
+	}
+	panic(refusal(sqlerr.InvalidObjectDefinition, s.at, "Write it as in silent('5 minutes').", "silent takes one constant duration"))
+}
+
+func (c *Compiler) bind(s *syntax) operand {
+	var x operand
+	switch s.form {
+	case columnForm:
+		x.node = c.column(s)
+	case numberForm:
+		x = c.number(s)
+	case stringForm:
+		v := column.NewVector(column.Of(column.Text))
+		v.AppendString(s.name)
+		x = operand{node: c.constant(v), literal: true, untyped: true}
+	case keywordForm:
+		x.node = c.integer(column.Bool, bit(s.name == "true"))
+		if s.name == "null" {
+			x = operand{node: c.null(column.Of(column.Text)), literal: true, untyped: true}
+		}
+	case castForm:
+		x.node = c.cast(c.bind(s.args[0]), s.typ)
+	case chainForm:
+		args := c.bindAll(s.args)
+		x.node = c.compare(s.relations[0], args[0], args[1])
+		for i := 1; i < len(s.relations); i++ {
+			x.node = c.and(x.node, c.compare(s.relations[i], args[i], args[i+1]))
+		}
+	case operatorForm:
+		x = c.invoke(operators[s.name], s)
+	case callForm:
+		x = c.call(s)
+	}
+	x.at = s.at
+	return x
+}
+
+func (c *Compiler) bindAll(list []*syntax) []operand {
+	bound := make([]operand, len(list))
+	for i, s := range list {
+		bound[i] = c.bind(s)
+	}
+	return bound
+}
+
+func (c *Compiler) column(s *syntax) *node {
+	place := c.input.Index(s.name)
+	if place < 0 {
+		e := sqlerr.New(sqlerr.UndefinedColumn, `column "%s" does not exist`, s.name).At(s.at)
+		if c.options.Source != "" {
+			e.Message += fmt.Sprintf(` in stream "%s"`, c.options.Source)
+		}
+		panic(e.Suggest(s.name, c.input.Names(), "A metric reads the columns of the engine's input. Text goes in single quotes."))
+	}
+	t := c.input[place].Type
+	if t.Kind == column.Numeric {
+		t = column.Of(column.Float8)
+	}
+	n, isNew := c.intern("column "+s.name, &node{typ: t, source: fromColumn, place: place})
+	if isNew {
+		c.program.Columns = append(c.program.Columns, place)
+	}
+	c.witness(s.name, n)
+	return n
+}
+
+// witness records that the expression reads a column or a call that has state.
+func (c *Compiler) witness(key string, n *node) {
+	e := c.expression
+	e.HasSequence = e.HasSequence || n.sequenced
+	if c.within != nil {
+		return
+	}
+	if n.source != fromAggregate {
+		e.ReadsRow = true
+	} else if !slices.Contains(e.Aggregates, n.place) {
+		e.Aggregates = append(e.Aggregates, n.place)
+	}
+	if !slices.ContainsFunc(e.Evidence, func(known Evidence) bool { return known.Key == key }) {
+		e.Evidence = append(e.Evidence, Evidence{Key: key, Type: n.typ, node: n})
+	}
+}

@@ -133,10 +133,11 @@ func (f *Frame) eval(n *node) *column.Vector {
 		c.own.Reset()
 		n.kernel(&c.own, f.operands(n))
 	case n.source == fromConstant:
-		c.own.Truncate(f.size)
 		for c.own.Len() < f.size {
 			c.own.AppendValue(n.constant, 0)
 		}
+		c.view, c.value = c.own, &c.view
+		c.view.Truncate(f.size)
 	case n.source == fromColumn && f.rows != nil:
 		c.value = c.read(f.rows.Columns[n.place], f.from, f.from+f.size)
 	default:
@@ -163,7 +164,7 @@ func (c *cell) read(v *column.Vector, from, to int) *column.Vector {
 			if v.IsNull(i) {
 				own.AppendNull()
 			} else {
-				own.AppendFloat(numericFloat(v, i))
+				own.AppendFloat(v.NumericFloat(i))
 			}
 		}
 		return own
