@@ -7,7 +7,7 @@ import (
 
 // fewPanes is the most over which a statistic is found afresh for each window.
 // A value is then read that many times, which costs less than a tree does.
-const fewPanes = 32
+const fewPanes = 64
 
 // orderedPanes slides a statistic's window. A key's values wait in one queue,
 // those of the open pane last, and those of the sealed panes are also in a tree.
@@ -39,7 +39,7 @@ func (s *statistic[V]) newPanes(panes int) Panes {
 		values:    newQueues[V](unlimited),
 		sealed:    newQueues[tally](panes),
 		treeless:  s.unsorted != nil && panes <= fewPanes,
-		forest:    newForest(s.number),
+		forest:    s.newForest(),
 	}
 }
 
@@ -191,7 +191,7 @@ type orderedAcross[V value] struct {
 }
 
 func (s *statistic[V]) newAcross() Across {
-	return &orderedAcross[V]{statistic: s, forest: newForest(s.number)}
+	return &orderedAcross[V]{statistic: s, forest: s.newForest()}
 }
 
 func (a *orderedAcross[V]) Set(in Input, i int) {

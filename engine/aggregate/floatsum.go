@@ -102,22 +102,23 @@ func (s floatSum) total() float64 {
 	return checked((s.hi+s.lo)*s.scale(), s.hi, 0)
 }
 
-// meanParts returns the mean as a float and a small correction.
+// meanParts returns the mean rounded, and what the rounding lost.
 func (s floatSum) meanParts() (mean, rest float64) {
 	n := float64(s.count())
 	mean = (s.hi + s.lo) / n
 	if !isFinite(mean) {
 		return mean, 0
 	}
-	return mean * s.scale(), (math.FMA(-mean, n, s.hi) + s.lo) / n * s.scale()
+	mean, rest = twoSum(mean, (math.FMA(-mean, n, s.hi)+s.lo)/n)
+	return mean * s.scale(), rest * s.scale()
 }
 
 func (s floatSum) mean() float64 {
 	if s.lo == 0 && s.n > 0 {
 		return s.hi / float64(s.n)
 	}
-	mean, rest := s.meanParts()
-	return mean + rest
+	mean, _ := s.meanParts()
+	return mean
 }
 
 func (s *floatSum) code(c *coder) {

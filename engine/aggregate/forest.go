@@ -16,6 +16,8 @@ type forest[V value] struct {
 	// seed keeps the shapes from being predicted, and so made deep.
 	seed     uint64
 	textSeed maphash.Seed
+	// ranksCounts is set if the nodes' most must be right.
+	ranksCounts bool
 	// If number is set, sums has the sum of each node's tree.
 	number func(V) float64
 	sums   []floatSum
@@ -30,10 +32,10 @@ type node[V value] struct {
 	count, size, distinct, most int32
 }
 
-func newForest[V value](number func(V) float64) forest[V] {
-	f := forest[V]{nodes: make([]node[V], 1), textSeed: maphash.MakeSeed(), number: number}
+func (s *statistic[V]) newForest() forest[V] {
+	f := forest[V]{nodes: make([]node[V], 1), textSeed: maphash.MakeSeed(), ranksCounts: s.ranksCounts, number: s.number}
 	// Sums round by the tree's shape, which must then be the same in every process.
-	if number == nil {
+	if f.number == nil {
 		f.seed = rand.Uint64()
 	} else {
 		f.sums = make([]floatSum, 1)
@@ -94,11 +96,12 @@ func (f *forest[V]) insert(t int32, x V) int32 {
 	if t == 0 {
 		return f.newNode(x)
 	}
+	used, child := f.used, int32(0)
 	switch n := f.nodes[t]; {
 	case x == n.value:
 		f.nodes[t].count++
 	case x < n.value:
-		child := f.insert(n.left, x)
+		child = f.insert(n.left, x)
 		if c := &f.nodes[child]; c.priority >= n.priority {
 			f.nodes[t].left, c.right = c.right, t
 			f.summarise(t)
@@ -106,7 +109,7 @@ func (f *forest[V]) insert(t int32, x V) int32 {
 		}
 		f.nodes[t].left = child
 	default:
-		child := f.insert(n.right, x)
+		child = f.insert(n.right, x)
 		if c := &f.nodes[child]; c.priority > n.priority {
 			f.nodes[t].right, c.left = c.left, t
 			f.summarise(t)
@@ -114,12 +117,19 @@ func (f *forest[V]) insert(t int32, x V) int32 {
 		}
 		f.nodes[t].right = child
 	}
-	return f.summarise(t)
+	if f.number != nil {
+		return f.summarise(t)
+	}
+	// Adjusting the description spares a visit to the other child, which is seldom in the cache.
+	n := &f.nodes[t]
+	n.size, n.distinct, n.most = n.size+1, n.distinct+int32(f.used-used), max(n.most, n.count, f.nodes[child].most)
+	return t
 }
 
 // remove returns the tree with one x fewer. It must hold one.
 func (f *forest[V]) remove(t int32, x V) int32 {
-	switch n := &f.nodes[t]; {
+	n, used := &f.nodes[t], f.used
+	switch {
 	case x < n.value:
 		n.left = f.remove(n.left, x)
 	case x > n.value:
@@ -131,7 +141,11 @@ func (f *forest[V]) remove(t int32, x V) int32 {
 		f.freeNode(t)
 		return rest
 	}
-	return f.summarise(t)
+	if f.number != nil || f.ranksCounts && n.most > 1 {
+		return f.summarise(t)
+	}
+	n.size, n.distinct = n.size-1, n.distinct+int32(f.used-used)
+	return t
 }
 
 // join makes one tree of two, the first of which has the smaller values.

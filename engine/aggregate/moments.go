@@ -48,14 +48,23 @@ func mergeSpreads(a, b spread) spread {
 func addSpreads(states []spread, slots []int32, in *rows, from int) {
 	xs := in.x.floats[from:][:len(slots)]
 	for i, slot := range slots {
-		s := &states[slot]
-		if int64(s.n)%128 == 0 {
+		if s := &states[slot]; s.needsPivot() {
 			*s = mergeSpreads(*s, spreadOf(xs[i]))
-			continue
+		} else {
+			s.add(xs[i])
 		}
-		d := xs[i] - s.pivot
-		s.n, s.s1, s.s2 = s.n+1, s.s1+d, s.s2+d*d
 	}
+}
+
+// needsPivot is true at first, and then now and again. The next row must then
+// be merged, which chooses the pivot, rather than added.
+func (s *spread) needsPivot() bool { return int64(s.n)%128 == 0 }
+
+// add takes x in, and returns its distance from the pivot.
+func (s *spread) add(x float64) float64 {
+	d := x - s.pivot
+	s.n, s.s1, s.s2 = s.n+1, s.s1+d, s.s2+d*d
+	return d
 }
 
 // scatter is n times the sum of squared distances from the mean.
@@ -111,6 +120,18 @@ func mergeShapes(a, b shape) shape {
 	return shape{a.plus(b.spread), a.s3 + b.s3, a.s4 + b.s4}
 }
 
+func addShapes(states []shape, slots []int32, in *rows, from int) {
+	xs := in.x.floats[from:][:len(slots)]
+	for i, slot := range slots {
+		if s := &states[slot]; s.needsPivot() {
+			*s = mergeShapes(*s, shape{spread: spreadOf(xs[i])})
+		} else {
+			d := s.add(xs[i])
+			s.s3, s.s4 = s.s3+d*d*d, s.s4+d*d*d*d
+		}
+	}
+}
+
 // central returns the central moments, each times n to its own power.
 func (s shape) central() (m2, m3, m4 float64) {
 	n, s1 := s.n, s.s1
@@ -149,6 +170,7 @@ func shapes(result func(shape) float64) *monoid[shape] {
 		readings: oneFloat,
 		one:      func(in *rows, i int) shape { return shape{spread: spreadOf(in.x.floats[i])} },
 		merge:    mergeShapes,
+		add:      addShapes,
 		result:   realResult(result),
 		code: func(s *shape, c *coder) {
 			s.code(c)
@@ -180,6 +202,17 @@ func mergeJoints(a, b joint) joint {
 	return joint{a.x.plus(b.x), a.y.plus(b.y), a.xy + b.xy}
 }
 
+func addJoints(states []joint, slots []int32, in *rows, from int) {
+	xs, ys := in.x.floats[from:][:len(slots)], in.y.floats[from:][:len(slots)]
+	for i, slot := range slots {
+		if s := &states[slot]; s.x.needsPivot() {
+			*s = mergeJoints(*s, joint{x: spreadOf(xs[i]), y: spreadOf(ys[i])})
+		} else {
+			s.xy += s.x.add(xs[i]) * s.y.add(ys[i])
+		}
+	}
+}
+
 func (s joint) scatter() float64 { return finite(s.x.n*s.xy - s.x.s1*s.y.s1) }
 
 func (s joint) covariance() float64 { return quotient(s.scatter(), s.x.n*(s.x.n-1)) }
@@ -208,6 +241,7 @@ func joints(result func(joint) float64) *monoid[joint] {
 			return joint{x: spreadOf(in.x.floats[i]), y: spreadOf(in.y.floats[i])}
 		},
 		merge:  mergeJoints,
+		add:    addJoints,
 		result: realResult(result),
 		code: func(s *joint, c *coder) {
 			s.x.code(c)

@@ -15,6 +15,8 @@ import (
 type statistic[V value] struct {
 	// number is set if the result reads the forest's sums.
 	number func(V) float64
+	// ranksCounts is set if it asks for the commonest value.
+	ranksCounts bool
 	// result is given a tree of the values, and whether there were NULLs too.
 	result func(f *forest[V], tree int32, nulls bool, out *column.Vector)
 	// unsorted, if set, gives the same result in linear time from values in any
@@ -154,7 +156,7 @@ func partition(values []int64, limit int64) int {
 
 // modes breaks a tie in favour of the smallest value.
 func modes[V value]() kernel {
-	return &statistic[V]{result: func(f *forest[V], tree int32, _ bool, out *column.Vector) {
+	return &statistic[V]{ranksCounts: true, result: func(f *forest[V], tree int32, _ bool, out *column.Vector) {
 		if tree == 0 {
 			out.AppendNull()
 		} else {
@@ -182,11 +184,10 @@ func meanDistances(k column.Kind) kernel {
 			out.AppendNull()
 			return
 		}
-		limit, lost := twoSum(mean, rest)
-		if lost < 0 {
-			limit = math.Nextafter(limit, math.Inf(-1))
+		if rest < 0 {
+			mean = math.Nextafter(mean, math.Inf(-1))
 		}
-		low, high := f.split(tree, limit)
+		low, high := f.split(tree, mean)
 		if low.n == 0 || high.n == 0 {
 			out.AppendFloat(0)
 			return

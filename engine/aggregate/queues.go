@@ -86,11 +86,18 @@ func (q *queues[T]) drop(slot int32, n int) {
 	r.head, r.length = int32(head), r.length-int32(n)
 	q.held -= int64(n)
 	if r.shelf > 1 && int(r.length) <= size/4 {
-		to := r.shelf - 1
-		for to > 1 && int(r.length) <= q.shelves[to].size/4 {
-			to--
+		q.shrink(slot)
+	}
+}
+
+// shrink takes a queue to the smallest block that it would at most half fill.
+func (q *queues[T]) shrink(slot int32) {
+	r := q.rings[slot]
+	for to := int32(1); to < r.shelf; to++ {
+		if 2*int(r.length) <= q.shelves[to].size {
+			q.move(slot, to)
+			return
 		}
-		q.move(slot, to)
 	}
 }
 
