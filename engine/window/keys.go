@@ -1,0 +1,257 @@
+package window
+
+import (
+	"bytes"
+	"cmp"
+	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+	"tocsin/storage/pack"
+)
+
+// NoSlot stands for a key that is not in the table.
+const NoSlot = -1
+
+const maxSlots = 1 << 30
+
+// Keys gives each value of the KEY columns a slot: a small number that indexes
+// the key's state, and is used again once the key is removed. Slots differ after
+// a checkpoint is loaded, so only Compare may order keys.
+//
+// Methods take a batch of just the KEY columns, as Pick returns.
+type Keys struct {
+	// Columns are the KEY columns. With none, every row has the same key.
+	Columns column.Schema
+	places  []int
+	picked  column.Batch
+
+	// cells is an open-addressed table, at most half full. Its seeds are random, so
+	// that no input is slow every time; no result depends on its order.
+	cells []keyCell
+	seed  maphash.Seed
+	salt  uint64
+	// oneInt is set for a single column of the IntClass: a tag is then the value
+	// itself, and NULL is kept outside the table.
+	oneInt   bool
+	nullSlot int32
+
+	// By slot: the key as PackKey writes it, and its place in the order first
+	// seen, which is 0 for a free slot.
+	packed   [][]byte
+	ranks    []uint64
+	lastRank uint64
+	free     []int32
+	bytes    int64
+	scratch  []byte
+}
+
+type keyCell struct {
+	tag uint64
+	// entry is one more than the slot, so that an empty cell is zero.
+	entry int32
+}
+
+// NewKeys checks a definition's KEY, and returns an empty table.
+func NewKeys(def *spec.Definition, input column.Schema) (*Keys, error) {
+	k := &Keys{cells: make([]keyCell, 16), seed: maphash.MakeSeed(), salt: rand.Uint64(), nullSlot: NoSlot}
+	for _, name := range def.Keys {
+		place, err := findColumn(def, input, name)
+		switch {
+		case err != nil:
+			return nil, err
+		case name.Value == def.Time.Value:
+			return nil, Refuse(name, "column %q is both the time and a key", name.Value).WithHint("Take it out of KEY.")
+		case slices.Contains(k.places, place):
+			return nil, Refuse(name, "column %q is in KEY more than once", name.Value).WithHint("Name each column once.")
+		}
+		k.places = append(k.places, place)
+		k.Columns = append(k.Columns, column.Column{Name: name.Value, Type: input[place].Type})
+	}
+	k.oneInt = len(k.places) == 1 && k.Columns[0].Type.Kind.Class() == column.IntClass
+	return k, nil
+}
+
+// Pick returns the KEY columns of input rows. The result is valid until the next call.
+func (k *Keys) Pick(rows *column.Batch) *column.Batch {
+	k.picked.Columns, k.picked.Count = k.picked.Columns[:0], rows.Len()
+	for _, place := range k.places {
+		k.picked.Columns = append(k.picked.Columns, rows.Columns[place])
+	}
+	return &k.picked
+}
+
+// Release lets go of the rows that Pick was given.
+func (k *Keys) Release() { clear(k.picked.Columns) }
+
+// Len is the number of keys.
+func (k *Keys) Len() int { return len(k.ranks) - len(k.free) }
+
+// Slots is one more than the highest slot ever given.
+func (k *Keys) Slots() int { return len(k.ranks) }
+
+// Live reports whether a slot holds a key.
+func (k *Keys) Live(slot int32) bool { return k.ranks[slot] != 0 }
+
+// Compare orders slots by when their keys were first seen.
+func (k *Keys) Compare(a, b int32) int { return cmp.Compare(k.ranks[a], k.ranks[b]) }
+
+// Ordered returns the slots of all keys, in the order first seen.
+func (k *Keys) Ordered() []int32 {
+	slots := make([]int32, 0, k.Len())
+	for slot := range int32(k.Slots()) {
+		if k.Live(slot) {
+			slots = append(slots, slot)
+		}
+	}
+	slices.SortFunc(slots, k.Compare)
+	return slots
+}
+
+// Memory estimates the table's size in bytes.
+func (k *Keys) Memory() int64 { return 64*int64(k.Len()) + k.bytes }
+
+func (k *Keys) home(tag uint64) int {
+	hi, lo := bits.Mul64(tag^k.salt, 0x9e3779b97f4a7c15)
+	return int(((hi^lo)*0xd6e8feb86659fd93)>>32) & (len(k.cells) - 1)
+}
+
+// FindAll sets slots to those of the rows that start at from, or to NoSlot.
+func (k *Keys) FindAll(keys *column.Batch, from int, slots []int32) {
+	if !k.oneInt {
+		for i := range slots {
+			slots[i] = k.Find(keys, from+i)
+		}
+		return
+	}
+	v := keys.Columns[0]
+	for i, value := range v.Ints[from : from+len(slots)] {
+		slots[i] = k.findInt(uint64(value))
+	}
+	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
+		if v.Nulls[i] {
+			slots[i-from] = k.nullSlot
+		}
+	}
+}
+
+func (k *Keys) findInt(tag uint64) int32 {
+	for at := k.home(tag); ; at = (at + 1) & (len(k.cells) - 1) {
+		if c := &k.cells[at]; c.tag == tag || c.entry == 0 {
+			return c.entry - 1
+		}
+	}
+}
+
+// Find returns the slot of one row's key, or NoSlot.
+func (k *Keys) Find(keys *column.Batch, row int) int32 { return k.find(k.pack(keys, row)) }
+
+func (k *Keys) pack(keys *column.Batch, row int) []byte {
+	b := k.scratch[:0]
+	for _, v := range keys.Columns {
+		b = v.PackKey(b, row)
+	}
+	if cap(b) != cap(k.scratch) {
+		k.scratch = b
+	}
+	return b
+}
+
+// tag returns a packed key's tag. Only NULL, of a single integer column, has none.
+func (k *Keys) tag(packed []byte) (tag uint64, ok bool) {
+	if !k.oneInt {
+		return maphash.Bytes(k.seed, packed), true
+	}
+	r := pack.NewReader(packed)
+	ok = r.Bool()
+	return uint64(r.Int()), ok
+}
+
+func (k *Keys) find(packed []byte) int32 {
+	tag, ok := k.tag(packed)
+	if !ok {
+		return k.nullSlot
+	}
+	for at := k.home(tag); ; at = (at + 1) & (len(k.cells) - 1) {
+		if c := &k.cells[at]; c.entry == 0 || c.tag == tag && bytes.Equal(k.packed[c.entry-1], packed) {
+			return c.entry - 1
+		}
+	}
+}
+
+// Add gives a slot to a row's key, which must have none.
+func (k *Keys) Add(keys *column.Batch, row int) int32 { return k.add(k.pack(keys, row), k.lastRank+1) }
+
+func (k *Keys) add(packed []byte, rank uint64) int32 {
+	slot := int32(len(k.ranks))
+	if last := len(k.free) - 1; last >= 0 {
+		slot, k.free = k.free[last], k.free[:last]
+	} else {
+		k.packed, k.ranks = append(k.packed, nil), append(k.ranks, 0)
+	}
+	k.packed[slot], k.ranks[slot], k.lastRank = bytes.Clone(packed), rank, max(k.lastRank, rank)
+	k.bytes += int64(cap(k.packed[slot]))
+	if 2*k.Len() > len(k.cells) {
+		old := k.cells
+		k.cells = make([]keyCell, 2*len(old))
+		for _, c := range old {
+			if c.entry != 0 {
+				k.place(c)
+			}
+		}
+	}
+	if tag, ok := k.tag(packed); ok {
+		k.place(keyCell{tag, slot + 1})
+	} else {
+		k.nullSlot = slot
+	}
+	return slot
+}
+
+func (k *Keys) place(c keyCell) {
+	at := k.home(c.tag)
+	for k.cells[at].entry != 0 {
+		at = (at + 1) & (len(k.cells) - 1)
+	}
+	k.cells[at] = c
+}
+
+// Remove frees a key's slot.
+func (k *Keys) Remove(slot int32) {
+	if tag, ok := k.tag(k.packed[slot]); ok {
+		mask, hole := len(k.cells)-1, k.home(tag)
+		for k.cells[hole].entry != slot+1 {
+			hole = (hole + 1) & mask
+		}
+		// Cells that were pushed past the hole move back into it.
+		for at := (hole + 1) & mask; k.cells[at].entry != 0; at = (at + 1) & mask {
+			if (at-k.home(k.cells[at].tag))&mask >= (at-hole)&mask {
+				k.cells[hole], hole = k.cells[at], at
+			}
+		}
+		k.cells[hole] = keyCell{}
+	} else {
+		k.nullSlot = NoSlot
+	}
+	k.bytes -= int64(cap(k.packed[slot]))
+	k.packed[slot], k.ranks[slot] = nil, 0
+	k.free = append(k.free, slot)
+}
+
+// Append adds a key's values to vectors that have the types of Columns.
+func (k *Keys) Append(vectors []*column.Vector, slot int32) {
+	r := pack.NewReader(k.packed[slot])
+	for _, v := range vectors {
+		v.Unpack(r)
+	}
+}
+
+// JSON returns a key as a jsonb object by column name.
+func (k *Keys) JSON(slot int32) string {
+	values := column.NewBatch(k.Columns)
+	k.Append(values.Columns, slot)
+	return string(NewObject(k.Columns.Names()).Append(nil, 0, func(i int) *column.Vector { return values.Columns[i] }))
+}

@@ -1,0 +1,211 @@
+package window
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"tocsin/engine/expr"
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+// MaxMetrics is the most metrics that an engine may have.
+const MaxMetrics = 1000
+
+// Refuse returns the error for a bad piece of a definition.
+func Refuse(at spec.Text, format string, args ...any) *sqlerr.Error {
+	return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...).At(at.Position)
+}
+
+// Options reads a definition's options and durations. It keeps the first fault
+// and then gives harmless values, so a builder checks Err once, at its end.
+type Options struct {
+	Axis Axis
+	// Notices are for whoever defined the engine.
+	Notices []sqlerr.Notice
+
+	def   *spec.Definition
+	known []string
+	err   error
+}
+
+// NewOptions checks TIME and the number of metrics, and starts reading.
+func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
+	axis, err := NewAxis(def, input)
+	if err != nil {
+		return nil, err
+	}
+	if len(def.Metrics) > MaxMetrics {
+		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an engine can have at most %d metrics", MaxMetrics).
+			At(def.Metrics[MaxMetrics].Expression.Position).WithHint("Split the metrics among several engines.")
+	}
+	return &Options{Axis: axis, def: def, known: slices.Clone(spec.HostOptions)}, nil
+}
+
+// Fail records a fault, unless there is an earlier one.
+func (o *Options) Fail(err error) {
+	if o.err == nil {
+		o.err = err
+	}
+}
+
+// Err returns the first fault. An option that is repeated, or that nothing has
+// read, is one too.
+func (o *Options) Err() error {
+	for i, option := range o.def.Options {
+		name := option.Name
+		if !slices.Contains(o.known, name.Value) {
+			o.Fail(Refuse(name, "%s engines have no option %q", o.def.Kind, name.Value).Suggest(name.Value, o.known,
+				"The options are "+strings.Join(slices.Compact(slices.Sorted(slices.Values(o.known))), ", ")+"."))
+		} else if slices.ContainsFunc(o.def.Options[:i], func(e spec.Option) bool { return e.Name.Value == name.Value }) {
+			o.Fail(Refuse(name, "option %q is given more than once", name.Value).WithHint("Keep one of them."))
+		}
+		if o.err != nil {
+			break
+		}
+	}
+	return o.err
+}
+
+// Text returns an option's value, which may not be Given, and makes its name known.
+func (o *Options) Text(name string) spec.Text {
+	o.known = append(o.known, name)
+	return o.def.Option(name)
+}
+
+// Invalid refuses an option's value.
+func (o *Options) Invalid(name, hint string, args ...any) {
+	value := o.def.Option(name)
+	o.Fail(Refuse(value, "invalid value for option %q: %q", name, column.Excerpt([]byte(value.Value))).WithHint(hint, args...))
+}
+
+// Choice returns the choice that an option names. The first is the default.
+func (o *Options) Choice(name string, choices ...string) string {
+	value := o.Text(name)
+	if chosen := strings.ToLower(value.Value); slices.Contains(choices, chosen) {
+		return chosen
+	}
+	if value.Given() {
+		o.Invalid(name, "Use '%s'.", strings.Join(choices, "' or '"))
+	}
+	return choices[0]
+}
+
+// Bool returns a boolean option.
+func (o *Options) Bool(name string, otherwise bool) bool {
+	value := o.Text(name)
+	if !value.Given() {
+		return otherwise
+	}
+	v := column.NewVector(column.Of(column.Bool))
+	if v.ParseText([]byte(value.Value), nil) != nil {
+		o.Invalid(name, "Use true or false.")
+		return otherwise
+	}
+	return v.Ints[0] != 0
+}
+
+// Count returns an option that is a positive integer.
+func (o *Options) Count(name string, otherwise int64) int64 {
+	value := o.Text(name)
+	if !value.Given() {
+		return otherwise
+	}
+	n, err := strconv.ParseInt(value.Value, 10, 64)
+	if err != nil || n <= 0 {
+		o.Invalid(name, "Use a positive integer.")
+		return otherwise
+	}
+	return n
+}
+
+// Duration reads a positive duration, as Axis counts them, or returns 0 if the
+// text is not Given. what names the clause or option in messages.
+func (o *Options) Duration(what string, text spec.Text) int64 {
+	if !text.Given() {
+		return 0
+	}
+	a := &o.Axis
+	refuse := func(reason string) *sqlerr.Error {
+		err := Refuse(text, "invalid duration %q for %s: %s", column.Excerpt([]byte(text.Value)), what, reason)
+		o.Fail(err)
+		return err
+	}
+	n, err := strconv.ParseInt(text.Value, 10, 64)
+	// A quoted number is an interval, which counts seconds.
+	bare := err == nil && (!text.Quoted || !a.HasTimers())
+	switch {
+	case errors.Is(err, strconv.ErrRange), bare && n > 0 && product(n, a.unit) == Never:
+		refuse("it is out of range").Hint = "Use a shorter one."
+		return 0
+	case bare:
+		if n > 0 && a.HasTimers() {
+			o.Notices = append(o.Notices, sqlerr.Noticef("%s %d is read as %s", what, n, a.count(n)))
+		}
+		n = product(n, a.unit)
+	case !a.HasTimers():
+		refuse("the time column is an integer").Hint = "Write a positive integer in the unit of " + column.QuoteName(a.Name) + "."
+		return 0
+	case !text.Quoted && !strings.ContainsFunc(text.Value, func(r rune) bool { return r >= 'a' && r != 'e' }):
+		refuse("it is not an integer").Hint = "Write an integer, or an interval in quotes such as '1.5 seconds'."
+		return 0
+	default:
+		if n, err = column.ParseDuration(text.Value); err != nil {
+			refuse(err.Error()).Hint = "Write an interval such as '30s', '5 minutes' or '30 days'."
+			return 0
+		}
+	}
+	if n <= 0 {
+		refuse("it must be positive").Hint = "Use a duration above zero."
+		return 0
+	}
+	return n
+}
+
+// Timer returns an option that is a duration of running time, or 0 if it is not
+// given or the time column has no timers.
+func (o *Options) Timer(name string) int64 {
+	duration := o.Duration(name, o.Text(name))
+	if duration > 0 && !o.Axis.HasTimers() {
+		o.Notices = append(o.Notices, sqlerr.Noticef("%s has no effect with an integer time column", name))
+		return 0
+	}
+	return duration
+}
+
+// Limits are the options that say which rows and keys an engine keeps.
+type Limits struct {
+	MaxAhead, MaxKeys int64
+	// KeyTTL is 0 if keys never expire.
+	KeyTTL int64
+}
+
+// Limits reads max_ahead, max_keys and key_ttl.
+func (o *Options) Limits() Limits {
+	l := Limits{MaxAhead: o.Timer("max_ahead"), MaxKeys: min(o.Count("max_keys", 10_000_000), maxSlots), KeyTTL: o.Timer("key_ttl")}
+	if l.MaxAhead == 0 {
+		l.MaxAhead = day
+	}
+	return l
+}
+
+// Language reads semantics and time_zone. The result's Zone is never nil.
+func (o *Options) Language() expr.Options {
+	language := expr.Options{
+		Source:    o.def.Source.Value,
+		DolphinDB: o.Choice("semantics", "sql", "dolphindb") == "dolphindb",
+		Zone:      time.UTC,
+	}
+	if name := o.Text("time_zone"); name.Given() {
+		if zone, err := column.LoadZone(name.Value); err != nil {
+			o.Invalid("time_zone", "Use a name such as 'UTC' or 'Europe/Berlin'.")
+		} else {
+			language.Zone = zone
+		}
+	}
+	return language
+}

@@ -1,0 +1,78 @@
+package window
+
+// Timers holds at most one alarm for each slot, set to a running time. An alarm
+// may ring early, so a row that only puts a deadline off need not touch it: the
+// owner looks at the key when it rings, and sets it again. That also keeps
+// alarms out of checkpoints. The zero value is ready.
+type Timers struct {
+	heap []alarm
+	// places holds one more than each slot's index in heap, or 0.
+	places []int32
+}
+
+type alarm struct {
+	at   int64
+	slot int32
+}
+
+// Set makes sure that a slot's alarm rings at that time or before. Never sets none.
+func (t *Timers) Set(slot int32, at int64) {
+	if at == Never {
+		return
+	}
+	t.places = Extend(t.places, int(slot)+1)
+	if place := int(t.places[slot]); place == 0 {
+		t.heap = append(t.heap, alarm{})
+		t.rise(len(t.heap)-1, alarm{at, slot})
+	} else if at < t.heap[place-1].at {
+		t.rise(place-1, alarm{at, slot})
+	}
+}
+
+// Ring takes away the alarms set for now or earlier, and appends their slots,
+// which may have been freed or used again since, in no useful order.
+func (t *Timers) Ring(slots []int32, now int64) []int32 {
+	for len(t.heap) > 0 && t.heap[0].at <= now {
+		slot, last := t.heap[0].slot, t.heap[len(t.heap)-1]
+		if t.heap = t.heap[:len(t.heap)-1]; len(t.heap) > 0 {
+			t.sink(last)
+		}
+		t.places[slot] = 0
+		slots = append(slots, slot)
+	}
+	return slots
+}
+
+// Memory estimates the size in bytes.
+func (t *Timers) Memory() int64 { return 20 * int64(len(t.heap)) }
+
+func (t *Timers) put(i int, a alarm) { t.heap[i], t.places[a.slot] = a, int32(i+1) }
+
+func (t *Timers) rise(i int, a alarm) {
+	for ; i > 0 && a.at < t.heap[(i-1)/2].at; i = (i - 1) / 2 {
+		t.put(i, t.heap[(i-1)/2])
+	}
+	t.put(i, a)
+}
+
+func (t *Timers) sink(a alarm) {
+	i := 0
+	for child := 1; child < len(t.heap); i, child = child, 2*child+1 {
+		if child+1 < len(t.heap) && t.heap[child+1].at < t.heap[child].at {
+			child++
+		}
+		if a.at <= t.heap[child].at {
+			break
+		}
+		t.put(i, t.heap[child])
+	}
+	t.put(i, a)
+}
+
+// Extend lengthens state that is indexed by slot to at least n, with zero values.
+func Extend[T any](state []T, n int) []T {
+	if n <= len(state) {
+		return state
+	}
+	return append(state, make([]T, n-len(state))...)
+}
