@@ -1,0 +1,104 @@
+package anomaly
+
+import (
+	"tocsin/engine/expr"
+	"tocsin/engine/spec"
+	"tocsin/engine/window"
+)
+
+// take evaluates a chunk column by column, then walks its rows and events in
+// order, stopping only where a metric is true or an alert is not ok.
+func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
+	e.out, e.written = out, 0
+	e.onRows.find(c.Rows)
+	e.onWindows.find(c.Windows)
+	e.onStrays.find(c.Strays)
+	row := 0
+	for i := range c.Events {
+		event := &c.Events[i]
+		if before := int(event.Before); before > row {
+			e.takeRows(c, row, before)
+			row = before
+		}
+		switch at := int(event.Index); event.Kind {
+		case window.Closed, window.Empty:
+			// Every alert beyond the active ones may be a window metric's.
+			if e.onWindows.any[at] || len(e.alerts[event.Slot]) > int(e.active[event.Slot]) {
+				e.takeWindow(c.Windows, at, event)
+			}
+		case window.Stray:
+			for m := range e.onStrays.drain(at) {
+				e.write(event.Slot, m, "firing", event.Time, event.Time, m.holds, c.Strays, at)
+			}
+		default:
+			e.takeSilence(event)
+		}
+	}
+	e.takeRows(c, row, len(c.Slots))
+	e.out = nil
+	return e.written
+}
+
+func (e *engine) takeRows(c *window.Chunk, from, to int) {
+	if len(e.onRows.metrics) == 0 {
+		return
+	}
+	slots, marked, active := c.Slots[from:to], e.onRows.any[from:to], e.active
+	for i, slot := range slots {
+		if marked[i] || active[slot] != 0 {
+			e.takeRow(c, from+i)
+		}
+	}
+}
+
+func (e *engine) takeRow(c *window.Chunk, row int) {
+	slot := c.Slots[row]
+	for _, a := range e.alerts[slot] {
+		if m := &e.metrics[a.metric]; a.state != ok && m.onRows() {
+			e.onRows.mark(row, m.place)
+		}
+	}
+	for m := range e.onRows.drain(row) {
+		if m.kind != mixedKind || !e.waits || c.Ready[row] {
+			e.evaluate(slot, m, c.Times[row], c.Rows, row)
+		}
+	}
+}
+
+func (e *engine) takeWindow(frame *expr.Frame, at int, event *window.Event) {
+	for _, a := range e.alerts[event.Slot] {
+		if m := &e.metrics[a.metric]; a.state != ok && m.kind == windowKind {
+			e.onWindows.mark(at, m.place)
+		}
+	}
+	for m := range e.onWindows.drain(at) {
+		e.evaluate(event.Slot, m, event.Time, frame, at)
+	}
+}
+
+// takeSilence starts and ends a key's silences. Span is 0 where none is to start.
+func (e *engine) takeSilence(event *window.Event) {
+	for _, m := range e.silences {
+		a := e.get(event.Slot, m)
+		if a.state != firing && event.Span > m.silence {
+			a.state, a.since = firing, e.silentSince(event, m)
+			e.write(event.Slot, m, "firing", a.since, a.since, nil, nil, 0)
+		}
+		if a.state == firing && (event.Kind == window.Woke || event.Kind == window.Retired) {
+			a.state = ok
+			e.writeResolved(event.Slot, m, event.Time, a.since, nil, nil, 0)
+		}
+		e.put(event.Slot, a)
+	}
+}
+
+func (e *engine) silentSince(event *window.Event, m *metric) int64 {
+	newest := event.Time
+	switch event.Kind {
+	case window.Absent:
+		return event.Time
+	case window.Woke:
+		newest = event.Previous
+	}
+	return e.Axis.Round(e.Axis.Add(newest, m.silence))
+}

@@ -1,0 +1,278 @@
+package window
+
+import (
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+)
+
+// setBackAfter is the running time for which a key's rows must all be late
+// before its clock is taken to have been set back.
+const setBackAfter = 300 * second
+
+// Apply implements spec.Engine.
+func (p *Pipeline) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spec.Misfits {
+	p.begin(now, out)
+	p.chunk.input = rows
+	before, keys, n := p.stats.Misfits, p.Table.Pick(rows), rows.Len()
+	horizon := p.Axis.Horizon(now, p.MaxAhead)
+	for from := 0; from < n; from += p.chunkSize {
+		size := min(p.chunkSize, n-from)
+		p.found = Extend(p.found, size)
+		slots := p.found[:size]
+		p.Table.FindAll(keys, from, slots)
+		if p.checkpoints.Saving() {
+			for _, slot := range slots {
+				p.checkpoints.Touch(slot)
+			}
+		}
+		p.scan(keys, from, slots, horizon)
+		p.flush()
+	}
+	p.end()
+	p.chunk.input = nil
+	p.chunk.Rows.Release()
+	p.Table.Release()
+	p.stats.RowsIn += int64(n)
+	after := &p.stats.Misfits
+	return spec.Misfits{
+		Late: after.Late - before.Late, Ahead: after.Ahead - before.Ahead,
+		Skipped: after.Skipped - before.Skipped, Unfilled: after.Unfilled - before.Unfilled,
+	}
+}
+
+// scan plans the rows that start at from, whose keys have these slots or none yet.
+func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int64) {
+	v := p.chunk.input.Columns[p.Axis.Place]
+	times := v.Ints[from : from+len(slots)]
+	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
+		if v.Nulls[i] {
+			slots[i-from] = NoSlot
+		}
+	}
+	// A plain row is one of a key in this state, within its open pane.
+	const mask = accepted | filled | quiet | slipping | rung
+	plain := accepted | filled
+	if p.lateness > 0 {
+		plain = ^flags(0)
+	}
+	longest := uint64(p.shortest / p.Axis.scale)
+	if p.shortest == Never {
+		longest = ^uint64(0)
+	}
+	running, down := p.now.Running, p.now.Down
+	taken := 0
+	for i, slot := range slots {
+		t := times[i]
+		if slot != NoSlot {
+			k := &p.keys[slot]
+			if k.flags&mask == plain && k.newest <= t && t <= horizon && uint64(t-k.newest) <= longest {
+				if t > k.limit {
+					p.chunk.take(from+taken, slots[taken:i])
+					taken = i
+					p.move(slot, t)
+				}
+				k.newest, k.heard, k.down = t, running, down
+				continue
+			}
+		}
+		p.chunk.take(from+taken, slots[taken:i])
+		taken = i
+		if slot == NoSlot && !v.IsNull(from+i) {
+			slots[i] = p.admit(keys, from+i)
+		}
+		if slots[i] == NoSlot {
+			p.stats.Skipped++
+			taken++
+		} else if !p.arrive(slots[i], from+i, t, horizon) {
+			taken++
+		}
+	}
+	p.chunk.take(from+taken, slots[taken:])
+}
+
+// admit returns the slot of a key that had none when its chunk began, or NoSlot
+// if there is no room for it.
+func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
+	if slot := p.Table.Find(keys, row); slot != NoSlot || p.now.Cramped || int64(p.Table.Len()) >= p.MaxKeys {
+		return slot
+	}
+	return p.add(p.Table.Add(keys, row))
+}
+
+// arrive takes any row of a known key. It returns true if the row is accepted as
+// it stands in the input.
+func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
+	k, d := &p.keys[slot], &p.details[slot]
+	switch {
+	case t > horizon:
+		p.stats.Ahead++
+		d.ahead++
+		p.stray(p.plan.Ahead, slot, row, t)
+		return false
+	case !p.Axis.Finite(t), p.late(k, d, t) && !p.setBack(slot):
+		p.stats.Late++
+		d.late++
+		p.stray(p.plan.Late, slot, row, t)
+		return false
+	case p.refill != nil && !k.has(accepted) && t < p.refill.first(slot):
+		return false
+	}
+	k.heard, d.reported = p.now.Running, 0
+	k.flags &^= slipping | rung
+	if p.lateness > 0 {
+		p.holdRow(slot, row, t)
+	} else {
+		p.accept(slot, t, p.now.Down)
+	}
+	p.arm(slot)
+	return p.lateness == 0
+}
+
+// late reports whether a time is before the key's newest, or in a window that a timer closed.
+func (p *Pipeline) late(k *key, d *detail, t int64) bool {
+	return k.has(accepted) && (t < k.newest || k.flags&(placed|filled) == placed && t < p.grid.end(d.open)+p.grid.right)
+}
+
+// setBack notes a late row. If the key's clock has been set back, it restarts
+// the key and returns true.
+func (p *Pipeline) setBack(slot int32) bool {
+	k, d := &p.keys[slot], &p.details[slot]
+	if !k.has(slipping) {
+		k.flags |= slipping
+		d.lateSince = p.now.Running
+	}
+	if p.now.Running-d.lateSince < setBackAfter {
+		return false
+	}
+	p.restart(slot)
+	return true
+}
+
+func (p *Pipeline) stray(checked bool, slot int32, row int, t int64) {
+	if checked {
+		e := p.event(Stray, slot, t)
+		e.Index = int32(len(p.chunk.strayPicks))
+		p.chunk.strayPicks = append(p.chunk.strayPicks, int32(row))
+	}
+}
+
+// accept plans all that comes before a row, which the caller then adds to the
+// chunk. down is the clock's Down when the row arrived.
+func (p *Pipeline) accept(slot int32, t, down int64) {
+	k, d := &p.keys[slot], &p.details[slot]
+	var gap int64
+	if !k.has(accepted) {
+		d.first = t
+	} else if p.watched(k) {
+		if gap = p.Axis.Elapsed(k.newest, t); p.Axis.HasTimers() {
+			gap -= max(down-k.down, 0)
+		}
+	}
+	if gap > p.shortest || k.has(quiet) {
+		e := p.event(Woke, slot, t)
+		e.Span, e.Previous = gap, k.newest
+		d.reported = 0
+	}
+	switch {
+	case !p.grid.windowed():
+		k.limit = Never
+	case !k.has(placed) || k.has(drained) || t > k.limit:
+		p.move(slot, t)
+	}
+	k.newest, k.down = t, down
+	k.flags = k.flags&^quiet | accepted | filled
+}
+
+// move closes the windows before a row, and opens the pane that will take it.
+func (p *Pipeline) move(slot int32, t int64) {
+	k, d, g := &p.keys[slot], &p.details[slot], &p.grid
+	if k.flags&onGrid == placed|filled && uint64(t-k.limit) <= uint64(g.step) {
+		p.advance(slot, 1)
+		k.limit = plus(k.limit, g.step)
+		k.flags |= filled
+		return
+	}
+	if !g.fixed {
+		g.fixBy(t)
+	}
+	pane, into := g.locate(t)
+	if k.has(placed) {
+		p.advance(slot, uint64(pane-d.open))
+	}
+	if !k.has(placed) || k.has(drained) {
+		if d.partial = g.panes; into+g.right == 0 {
+			d.partial--
+		}
+	}
+	d.open, k.limit = pane, plus(t, g.step-1-into)
+	k.flags = k.flags&^drained | placed | filled
+}
+
+// advance closes a key's next n windows, in time proportional to those it reports.
+func (p *Pipeline) advance(slot int32, n uint64) {
+	k, d, g := &p.keys[slot], &p.details[slot], &p.grid
+	seal := n > 0 && k.has(filled)
+	if seal {
+		k.flags &^= filled
+		if last := len(d.sealed) - 1; last >= 0 && d.sealed[last].first+d.sealed[last].count == d.open {
+			d.sealed[last].count++
+		} else {
+			d.sealed = append(d.sealed, run{d.open, 1})
+			p.loose += runBytes
+		}
+	}
+	for ; n > 0; n, seal = n-1, false {
+		d.open++
+		var drop int32
+		if len(d.sealed) > 0 && uint64(d.open-d.sealed[0].first) > g.panes {
+			drop = 1
+			p.dropPane(d)
+		}
+		if len(d.sealed) == 0 {
+			p.crossGap(slot, n, drop)
+			return
+		}
+		if d.partial > 0 {
+			if d.partial--; !p.partialWindows {
+				if seal || drop > 0 {
+					p.step(slot, seal, drop, false)
+				}
+				continue
+			}
+		}
+		d.lastEnd = g.end(d.open)
+		p.window(Closed, slot, d.lastEnd, seal, drop)
+	}
+}
+
+func (p *Pipeline) dropPane(d *detail) {
+	front := &d.sealed[0]
+	if front.first, front.count = front.first+1, front.count-1; front.count > 0 {
+		return
+	}
+	p.loose -= runBytes
+	// A short list moves down, and so keeps its memory.
+	if len(d.sealed) <= 8 {
+		d.sealed = append(d.sealed[:0], d.sealed[1:]...)
+	} else {
+		d.sealed = d.sealed[1:]
+	}
+}
+
+// crossGap passes n empty windows, of which the first is the key's open number.
+func (p *Pipeline) crossGap(slot int32, n uint64, drop int32) {
+	k, d := &p.keys[slot], &p.details[slot]
+	if p.emptyFirst && !k.has(drained) {
+		p.window(Empty, slot, p.grid.end(d.open), false, drop)
+	} else if drop > 0 {
+		p.step(slot, false, drop, false)
+	}
+	if p.plan.Fill != FillNone && p.refill == nil {
+		for i := range int64(min(n, maxFilled)) {
+			p.window(Filled, slot, p.grid.end(d.open+i), false, 0)
+		}
+		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-min(n, maxFilled), Never)))
+	}
+	k.flags |= drained
+	d.open += int64(n - 1)
+}

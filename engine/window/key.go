@@ -1,0 +1,201 @@
+package window
+
+import (
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+)
+
+type flags uint16
+
+const (
+	// accepted is set once the key has an accepted row.
+	accepted flags = 1 << iota
+	// placed is set once it has an open pane, and filled while that has rows.
+	// Without windows, a key that has a row is always filled.
+	placed
+	filled
+	// drained is set from its first empty window to its next row.
+	drained
+	// quiet is set from a reported silence to its next accepted row.
+	quiet
+	// slipping is set while all its rows since lateSince have been late.
+	slipping
+	// listed is set on an expected key.
+	listed
+	// rung is set if its alarm may be too late for its next row. It is not saved.
+	rung
+
+	onGrid = placed | filled | drained
+)
+
+// key is the part of a key's state that every row touches.
+type key struct {
+	// newest is the time of the newest accepted row, and limit the last time that
+	// belongs to the open pane.
+	newest, limit int64
+	// heard is the running time of the last row in place, or else of the key's making.
+	heard int64
+	// down is the clock's Down when the newest accepted row arrived.
+	down  int64
+	flags flags
+}
+
+func (k *key) has(f flags) bool { return k.flags&f != 0 }
+
+// detail is the rest of a key's state.
+type detail struct {
+	position
+	// first is the time of the first accepted row.
+	first int64
+	// reported is how long the present silence had lasted when it was last reported.
+	reported               int64
+	lateSince, late, ahead int64
+	hold                   *hold
+}
+
+// position is a key's place on the grid.
+type position struct {
+	// open is the open pane. Windows up to that number have been closed.
+	open   int64
+	sealed []run
+	// partial counts the coming windows that start before the key's rows do.
+	partial uint64
+	// lastEnd is the end of the window that its aggregates' last values are from.
+	lastEnd int64
+}
+
+const runBytes = 16
+
+// add makes the state of a key that the table has just been given.
+func (p *Pipeline) add(slot int32) int32 {
+	p.keys, p.details = Extend(p.keys, int(slot)+1), Extend(p.details, int(slot)+1)
+	p.keys[slot].heard = p.now.Running
+	p.arm(slot)
+	return slot
+}
+
+// Stamp returns the time for a row about a key that no evaluation dates: its
+// newest time, or else the server's.
+func (p *Pipeline) Stamp(slot int32, now spec.Clock) int64 {
+	if k := &p.keys[slot]; k.has(accepted) {
+		return k.newest
+	}
+	return p.Axis.Now(now)
+}
+
+// resolve ends a key's firing alerts, after all that is pending.
+func (p *Pipeline) resolve(slot int32) {
+	p.checkpoints.Touch(slot)
+	p.flush()
+	p.grow()
+	if p.plan.Alerts != nil {
+		p.stats.RowsOut += p.plan.Alerts.Resolve(slot, p.Stamp(slot, p.now), p.out)
+	}
+}
+
+// restart makes a key as good as new. It keeps its slot, and stays listed.
+func (p *Pipeline) restart(slot int32) {
+	p.resolve(slot)
+	for _, s := range p.kept {
+		s.Clear(slot)
+	}
+	p.loose -= p.details[slot].size()
+	p.keys[slot] = key{heard: p.now.Running, flags: p.keys[slot].flags & listed}
+	p.details[slot], p.ready[slot] = detail{}, false
+}
+
+func (d *detail) size() int64 {
+	size := runBytes * int64(len(d.sealed))
+	if d.hold != nil {
+		for i := range d.hold.rows {
+			size += d.hold.rows[i].size()
+		}
+	}
+	return size
+}
+
+// forget removes a key. An expected one starts afresh instead.
+func (p *Pipeline) forget(slot int32) {
+	if p.restart(slot); p.keys[slot].has(listed) {
+		p.arm(slot)
+	} else {
+		p.Table.Remove(slot)
+	}
+}
+
+// Reset implements spec.Engine.
+func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
+	p.begin(now, out)
+	defer p.end()
+	if key == nil {
+		for _, slot := range p.Table.Ordered() {
+			p.forget(slot)
+		}
+	} else if slot := p.Table.Find(key, 0); slot != NoSlot {
+		p.forget(slot)
+	}
+}
+
+// Resolve implements spec.Engine. A key that stays silent is reported again.
+func (p *Pipeline) Resolve(now spec.Clock, out *spec.Output) {
+	p.begin(now, out)
+	defer p.end()
+	for _, slot := range p.Table.Ordered() {
+		p.resolve(slot)
+		p.details[slot].reported = 0
+		p.arm(slot)
+	}
+}
+
+// Expect implements spec.Engine. Listed keys are not subject to max_keys or key_ttl.
+func (p *Pipeline) Expect(keys *column.Batch, list bool, now spec.Clock, out *spec.Output) {
+	p.begin(now, out)
+	defer p.end()
+	if keys == nil {
+		for _, slot := range p.Table.Ordered() {
+			p.setListed(slot, list)
+		}
+		return
+	}
+	for row := range keys.Len() {
+		if slot := p.Table.Find(keys, row); slot != NoSlot {
+			p.setListed(slot, list)
+		} else if list {
+			p.setListed(p.add(p.Table.Add(keys, row)), true)
+		}
+	}
+}
+
+func (p *Pipeline) setListed(slot int32, list bool) {
+	k, d := &p.keys[slot], &p.details[slot]
+	if k.has(listed) == list {
+		return
+	}
+	p.checkpoints.Touch(slot)
+	k.flags ^= listed
+	unheard := !k.has(accepted) && d.hold == nil
+	switch {
+	case list && unheard:
+		k.heard = p.now.Running
+	case unheard && d.late+d.ahead == 0:
+		p.forget(slot)
+		return
+	case !p.watched(k):
+		p.retire(slot)
+	}
+	p.arm(slot)
+}
+
+// watched reports whether a key's silences are reported.
+func (p *Pipeline) watched(k *key) bool {
+	return p.shortest != Never && (!p.plan.Expected || k.has(listed))
+}
+
+// retire ends the silence, if any, of a key that is no longer watched.
+func (p *Pipeline) retire(slot int32) {
+	if k := &p.keys[slot]; k.has(quiet) {
+		k.flags &^= quiet
+		p.details[slot].reported = 0
+		p.event(Retired, slot, p.Stamp(slot, p.now))
+	}
+}

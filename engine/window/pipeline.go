@@ -1,0 +1,243 @@
+package window
+
+import (
+	"slices"
+	"unsafe"
+
+	"tocsin/engine/aggregate"
+	"tocsin/engine/expr"
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+)
+
+// Fill says what becomes of the empty windows between a key's rows.
+type Fill uint8
+
+// The kinds of fill. With FillPrevious, a Filled window has the aggregates of
+// the last one that had rows.
+const (
+	FillNone Fill = iota
+	FillValue
+	FillPrevious
+)
+
+// maxFilled is the most windows that are filled in one gap.
+const maxFilled = 100_000
+
+// Plan is what an engine asks of its Pipeline.
+type Plan struct {
+	Program  *expr.Program
+	Language expr.Options
+	// Take turns a chunk into output rows, and returns their number.
+	Take func(c *Chunk, out *spec.Output) int64
+
+	// ClosedRight makes a window hold its end rather than its start.
+	ClosedRight bool
+	Fill        Fill
+	// Mixed lists the aggregates that are read on rows.
+	Mixed []int
+	// Ready asks for Chunk.Ready, and Late and Ahead for Stray events.
+	Ready, Late, Ahead bool
+	// Silences are the durations of silence to report. With Expected, only listed
+	// keys are watched.
+	Silences []int64
+	Expected bool
+	// Alerts is the engine's own state for each key, if it has any.
+	Alerts Alerts
+}
+
+// Alerts is state that has to be resolved before it is cleared.
+type Alerts interface {
+	aggregate.State
+	// Resolve ends a key's firing alerts, and returns the number of rows written.
+	Resolve(slot int32, stamp int64, out *spec.Output) int64
+	// Active lists a key's alerts that are not ok.
+	Active(slot int32) []spec.ActiveAlert
+}
+
+// Pipeline takes rows to their keys, through the hold of lateness, the grid and
+// the aggregates, and runs the timers. It implements spec.Engine, but for Output,
+// Succeed and Adopt, by handing Chunks to its Plan.
+type Pipeline struct {
+	Axis  Axis
+	Table *Keys
+
+	plan Plan
+	grid grid
+	admission
+	closeIdle, garbage         int64
+	partialWindows, emptyFirst bool
+	// shortest is the first of plan.Silences, which are sorted, or Never.
+	shortest int64
+	// timed is set if any timer is in use.
+	timed bool
+	// read lists the input columns that are looked at, keys apart.
+	read      []int
+	chunkSize int
+
+	// The state, by slot. kept lists all of it that has the form of an aggregate.State.
+	keys       []key
+	details    []detail
+	ready      []bool
+	aggregates []*call
+	sequences  []aggregate.Sequence
+	kept       []aggregate.State
+	// grown is the number of slots that kept has room for.
+	grown int
+	// loose counts the bytes of the keys' runs and held rows.
+	loose int64
+	stats spec.Stats
+
+	timers      Timers
+	checkpoints *Checkpoints
+	// refill is set from Succeed to Adopt.
+	refill *refill
+
+	// now and out are those of the call in progress.
+	now   spec.Clock
+	out   *spec.Output
+	chunk pending
+	found []int32
+	spare [][]byte
+}
+
+// admission is the options that decide which rows are accepted, and when.
+type admission struct {
+	Limits
+	lateness int64
+}
+
+// NewPipeline checks KEY and the rest of the options, then returns the Options' Err.
+func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) {
+	table, err := NewKeys(o.def, input)
+	if err != nil {
+		return nil, err
+	}
+	program := plan.Program
+	if len(program.Aggregates) > 0 && !o.def.Window.Given() {
+		o.Fail(Refuse(program.Aggregates[0].Text, "an aggregate needs a WINDOW").
+			WithHint("Add a clause such as WINDOW '5 minutes' STEP '1 minute'."))
+	}
+	p := &Pipeline{
+		Axis: o.Axis, Table: table, plan: plan, shortest: Never, chunkSize: program.RunRows(),
+		grid:           readGrid(o, plan.Language.Zone, len(program.Aggregates) > 0),
+		admission:      admission{o.Limits(), o.Duration("lateness", o.Text("lateness"))},
+		closeIdle:      o.Timer("close_idle"),
+		garbage:        o.Count("garbage_size", 2000),
+		partialWindows: o.Bool("partial_windows", true),
+		emptyFirst:     o.Choice("empty_windows", "skip", "first") == "first" && plan.Fill == FillNone,
+	}
+	if p.plan.Silences = slices.Sorted(slices.Values(plan.Silences)); len(plan.Silences) > 0 {
+		p.shortest = p.plan.Silences[0]
+		if p.KeyTTL > 0 && p.KeyTTL <= slices.Max(plan.Silences) {
+			o.Fail(Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
+				WithHint("A key would be forgotten before its silence was reported: raise key_ttl."))
+		}
+	}
+	if err := o.Err(); err != nil {
+		return nil, err
+	}
+	if plan.ClosedRight {
+		p.grid.right = 1
+	}
+	if !p.grid.windowed() {
+		p.closeIdle = 0
+	}
+	p.timed = p.Axis.HasTimers() && max(p.lateness, p.closeIdle, p.KeyTTL, int64(len(plan.Silences))) > 0
+	p.read = slices.Compact(slices.Sorted(slices.Values(append([]int{p.Axis.Place}, program.Columns...))))
+	for _, c := range program.Aggregates {
+		p.aggregates = append(p.aggregates, newCall(c, &p.grid))
+	}
+	for _, c := range program.Sequences {
+		p.sequences = append(p.sequences, c.NewSequence())
+	}
+	p.assemble()
+	p.chunk = pending{
+		Chunk:  Chunk{Rows: program.NewFrame(), Windows: program.NewFrame(), Strays: program.NewFrame()},
+		copied: column.NewBatch(input), strays: column.NewBatch(input),
+	}
+	return p, nil
+}
+
+// assemble ties together the key table and the states that the pipeline now has.
+func (p *Pipeline) assemble() {
+	p.kept, p.grown = nil, 0
+	for i, a := range p.aggregates {
+		a.mixed = slices.Contains(p.plan.Mixed, i)
+		p.kept = append(p.kept, a)
+	}
+	for _, s := range p.sequences {
+		p.kept = append(p.kept, s)
+	}
+	if p.plan.Alerts != nil {
+		p.kept = append(p.kept, p.plan.Alerts)
+	}
+	p.grow()
+	p.checkpoints = NewCheckpoints(p.Table, (*saved)(p))
+}
+
+// grow makes room in the kernels for the keys added since the last call.
+func (p *Pipeline) grow() {
+	if slots := p.Table.Slots(); slots > p.grown {
+		p.grown, p.ready = slots, Extend(p.ready, slots)
+		for _, s := range p.kept {
+			s.Grow(slots)
+		}
+	}
+}
+
+// begin starts a call that may write rows. It must be followed by end.
+func (p *Pipeline) begin(now spec.Clock, out *spec.Output) { p.now, p.out = now, out }
+
+func (p *Pipeline) end() {
+	p.flush()
+	p.grow()
+	p.out = nil
+}
+
+// Columns returns the first columns of an output: the time and the keys.
+func (p *Pipeline) Columns() column.Schema {
+	return append(column.Schema{p.Axis.Column}, p.Table.Columns...)
+}
+
+// Start returns the start of the window with this end.
+func (p *Pipeline) Start(end int64) int64 { return p.Axis.clamp(minus(end, p.grid.size)) }
+
+// EndTransaction implements spec.Engine. Transactions mean nothing to windows.
+func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}
+
+// Stats implements spec.Engine.
+func (p *Pipeline) Stats() spec.Stats {
+	s := p.stats
+	s.Keys = int64(p.Table.Len())
+	if p.grid.fixed {
+		s.Origin = p.Axis.Format(p.grid.origin)
+	}
+	s.Memory = p.Table.Memory() + p.timers.Memory() + p.loose + s.Keys*int64(unsafe.Sizeof(key{})+unsafe.Sizeof(detail{}))
+	for _, state := range p.kept {
+		s.Memory += state.Memory()
+	}
+	return s
+}
+
+// Keys implements spec.Engine.
+func (p *Pipeline) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus, next int) {
+	for slot := int32(from); int(slot) < p.Table.Slots(); slot++ {
+		if !p.Table.Live(slot) {
+			continue
+		}
+		if len(keys) >= max(limit, 1) {
+			return keys, int(slot)
+		}
+		k, d := &p.keys[slot], &p.details[slot]
+		status := spec.KeyStatus{
+			Key: p.Table.JSON(slot), Newest: k.newest, Accepted: k.has(accepted),
+			Idle: now.Running - k.heard, Late: d.late, Ahead: d.ahead,
+		}
+		if p.plan.Alerts != nil {
+			status.Alerts = p.plan.Alerts.Active(slot)
+		}
+		keys = append(keys, status)
+	}
+	return keys, 0
+}

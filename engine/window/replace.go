@@ -1,0 +1,257 @@
+package window
+
+import (
+	"math"
+	"slices"
+
+	"tocsin/engine/aggregate"
+	"tocsin/engine/expr"
+	"tocsin/engine/spec"
+	"tocsin/storage/pack"
+)
+
+// refill is a replacement's state while stored rows fill its new calls. It admits
+// them as the old engine did, so that both see the same rows of each key.
+type refill struct {
+	// own is the replacement's own admission, put aside.
+	own admission
+	// firsts has, by slot, the time of the old engine's first row of the key.
+	firsts []int64
+	since  int64
+}
+
+func (r *refill) first(slot int32) int64 {
+	if int(slot) < len(r.firsts) {
+		return r.firsts[slot]
+	}
+	return math.MinInt64
+}
+
+// inheritance says what a replacement keeps.
+type inheritance struct {
+	sameWindows bool
+	// For each call, its place in the old program, or -1 if it is new.
+	aggregates, sequences []int
+}
+
+func (p *Pipeline) inherit(old *Pipeline) inheritance {
+	a, b := p.plan.Language, old.plan.Language
+	match := func(calls, olds []*expr.Call, possible bool) (places []int) {
+		possible = possible && a.DolphinDB == b.DolphinDB && a.Zone.String() == b.Zone.String()
+		for _, c := range calls {
+			places = append(places, slices.IndexFunc(olds, func(o *expr.Call) bool { return possible && o.Identity == c.Identity }))
+		}
+		return places
+	}
+	same := p.grid.sameWindows(&old.grid) && (p.grid.phase == old.grid.phase || !old.grid.fixed)
+	return inheritance{
+		sameWindows: same,
+		aggregates:  match(p.plan.Program.Aggregates, old.plan.Program.Aggregates, same),
+		sequences:   match(p.plan.Program.Sequences, old.plan.Program.Sequences, true),
+	}
+}
+
+// keepOrigin takes the old origin, unless the definition names one. It returns
+// false if rows have already been put on another grid.
+func (p *Pipeline) keepOrigin(old *Pipeline) bool {
+	before := p.grid
+	if old.grid.fixed && !p.grid.given {
+		p.grid.fix(old.grid.origin)
+	}
+	return !before.fixed || before.phase == p.grid.phase
+}
+
+// Succeed is spec.Engine's, for the pipeline of the engine being replaced.
+func (p *Pipeline) Succeed(old *Pipeline) spec.History {
+	p.keepOrigin(old)
+	p.refill = &refill{own: p.admission, since: Never}
+	p.admission = old.admission
+	p.MaxKeys = maxSlots
+
+	kept, program := p.inherit(old), p.plan.Program
+	// A sequence call reaches back by rows, so to any time.
+	var needed, everything, lastValues bool
+	for i, place := range kept.sequences {
+		everything = everything || place < 0 && !program.Sequences[i].Unbounded
+	}
+	for i, place := range kept.aggregates {
+		if place < 0 {
+			needed = true
+			everything = everything || program.Aggregates[i].ReadsSequence
+			lastValues = lastValues || p.aggregates[i].mixed || p.plan.Fill == FillPrevious
+		}
+	}
+	if !needed && !everything {
+		return spec.History{}
+	}
+	everything = everything || !p.grid.fixed || lastValues && !kept.sameWindows
+	// Two windows back, so that the first rows read do not make a needed one partial.
+	reach := plus(product(p.grid.size, 2), p.grid.step)
+	for _, slot := range old.Table.Ordered() {
+		k, d := &old.keys[slot], &old.details[slot]
+		first := d.first
+		if !k.has(accepted) && d.hold != nil {
+			first = d.hold.rows[0].time
+		} else if !k.has(accepted) {
+			continue
+		}
+		since := first
+		switch {
+		case everything || !k.has(accepted):
+		case kept.sameWindows && old.ready[slot]:
+			since = max(first, minus(min(k.newest, d.lastEnd), reach))
+		case !kept.sameWindows:
+			since = max(first, minus(k.newest, reach))
+		}
+		p.add(p.Table.add(old.Table.packed[slot], p.Table.lastRank+1))
+		p.refill.firsts, p.refill.since = append(p.refill.firsts, first), min(p.refill.since, since)
+	}
+	p.grow()
+	return spec.History{Needed: true, Since: p.refill.since}
+}
+
+// refilled is how far the stored rows have filled one of the old engine's keys.
+type refilled struct {
+	// slot is the key's in the replacement, or NoSlot if its state there is of no use.
+	slot int32
+	lack
+}
+
+// Adopt is spec.Engine's, after Succeed. The engine has moved its Alerts, whose
+// slots are the old ones, and has written that many rows.
+func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Clock, out *spec.Output) {
+	p.begin(now, out)
+	defer p.end()
+	usable := p.keepOrigin(old)
+	kept := p.inherit(old)
+	slots := old.Table.Ordered()
+	var sources []refilled
+	if slices.Contains(kept.aggregates, -1) || slices.Contains(kept.sequences, -1) {
+		sources = make([]refilled, old.Table.Slots())
+		for _, slot := range slots {
+			sources[slot] = p.catchUp(old, slot, kept.sameWindows, usable, whole)
+		}
+		p.flush()
+	}
+	p.adoptCalls(old, kept, slots, sources)
+	if !kept.sameWindows {
+		p.adoptPositions(old, slots, sources)
+	}
+	p.Table, p.keys, p.details, p.ready, p.loose = old.Table, old.keys, old.details, old.ready, old.loose
+	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, Timers{}
+	p.stats.RowsOut += written
+	p.assemble()
+	for _, slot := range slots {
+		p.details[slot].reported = 0
+		p.releaseOvertaken(slot)
+		if p.arm(slot); !p.plan.Expected {
+			p.setListed(slot, false)
+		}
+	}
+}
+
+// catchUp brings the replacement's state for a key to where the old engine's is,
+// which timers have moved as well as rows.
+func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole bool) refilled {
+	was, wasDetail := &old.keys[slot], &old.details[slot]
+	nothing := refilled{NoSlot, lack{from: math.MinInt64}}
+	if !was.has(accepted) {
+		return nothing
+	}
+	if nothing.from = plus(was.newest, 1); sameWindows {
+		nothing.panes = int32(countPanes(wasDetail.sealed))
+	}
+	mine := p.Table.find(old.Table.packed[slot])
+	if mine == NoSlot || !usable {
+		return nothing
+	}
+	k, d := &p.keys[mine], &p.details[mine]
+	for d.hold != nil && d.hold.rows[0].time <= was.newest && (wasDetail.hold == nil || d.hold.Len() > wasDetail.hold.Len()) {
+		p.release(mine)
+	}
+	if !k.has(accepted) || k.newest != was.newest || d.first < wasDetail.first {
+		return nothing
+	}
+	got := refilled{mine, lack{from: math.MinInt64}}
+	if d.first > wasDetail.first {
+		if got.from = d.first; whole {
+			got.from = min(d.first, p.refill.since)
+		}
+	}
+	if !sameWindows || !p.grid.windowed() {
+		return got
+	}
+	if !was.has(placed) {
+		return nothing
+	}
+	p.skip(mine, uint64(wasDetail.open-d.open))
+	switch missing := int32(countPanes(wasDetail.sealed) - countPanes(d.sealed)); {
+	case endsWith(wasDetail.sealed, d.sealed):
+		got.panes = missing
+	case endsWith(d.sealed, wasDetail.sealed):
+		p.step(mine, false, -missing, false)
+	default:
+		return nothing
+	}
+	return got
+}
+
+// adoptCalls takes over the calls that remain, and moves the new ones to the old slots.
+func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, sources []refilled) {
+	var b []byte
+	move := func(to, from aggregate.State) {
+		to.Grow(old.Table.Slots())
+		for _, slot := range slots {
+			if source := sources[slot].slot; source != NoSlot {
+				b = from.Save(b[:0], source)
+				to.Load(pack.NewReader(b), slot)
+			}
+		}
+	}
+	for i, c := range p.plan.Program.Sequences {
+		if place := kept.sequences[i]; place >= 0 {
+			p.sequences[i] = old.sequences[place]
+			continue
+		}
+		s := c.NewSequence()
+		if !c.Unbounded {
+			move(s, p.sequences[i])
+		}
+		p.sequences[i] = s
+	}
+	for i, c := range p.plan.Program.Aggregates {
+		if place := kept.aggregates[i]; place >= 0 {
+			p.aggregates[i] = old.aggregates[place]
+			continue
+		}
+		a := newCall(c, &p.grid)
+		move(a, p.aggregates[i])
+		p.aggregates[i] = a
+		for _, slot := range slots {
+			source := sources[slot]
+			if source.lack != (lack{from: math.MinInt64}) {
+				a.lacks[slot] = source.lack
+			}
+			if source.slot != NoSlot && p.Start(p.details[source.slot].lastEnd) < source.from {
+				a.clearLast(slot)
+			}
+		}
+	}
+}
+
+// adoptPositions puts the old keys on the replacement's grid.
+func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refilled) {
+	for _, slot := range slots {
+		k, d := &old.keys[slot], &old.details[slot]
+		old.loose -= runBytes * int64(len(d.sealed))
+		k.flags &^= onGrid
+		d.position, old.ready[slot] = position{}, false
+		if !p.grid.windowed() || sources[slot].slot == NoSlot {
+			continue
+		}
+		mine := sources[slot].slot
+		k.flags |= p.keys[mine].flags & onGrid
+		k.limit, d.position, old.ready[slot] = p.keys[mine].limit, p.details[mine].position, p.ready[mine]
+		old.loose += runBytes * int64(len(d.sealed))
+	}
+}
