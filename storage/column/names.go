@@ -114,10 +114,15 @@ var keywords = slices.Sorted(strings.FieldsSeq(`
 	values varchar variadic verbose when where window with xmlattributes xmlconcat xmlelement xmlexists
 	xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable`))
 
+// IsKeyword reports whether a word in lower case needs quotes to be a name everywhere.
+func IsKeyword(word string) bool {
+	_, found := slices.BinarySearch(keywords, word)
+	return found
+}
+
 // QuoteName returns name as SQL spells it, in quotes only where they are needed.
 func QuoteName(name string) string {
-	_, keyword := slices.BinarySearch(keywords, name)
-	if name != "" && !keyword && !isDigit(name[0]) && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == "" {
+	if name != "" && !IsKeyword(name) && !isDigit(name[0]) && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") == "" {
 		return name
 	}
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`

@@ -1,0 +1,126 @@
+package parse
+
+import (
+	"slices"
+	"strings"
+
+	"tocsin/engine/spec"
+	"tocsin/storage/sqlerr"
+)
+
+// engineKind passes "kind ENGINE", and returns "" if that is not what follows.
+func (p *parser) engineKind() spec.Kind {
+	for _, kind := range []spec.Kind{spec.Anomaly, spec.TimeSeries, spec.CrossSection} {
+		if p.takeAll(string(kind), "engine") {
+			return kind
+		}
+	}
+	return ""
+}
+
+func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
+	p.usage = "CREATE " + strings.ToUpper(string(kind)) + " ENGINE name ON stream INTO output TIME column " +
+		"[KEY (column, ...)] [WINDOW size [STEP step]] METRICS (expression [AS 'label'], ...) [WITH (option = value, ...)]"
+	c := &CreateEngine{Replace: replace, IfNotExists: p.takeAll("if", "not", "exists")}
+	if c.Replace && c.IfNotExists {
+		p.fail(sqlerr.New(sqlerr.SyntaxError, "OR REPLACE and IF NOT EXISTS contradict each other").
+			At(p.origin + 1).WithHint("Remove one of them."))
+	}
+	d := &spec.Definition{Kind: kind, Name: p.newName()}
+	source := func(like bool) func() {
+		return func() {
+			if d.Source.Given() {
+				p.fail(sqlerr.New(sqlerr.SyntaxError, "an engine has either ON or LIKE, not both").At(p.start + 1).
+					WithHint("ON reads a stream; LIKE only takes a table's columns."))
+			}
+			d.Source, d.Like = p.object("a table's name"), like
+		}
+	}
+	p.clauses(
+		clause{"on", source(false)},
+		clause{"like", source(true)},
+		clause{"into", func() { d.Output = p.object("a table's name") }},
+		clause{"time", func() { d.Time = p.name("a column's name") }},
+		clause{"key", func() { d.Keys = list(p, func() spec.Text { return p.name("a column's name") }) }},
+		clause{"window", func() { d.Window = p.duration() }},
+		clause{"step", func() { d.Step = p.duration() }},
+		clause{"metrics", func() { d.Metrics = list(p, p.metric) }},
+		clause{"with", func() { d.Options = p.options() }},
+	)
+	if p.kind != endToken {
+		p.expected("ON, LIKE, INTO, TIME, KEY, WINDOW, STEP, METRICS or WITH")
+	}
+	p.require(d.Source.Given(), "ON or LIKE")
+	p.require(d.Time.Given(), "TIME")
+	if kind != spec.CrossSection {
+		p.require(d.Output.Given(), "INTO")
+		p.require(d.Metrics != nil, "METRICS")
+	}
+	c.Definition = d
+	return c
+}
+
+func (p *parser) duration() spec.Text {
+	return p.constant("a duration, such as '3 minutes' or 180")
+}
+
+func (p *parser) metric() spec.Metric {
+	m := spec.Metric{Expression: p.expression()}
+	p.clauses(
+		clause{"for", func() { m.For = p.duration() }},
+		clause{"until", func() { m.Until = p.expression() }},
+		clause{"cooldown", func() { m.Cooldown = p.duration() }},
+		clause{"as", func() { m.Label = p.value("a label") }},
+	)
+	return m
+}
+
+var (
+	metricClauses = []string{"for", "until", "cooldown", "as"}
+	operatorWords = []string{"and", "or", "not", "is", "between", "in", "like", "ilike", "escape", "from", "case", "when", "then", "else"}
+)
+
+// expression finds the end of a metric's expression. A word such as UNTIL ends
+// it only after an operand, so a column may have that name.
+func (p *parser) expression() spec.Text {
+	start, depth, afterOperand := p.start, 0, false
+	for p.kind != endToken && p.kind != brokenToken {
+		if depth == 0 && (p.is(",") || p.is(")") || afterOperand && slices.ContainsFunc(metricClauses, p.is)) {
+			break
+		}
+		if p.is("(") {
+			depth++
+		} else if p.is(")") {
+			depth--
+		}
+		afterOperand = p.is(")") || p.kind != symbolToken && !slices.ContainsFunc(operatorWords, p.is)
+		p.next()
+	}
+	if p.start == start {
+		p.expected("an expression")
+		return spec.Text{}
+	}
+	if !afterOperand && (p.is(",") || p.is(")")) {
+		p.expected("the rest of the expression")
+		return spec.Text{}
+	}
+	return spec.Text{Value: p.text[start:p.passed], Position: start + 1}
+}
+
+func (p *parser) resetEngine() Node {
+	p.usage = "ALTER ENGINE name RESET [KEY (value, ...)]; to change an engine, use CREATE OR REPLACE"
+	r := &ResetEngine{Name: p.object("an engine's name")}
+	p.need("reset")
+	if p.take("key") {
+		r.Key = list(p, func() *string {
+			switch {
+			case p.take("null"):
+				return nil
+			case p.is("true") || p.is("false"):
+				return new(p.name("a boolean").Value)
+			}
+			return new(p.constant("a constant").Value)
+		})
+	}
+	return r
+}
