@@ -1,6 +1,15 @@
 // Package aggregate holds the functions that keep state: aggregates over panes
 // or across keys, and sequence functions. It sees keys only as slot numbers,
 // and knows nothing of expressions, times on the grid or alerts.
+//
+// Most aggregates are a monoid: a summary of fixed size that merges in order.
+// Panes, Across and the cumulative functions are each written once over it, and
+// cost amortised constant time per row (Across: logarithmic per result). Nothing
+// is ever subtracted, so a value that has left a window leaves no trace. Order
+// statistics and distinct counts are a statistic: they keep the values, and cost
+// logarithmic time per row and result. Two differ: mad about the median takes the
+// square of that per result, and a percentile over few panes is selected afresh,
+// in time linear in its window. Row and time windows are Panes of one row each.
 package aggregate
 
 import (

@@ -10,21 +10,38 @@ func newLag[V value](n int) Sequence {
 	if n != 1 {
 		return &lag[V]{n: n, earlier: newQueues[cell[V]](n)}
 	}
-	return &previous[V]{recurrence[cell[V]]{fields: (*cell[V]).code}}
+	if _, isText := any(*new(V)).(string); !isText {
+		return &previousNumber{recurrence[cell[int64]]{fields: (*cell[int64]).code}}
+	}
+	return &recurrence[cell[V]]{readings: oneCell, fields: (*cell[V]).code, step: func(s *cell[V], in *rows, i int, out *column.Vector) {
+		s.append(out)
+		s.set(&in.x, valuesOf[V](&in.x), i)
+	}}
 }
 
 var oneCell = []reading{{form: asValues, withNulls: true}}
 
-// previous is the commonest lag, which needs no queue.
-type previous[V value] struct{ recurrence[cell[V]] }
+// previousNumber is the commonest sequence function, so it has a loop of its own.
+type previousNumber struct{ recurrence[cell[int64]] }
 
-func (p *previous[V]) Run(in Input, results *column.Vector) {
+func (p *previousNumber) Run(in Input, results *column.Vector) {
 	p.in.read(in, oneCell, 0, len(in.Slots))
-	xs := valuesOf[V](&p.in.x)
+	x, base, isFloat := &p.in.x, results.Len(), results.Type.Kind.Class() == column.FloatClass
+	if isFloat {
+		results.Floats = extended(results.Floats, base+len(in.Slots))
+	} else {
+		results.Ints = extended(results.Ints, base+len(in.Slots))
+	}
 	for i, slot := range in.Slots {
-		s := &p.states[slot]
-		s.append(results)
-		s.set(&p.in.x, xs, i)
+		switch s := p.states[slot]; {
+		case !s.valid:
+			results.MarkNull(base + i)
+		case isFloat:
+			results.Floats[base+i] = unrank(s.value)
+		default:
+			results.Ints[base+i] = s.value
+		}
+		p.states[slot] = cell[int64]{x.ints[i], true, !x.isNull(i)}
 	}
 }
 

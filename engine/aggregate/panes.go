@@ -41,6 +41,17 @@ func (p *mergedPanes[S]) Run(in Input, steps []Step, results *column.Vector) {
 			p.addRows(p.open, slots[done:before], &p.in, done)
 			done = before
 		}
+		// A window that slides by one pane, within its first stack, is nearly every step.
+		if s := &p.stacks[step.Slot]; step.Seal && step.Drop == 1 && s.front > 1 {
+			var none S
+			pane := &p.open[step.Slot]
+			s.front, s.back = s.front-1, p.merge(s.back, *pane)
+			oldest := p.sealed.shift(step.Slot, *pane)
+			if *pane = none; step.Emit {
+				p.result(p.merge(*oldest, s.back), results)
+			}
+			continue
+		}
 		if step.Seal || step.Drop > 0 {
 			p.slide(step.Slot, step.Seal, int(step.Drop))
 		}

@@ -73,7 +73,37 @@ func extremes[V value](largest bool) mergeable {
 			}
 		}
 	}
+	if numbers, ok := any(m).(*monoid[cell[int64]]); ok {
+		numbers.add = addSmallest
+		if largest {
+			numbers.add = addLargest
+		}
+	}
 	return m
+}
+
+// addLargest and addSmallest do not branch on the values, as a pane's first
+// rows often set a record and the processor cannot guess which.
+func addLargest(states []cell[int64], slots []int32, in *rows, from int) {
+	xs := in.x.ints[from:][:len(slots)]
+	for i, slot := range slots {
+		s, x := &states[slot], xs[i]
+		if s.seen {
+			x = max(x, s.value)
+		}
+		*s = cell[int64]{x, true, true}
+	}
+}
+
+func addSmallest(states []cell[int64], slots []int32, in *rows, from int) {
+	xs := in.x.ints[from:][:len(slots)]
+	for i, slot := range slots {
+		s, x := &states[slot], xs[i]
+		if s.seen {
+			x = min(x, s.value)
+		}
+		*s = cell[int64]{x, true, true}
+	}
 }
 
 // ends gives the value of the last row if last, and otherwise of the first.

@@ -75,6 +75,22 @@ func (q *queues[T]) push(slot int32, item T) {
 	q.held++
 }
 
+// shift drops the oldest item of a queue that has one, and pushes another. It
+// returns what is then the oldest.
+func (q *queues[T]) shift(slot int32, item T) *T {
+	r := &q.rings[slot]
+	s := &q.shelves[r.shelf]
+	base, tail := int(r.block)*s.size, int(r.head)+int(r.length)
+	if tail >= s.size {
+		tail -= s.size
+	}
+	s.items[base+tail] = item
+	if r.head++; int(r.head) == s.size {
+		r.head = 0
+	}
+	return &s.items[base+int(r.head)]
+}
+
 // drop removes the n oldest items, which must be there.
 func (q *queues[T]) drop(slot int32, n int) {
 	r := &q.rings[slot]

@@ -192,7 +192,7 @@ func appendCount(n int64, out *column.Vector) {
 	}
 }
 
-func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+func isFinite(x float64) bool { return -math.MaxFloat64 <= x && x <= math.MaxFloat64 }
 
 // checked returns the result of an operation on a and b, or NaN if it
 // overflowed: an infinity is a value only if one went in.
