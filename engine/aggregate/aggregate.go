@@ -6,10 +6,10 @@
 // Panes, Across and the cumulative functions are each written once over it, and
 // cost amortised constant time per row (Across: logarithmic per result). Nothing
 // is ever subtracted, so a value that has left a window leaves no trace. Order
-// statistics and distinct counts are a statistic: they keep the values, and cost
-// logarithmic time per row and result. Two differ: mad about the median takes the
-// square of that per result, and a percentile over few panes is selected afresh,
-// in time linear in its window. Row and time windows are Panes of one row each.
+// statistics and distinct counts keep the values, and cost logarithmic time per
+// row and result. Two differ: mad about the median takes the square of that per
+// result, and a percentile over a few panes is selected afresh, in time linear in
+// its window. Row and time windows are Panes of one row each.
 package aggregate
 
 import (

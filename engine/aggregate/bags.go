@@ -5,42 +5,38 @@ import (
 	"tocsin/storage/pack"
 )
 
-// fewPanes is the most over which a statistic is found afresh for each window.
-// A value is then read that many times, which costs less than a tree does.
-const fewPanes = 64
+// ordering is what is kept about the values in each key's window, beyond the
+// values themselves, to give a result quickly.
+type ordering[V value] interface {
+	grow(slots int)
+	clear(slot int32)
+	// enter is told of values that come into a window, and leave of its oldest as they go.
+	enter(slot int32, values []V)
+	leave(slot int32, values []V)
+	// emit is given the window's values in two parts, and whether it has NULLs too.
+	emit(slot int32, older, newer []V, nulls bool, out *column.Vector)
+	memory() int64
+}
 
-// orderedPanes slides a statistic's window. A key's values wait in one queue,
-// those of the open pane last, and those of the sealed panes are also in a tree.
+// orderedPanes slides a window that keeps its values. A key's values wait in
+// one queue, those of the open pane last.
 type orderedPanes[V value] struct {
-	*statistic[V]
+	order  ordering[V]
 	bags   []bag
 	values queues[V]
 	sealed queues[tally]
-	// treeless is set if the statistic's unsorted result is used.
-	treeless bool
-	forest   forest[V]
 
-	in      rows
-	scratch []V
-	coder   coder
+	in    rows
+	coder coder
 }
 
 // tally counts the values of one or more panes, and the panes with a NULL.
 type tally struct{ values, nulls int32 }
 
-type bag struct {
-	open, window tally
-	tree         int32
-}
+type bag struct{ open, window tally }
 
-func (s *statistic[V]) newPanes(panes int) Panes {
-	return &orderedPanes[V]{
-		statistic: s,
-		values:    newQueues[V](unlimited),
-		sealed:    newQueues[tally](panes),
-		treeless:  s.unsorted != nil && panes <= fewPanes,
-		forest:    s.newForest(),
-	}
+func newOrderedPanes[V value](panes int, order ordering[V]) Panes {
+	return &orderedPanes[V]{order: order, values: newQueues[V](unlimited), sealed: newQueues[tally](panes)}
 }
 
 func (p *orderedPanes[V]) Run(in Input, steps []Step, results *column.Vector) {
@@ -80,11 +76,9 @@ func (p *orderedPanes[V]) add(slots []int32, from, to int) {
 
 func (p *orderedPanes[V]) seal(slot int32) {
 	b := &p.bags[slot]
-	if !p.treeless {
-		for i := range b.open.values {
-			b.tree = p.forest.insert(b.tree, *p.values.at(slot, int(b.window.values+i)))
-		}
-	}
+	older, newer := p.values.span(slot, int(b.window.values), p.values.length(slot))
+	p.order.enter(slot, older)
+	p.order.enter(slot, newer)
 	p.sealed.push(slot, b.open)
 	b.window, b.open = tally{b.window.values + b.open.values, b.window.nulls + b.open.nulls}, tally{}
 }
@@ -100,12 +94,11 @@ func (p *orderedPanes[V]) drop(slot int32, panes int) {
 		b.window.nulls -= pane.nulls
 	}
 	if b.window.values -= values; b.window.values == 0 {
-		p.forest.fell(b.tree)
-		b.tree = 0
-	} else if !p.treeless {
-		for i := range int(values) {
-			b.tree = p.forest.remove(b.tree, *p.values.at(slot, i))
-		}
+		p.order.clear(slot)
+	} else {
+		older, newer := p.values.span(slot, 0, int(values))
+		p.order.leave(slot, older)
+		p.order.leave(slot, newer)
 	}
 	p.sealed.drop(slot, panes)
 	p.values.drop(slot, int(values))
@@ -113,24 +106,19 @@ func (p *orderedPanes[V]) drop(slot int32, panes int) {
 
 func (p *orderedPanes[V]) emit(slot int32, results *column.Vector) {
 	b := &p.bags[slot]
-	if !p.treeless {
-		p.result(&p.forest, b.tree, b.window.nulls > 0, results)
-		return
-	}
-	older, newer := p.values.parts(slot)
-	p.scratch = resized(p.scratch, int(b.window.values))
-	copy(p.scratch[copy(p.scratch, older):], newer)
-	p.unsorted(p.scratch, results)
+	older, newer := p.values.span(slot, 0, int(b.window.values))
+	p.order.emit(slot, older, newer, b.window.nulls > 0, results)
 }
 
 func (p *orderedPanes[V]) Grow(slots int) {
 	p.bags = extended(p.bags, slots)
+	p.order.grow(slots)
 	p.values.grow(slots)
 	p.sealed.grow(slots)
 }
 
 func (p *orderedPanes[V]) Clear(slot int32) {
-	p.forest.fell(p.bags[slot].tree)
+	p.order.clear(slot)
 	p.bags[slot] = bag{}
 	p.values.clear(slot)
 	p.sealed.clear(slot)
@@ -154,7 +142,7 @@ func (p *orderedPanes[V]) Save(b []byte, slot int32) []byte {
 	return c.out
 }
 
-// Load adds the values again, so that no damage can set the counts and the tree at odds.
+// Load adds the values again, so that no damage can set the counts and the ordering at odds.
 func (p *orderedPanes[V]) Load(r *pack.Reader, slot int32) {
 	p.coder.in = r
 	open, panes := &p.bags[slot].open, r.Len()
@@ -176,7 +164,7 @@ func (p *orderedPanes[V]) Load(r *pack.Reader, slot int32) {
 }
 
 func (p *orderedPanes[V]) Memory() int64 {
-	return footprint(p.bags) + p.values.memory() + p.sealed.memory() + p.forest.memory() +
+	return footprint(p.bags) + p.values.memory() + p.sealed.memory() + p.order.memory() +
 		textMemory(p.values.held, p.in.texts, p.coder.texts)
 }
 

@@ -63,7 +63,7 @@ func BenchmarkPanes(b *testing.B) {
 	}{
 		{"sum", column.Of(column.Bool), 6}, {"sum", column.Of(column.Bool), 1000}, {"sum", bigint, 6},
 		{"avg", float8, 6}, {"avg", float8, 1000}, {"max", float8, 6}, {"last", float8, 6}, {"std", float8, 6},
-		{"skew", float8, 6}, {"med", float8, 6}, {"med", float8, 64}, {"med", float8, 65}, {"nunique", text, 6},
+		{"skew", float8, 6}, {"med", float8, 6}, {"med", float8, 49}, {"med", float8, 48}, {"med", float8, 1000}, {"nunique", text, 6},
 	} {
 		b.Run(fmt.Sprintf("%s/%s/%d", c.name, c.x, c.most), func(b *testing.B) {
 			call := bind(b, c.name, c.x)
@@ -86,7 +86,7 @@ func BenchmarkSequences(b *testing.B) {
 	const keys = 1000
 	for _, c := range [][]any{
 		{"prev", float8}, {"deltas", float8}, {"cumsum", float8}, {"ema", float8, 10},
-		{"mavg", float8, 10}, {"mavg", float8, 1000}, {"mmed", float8, 10}, {"mmed", float8, 64}, {"mmed", float8, 65},
+		{"mavg", float8, 10}, {"mavg", float8, 1000}, {"mmed", float8, 8}, {"mmed", float8, 48}, {"mmed", float8, 49}, {"mmed", float8, 1000},
 	} {
 		b.Run(fmt.Sprint(c[0], c[2:]), func(b *testing.B) {
 			call := bind(b, c[0].(string), c[1:]...)

@@ -152,15 +152,17 @@ func weightedMean(a *arguments, x int) bound { return ofPair(a, x, weightedSums(
 
 func percentile(a *arguments, x int) bound {
 	p, _ := a.number("p", "from 0 to 100", func(p float64) bool { return 0 <= p && p <= 100 })
-	return ofNumber(a, x, percentiles(a.kind(x), p, a.interpolation()), x)
+	return ofNumber(a, x, percentiles{p, a.interpolation(), numberOf(a.kind(x))}, x)
 }
 
 func quantile(a *arguments, x int) bound {
 	q, _ := a.number("q", "from 0 to 1", func(q float64) bool { return 0 <= q && q <= 1 })
-	return ofNumber(a, x, percentiles(a.kind(x), 100*q, a.interpolation()), x)
+	return ofNumber(a, x, percentiles{100 * q, a.interpolation(), numberOf(a.kind(x))}, x)
 }
 
-func median(a *arguments, x int) bound { return ofNumber(a, x, percentiles(a.kind(x), 50, between), x) }
+func median(a *arguments, x int) bound {
+	return ofNumber(a, x, percentiles{50, between, numberOf(a.kind(x))}, x)
+}
 
 func modeOf(a *arguments, x int) bound { return ofValue(a, x, modes[int64](), modes[string]()) }
 

@@ -152,7 +152,7 @@ func define(signature string, isSequence bool, bind func(*arguments) *Call) *Fun
 				fault = sqlerr.New(sqlerr.UndefinedFunction, "too many arguments for %s", name)
 			}
 			if len(args) > 0 {
-				fault.At(args[min(len(args)-1, len(names))].Position)
+				fault = fault.At(args[min(len(args)-1, len(names))].Position)
 			}
 			return nil, fault.WithHint("Call it as %s.", signature)
 		}

@@ -1,6 +1,7 @@
 package aggregate_test
 
 import (
+	"fmt"
 	"runtime"
 	"testing"
 
@@ -66,6 +67,37 @@ func TestMemoryFollowsWhatIsHeld(t *testing.T) {
 		}
 		if cleared := state.Memory(); first > small*keys || full < 500*8*keys || cleared > first {
 			t.Errorf("%v: a key takes %d bytes for one row, %d for 501 and %d when cleared", c, first/keys, full/keys, cleared/keys)
+		}
+	}
+}
+
+func TestMemoryCountsText(t *testing.T) {
+	const keys, size = 100, 1000
+	x, times := column.NewVector(text), column.NewVector(bigint)
+	var slots []int32
+	for slot := range int32(keys) {
+		x.AppendString(fmt.Sprintf("%*d", size, slot))
+		times.AppendInt(1)
+		slots = append(slots, slot)
+	}
+	in := aggregate.Input{Slots: slots, Args: []*column.Vector{x}}
+	estimates := map[string]int64{}
+	for _, name := range []string{"max", "mode"} {
+		across := bind(t, name, text).NewAcross()
+		for i := range slots {
+			across.Set(in, i)
+		}
+		estimates[name] = across.Memory()
+	}
+	prev, tmove := bind(t, "prev", text).NewSequence(), bind(t, "tmove", bigint, text, 5).NewSequence()
+	prev.Grow(keys)
+	prev.Run(in, column.NewVector(text))
+	tmove.Grow(keys)
+	tmove.Run(aggregate.Input{Slots: slots, Args: []*column.Vector{times, x}}, column.NewVector(text))
+	estimates["prev"], estimates["tmove"] = prev.Memory(), tmove.Memory()
+	for name, estimate := range estimates {
+		if estimate < keys*size || estimate > 2*keys*size {
+			t.Errorf("%s estimates %d bytes for %d of text", name, estimate, keys*size)
 		}
 	}
 }

@@ -2,8 +2,6 @@ package aggregate
 
 import (
 	"math"
-	"math/bits"
-	"slices"
 	"sort"
 
 	"tocsin/storage/column"
@@ -19,10 +17,42 @@ type statistic[V value] struct {
 	ranksCounts bool
 	// result is given a tree of the values, and whether there were NULLs too.
 	result func(f *forest[V], tree int32, nulls bool, out *column.Vector)
-	// unsorted, if set, gives the same result in linear time from values in any
-	// order, which it may change. Over few panes that is faster than a tree.
-	unsorted func(values []V, out *column.Vector)
 }
+
+// trees is the ordering that serves any statistic: a tree for each key.
+type trees[V value] struct {
+	*statistic[V]
+	forest forest[V]
+	roots  []int32
+}
+
+func (s *statistic[V]) newPanes(panes int) Panes {
+	return newOrderedPanes[V](panes, &trees[V]{statistic: s, forest: s.newForest()})
+}
+
+func (t *trees[V]) enter(slot int32, values []V) {
+	for _, x := range values {
+		t.roots[slot] = t.forest.insert(t.roots[slot], x)
+	}
+}
+
+func (t *trees[V]) leave(slot int32, values []V) {
+	for _, x := range values {
+		t.roots[slot] = t.forest.remove(t.roots[slot], x)
+	}
+}
+
+func (t *trees[V]) emit(slot int32, _, _ []V, nulls bool, out *column.Vector) {
+	t.result(&t.forest, t.roots[slot], nulls, out)
+}
+
+func (t *trees[V]) clear(slot int32) {
+	t.forest.fell(t.roots[slot])
+	t.roots[slot] = 0
+}
+
+func (t *trees[V]) grow(slots int) { t.roots = extended(t.roots, slots) }
+func (t *trees[V]) memory() int64  { return footprint(t.roots) + t.forest.memory() }
 
 var oneDistinct = []reading{{form: asDistinct, withNulls: true}}
 
@@ -32,126 +62,6 @@ func numberOf(k column.Kind) func(int64) float64 {
 		return unrank
 	}
 	return func(x int64) float64 { return float64(x) }
-}
-
-// interpolation picks a percentile between the values a and b on either side
-// of its place, which is that fraction of the way from a, and more than none.
-type interpolation func(a, b, fraction float64) float64
-
-var interpolations = map[string]interpolation{
-	"linear":   between,
-	"lower":    func(a, _, _ float64) float64 { return a },
-	"higher":   func(_, b, _ float64) float64 { return b },
-	"midpoint": func(a, b, _ float64) float64 { return midpoint(a, b) },
-	"nearest": func(a, b, fraction float64) float64 {
-		if fraction <= 0.5 {
-			return a
-		}
-		return b
-	},
-}
-
-// between goes that fraction of the way from a to b, without overflow.
-func between(a, b, fraction float64) float64 {
-	switch {
-	case fraction == 1:
-		return b
-	case isFinite(b - a):
-		return a + (b-a)*fraction
-	}
-	return a*(1-fraction) + b*fraction
-}
-
-func midpoint(a, b float64) float64 {
-	if isFinite(a + b) {
-		return (a + b) / 2
-	}
-	return a/2 + b/2
-}
-
-// place returns where percentile p lies among n values. A place that misses a
-// whole or a half only because p is not exact in binary is taken to hit it.
-func place(n int, p float64) (whole int, fraction float64) {
-	h := float64(n-1) * p / 100
-	if near := math.Round(2*h) / 2; math.Abs(h-near) <= h*0x1p-51 {
-		h = near
-	}
-	return int(h), h - math.Floor(h)
-}
-
-// percentileOf takes the n values from nth, which it asks for a place and then
-// at most for the next.
-func percentileOf(n int, p float64, how interpolation, nth func(int) float64) float64 {
-	if n == 0 {
-		return math.NaN()
-	}
-	k, fraction := place(n, p)
-	a := nth(k)
-	if fraction == 0 {
-		return a
-	}
-	return how(a, nth(k+1), fraction)
-}
-
-func percentiles(k column.Kind, p float64, how interpolation) kernel {
-	number := numberOf(k)
-	return &statistic[int64]{
-		result: func(f *forest[int64], tree int32, _ bool, out *column.Vector) {
-			nth := func(k int) float64 { return number(f.nth(tree, k)) }
-			appendReal(out, percentileOf(int(f.nodes[tree].size), p, how, nth))
-		},
-		unsorted: func(values []int64, out *column.Vector) {
-			selected := false
-			appendReal(out, percentileOf(len(values), p, how, func(k int) float64 {
-				if selected {
-					return number(slices.Min(values[k:]))
-				}
-				selected = true
-				return number(selectNth(values, k))
-			}))
-		},
-	}
-}
-
-// selectNth returns the value at place k of the order, and leaves none smaller after it.
-func selectNth(values []int64, k int) int64 {
-	// Unlucky pivots end in a sort, so no input takes quadratic time.
-	for tries := 2 * bits.Len(uint(len(values))); len(values) > 4 && tries > 0; tries-- {
-		a, b, c := values[0], values[len(values)/2], values[len(values)-1]
-		pivot := max(min(a, b), min(max(a, b), c))
-		below := partition(values, pivot)
-		switch {
-		case k < below:
-			values = values[:below]
-		case below > 0:
-			values, k = values[below:], k-below
-		case pivot == math.MaxInt64:
-			return pivot
-		default:
-			equal := partition(values, pivot+1)
-			if k < equal {
-				return pivot
-			}
-			values, k = values[equal:], k-equal
-		}
-	}
-	slices.Sort(values)
-	return values[k]
-}
-
-// partition moves the values below limit to the front, and counts them. It has
-// no branch for the processor to guess wrong.
-func partition(values []int64, limit int64) int {
-	below := 0
-	for i, x := range values {
-		values[i], values[below] = values[below], x
-		var step int
-		if x < limit {
-			step = 1
-		}
-		below += step
-	}
-	return below
 }
 
 // modes breaks a tie in favour of the smallest value.

@@ -114,7 +114,7 @@ func (t *trial) drawOption(name, rate string) any {
 	case "how":
 		return rapid.SampledFrom([]string{"linear", "lower", "higher", "midpoint", "nearest"}).Draw(t.T, name)
 	case "w":
-		return rapid.SampledFrom([]int64{2, 3, 5, 9, 20, 66}).Draw(t.T, name)
+		return rapid.SampledFrom([]int64{2, 3, 5, 9, 20, 50}).Draw(t.T, name)
 	case "n":
 		return rapid.Int64Range(0, 12).Draw(t.T, name)
 	case "limit", "minPeriods":
@@ -316,7 +316,7 @@ func forEach(t *testing.T, sequences bool, property func(*trial)) {
 
 func TestPanesAgreeWithRecomputation(t *testing.T) {
 	forEach(t, false, func(t *trial) {
-		most := rapid.SampledFrom([]int{1, 2, 6, 11, 70}).Draw(t.T, "panes")
+		most := rapid.SampledFrom([]int{1, 2, 6, 11, 50}).Draw(t.T, "panes")
 		filtered := rapid.Bool().Draw(t.T, "filtered")
 		var (
 			events  []event

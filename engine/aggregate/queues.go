@@ -65,6 +65,13 @@ func (q *queues[T]) parts(slot int32) (older, newer []T) {
 	return block[r.head:], block[:end-s.size]
 }
 
+// span is parts for items [from, to).
+func (q *queues[T]) span(slot int32, from, to int) (older, newer []T) {
+	older, newer = q.parts(slot)
+	n := len(older)
+	return older[min(from, n):min(to, n)], newer[max(from-n, 0):max(to-n, 0)]
+}
+
 func (q *queues[T]) push(slot int32, item T) {
 	r := &q.rings[slot]
 	if int(r.length) == q.shelves[r.shelf].size {
@@ -104,6 +111,13 @@ func (q *queues[T]) drop(slot int32, n int) {
 	if r.shelf > 1 && int(r.length) <= size/4 {
 		q.shrink(slot)
 	}
+}
+
+// pop removes the newest item, which must be there.
+func (q *queues[T]) pop(slot int32) {
+	q.rings[slot].length--
+	q.held--
+	q.drop(slot, 0)
 }
 
 // shrink takes a queue to the smallest block that it would at most half fill.
