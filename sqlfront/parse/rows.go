@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"tocsin/storage/column"
@@ -81,7 +80,7 @@ func (in *Insert) reader() cellReader {
 // Fill appends whole rows to b, which has all the table's columns, until it is
 // full, and reports whether rows are left. After an error b is of no use.
 func (r *Rows) Fill(b *column.Batch) (more bool, err error) {
-	first, size := r.done, r.reader.start
+	first, size, most := r.done, r.reader.start, r.table.RowsThatFit(r.places)
 	// Values take at most a few times their text, so the batch is seldom measured.
 	for full := false; !full && r.reader.kind != endToken; r.reader.take(",") {
 		r.done++
@@ -94,19 +93,11 @@ func (r *Rows) Fill(b *column.Batch) (more bool, err error) {
 			}
 		}
 		r.reader.next() // ")"
-		if n := r.done - first; n%64 == 0 || r.reader.start-size > column.BatchBytes || len(r.args.Values) > 0 {
-			full = n >= column.BatchRows || b.Size()+n*8*(len(r.table)-len(r.places)) >= column.BatchBytes
+		if n := r.done - first; n%64 == 0 || n >= most || r.reader.start-size > column.BatchBytes || len(r.args.Values) > 0 {
+			full = n >= most || b.Full()
 		}
 	}
-	rows := b.Columns[r.places[0]].Len()
-	for place, v := range b.Columns {
-		if missing := rows - v.Len(); missing > 0 {
-			if err := r.args.Default(v, r.table[place], missing); err != nil {
-				return false, err
-			}
-		}
-	}
-	return r.reader.kind != endToken, nil
+	return r.reader.kind != endToken, b.Complete(r.table, r.args.Default)
 }
 
 func (r *Rows) blame(err error, target *column.Column, c *cell) error {
@@ -153,9 +144,6 @@ func retype(v *column.Vector, t column.Type) *column.Vector {
 func (r *Rows) appendValue(v *column.Vector, c *cell) error {
 	switch c.kind {
 	case numberCell:
-		if v.Type.Kind.IsInteger() && len(c.text) < 19 && !strings.ContainsAny(c.text, ".eE") && v.ParseText(view(c.text), nil) == nil {
-			return nil
-		}
 		return v.ParseNumber(view(c.text))
 	case stringCell:
 		text, _ := unquote(c.text, &r.reader.scratch)

@@ -66,14 +66,18 @@ func roundMicros(x int64, precision int) int64 {
 	return (x + unit/2) / unit * unit
 }
 
-// addTimestamp checks and rounds a timestamp. Halves go away from the year
-// 2000, as in PostgreSQL.
+// roundTimestamp rounds halves away from the year 2000, as PostgreSQL does.
+func roundTimestamp(x int64, precision int) int64 {
+	return roundMicros(x-postgresEpoch*day, precision) + postgresEpoch*day
+}
+
+// addTimestamp checks, rounds and appends a timestamp.
 func (v *Vector) addTimestamp(x int64) error {
 	if !isInfinite(x) {
 		if x < firstDay*day || x >= (lastTimestampDay+1)*day {
 			return sqlerr.New(sqlerr.DatetimeFieldOverflow, "timestamp out of range")
 		}
-		x = roundMicros(x-postgresEpoch*day, v.Type.Precision) + postgresEpoch*day
+		x = roundTimestamp(x, v.Type.Precision)
 	}
 	v.AppendInt(x)
 	return nil

@@ -67,65 +67,60 @@ func threePairs(text []byte, separator uint64) (a, b, c int, ok bool) {
 
 func twoDigits(a, b byte) (int, bool) { return int(a-'0')*10 + int(b-'0'), isDigit(a) && isDigit(b) }
 
-// scanISO reads the usual form, 2024-01-31 12:00:00.5+01:00, or a leading part
-// of it. It leaves all else, errors too, to spelledMoment.
-func (m *moment) scanISO(s []byte, kind Kind) bool {
-	if kind != Time {
-		if len(s) < 10 {
-			return false
-		}
-		century, ok := twoDigits(s[0], s[1])
-		year, month, dayOfMonth, ok2 := threePairs(s[2:], '-')
-		year += 100 * century
-		if !ok || !ok2 || year == 0 || month < 1 || month > 12 || dayOfMonth < 1 ||
-			dayOfMonth > 28 && dayOfMonth > daysInMonth(year, month) {
-			return false
-		}
-		m.days = civilDays(year, month, dayOfMonth)
-		if len(s) == 10 {
-			return true
-		}
-		if s[10] != ' ' && s[10] != 'T' {
-			return false
-		}
-		s = s[11:]
+// isoDate reads the 2024-01-31 that starts s, which has at least that length.
+func isoDate(s []byte) (days int64, ok bool) {
+	century, ok := twoDigits(s[0], s[1])
+	year, month, dayOfMonth, ok2 := threePairs(s[2:], '-')
+	year += 100 * century
+	if !ok || !ok2 || year == 0 || month < 1 || month > 12 || dayOfMonth < 1 ||
+		dayOfMonth > 28 && dayOfMonth > daysInMonth(year, month) {
+		return 0, false
 	}
-	if len(s) < 8 {
-		return false
-	}
-	hours, minutes, seconds, ok := threePairs(s, ':')
-	if !ok || hours > 23 || minutes > 59 || seconds > 59 {
-		return false
-	}
-	m.clock = int64(hours*3600+minutes*60+seconds) * second
-	return len(s) == 8 || m.scanISOTail(s[8:])
+	return civilDays(year, month, dayOfMonth), true
 }
 
-func (m *moment) scanISOTail(s []byte) bool {
-	if s[0] == '.' {
-		var digits []byte
-		if digits, s = cutDigits(s[1:]); len(digits) == 0 || len(digits) > 9 {
-			return false
-		}
-		m.clock += fractionMicros(digits)
+// isoClock reads the 23:59:59 that starts s, which has at least that length.
+func isoClock(s []byte) (micros int64, ok bool) {
+	hours, minutes, seconds, ok := threePairs(s, ':')
+	return int64(hours*3600+minutes*60+seconds) * second, ok && hours < 24 && minutes < 60 && seconds < 60
+}
+
+// isoOffset reads the Z, +01 or -01:30 that starts s. Its size is 0 if there is none.
+func isoOffset(s []byte) (micros int64, size int) {
+	if s[0] == 'Z' {
+		return 0, 1
 	}
-	if len(s) == 0 {
-		return true
-	}
-	m.hasOffset = true
-	if len(s) == 1 {
-		return s[0] == 'Z'
-	}
-	if len(s) < 3 || s[0] != '+' && s[0] != '-' {
-		return false
+	if len(s) < 3 {
+		return 0, 0
 	}
 	hours, ok := twoDigits(s[1], s[2])
-	minutes, ok2 := 0, len(s) == 3
-	if len(s) == 5 || len(s) == 6 && s[3] == ':' {
-		minutes, ok2 = twoDigits(s[len(s)-2], s[len(s)-1])
+	if !ok || hours > 15 {
+		return 0, 0
 	}
-	if m.offset = int64(hours*60+minutes) * minute; s[0] == '-' {
-		m.offset = -m.offset
+	micros, size = int64(hours)*hour, 3
+	if len(s) >= 6 && s[3] == ':' {
+		if minutes, ok := twoDigits(s[4], s[5]); ok && minutes < 60 {
+			micros, size = micros+int64(minutes)*minute, 6
+		}
 	}
-	return ok && ok2 && hours <= 15 && minutes <= 59
+	if s[0] == '-' {
+		return -micros, size
+	}
+	return micros, size
+}
+
+// scanISO reads a whole ISO date or time. It leaves all else, errors too, to spelledMoment.
+func (m *moment) scanISO(s []byte, kind Kind) (ok bool) {
+	switch {
+	case kind != Time && len(s) == len("2024-01-31"):
+		m.days, ok = isoDate(s)
+	case kind == Time && len(s) >= len("23:59:59"):
+		m.clock, ok = isoClock(s)
+		if s = s[len("23:59:59"):]; len(s) > 0 {
+			digits, rest := cutDigits(s[1:])
+			m.clock += fractionMicros(digits)
+			ok = ok && s[0] == '.' && len(rest) == 0
+		}
+	}
+	return ok
 }

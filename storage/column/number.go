@@ -16,29 +16,6 @@ func fits(k Kind, x int64) bool {
 }
 
 func (v *Vector) parseInt(text []byte) error {
-	const safeDigits = 18
-	digits, negative := cutSign(text)
-	if len(digits) == 0 || len(digits) > safeDigits {
-		return v.parseOddInt(text)
-	}
-	var x int64
-	for _, c := range digits {
-		if !isDigit(c) {
-			return v.parseOddInt(text)
-		}
-		x = x*10 + int64(c-'0')
-	}
-	if negative {
-		x = -x
-	}
-	if !fits(v.Type.Kind, x) {
-		return v.parseOddInt(text)
-	}
-	v.AppendInt(x)
-	return nil
-}
-
-func (v *Vector) parseOddInt(text []byte) error {
 	x, err := strconv.ParseInt(borrow(trim(text)), 10, 64)
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
@@ -50,44 +27,7 @@ func (v *Vector) parseOddInt(text []byte) error {
 	return nil
 }
 
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
-
-// parseFloat reads a short decimal by one division of two exact numbers, which
-// rounds correctly.
 func (v *Vector) parseFloat(text []byte) error {
-	digits, negative := cutSign(text)
-	if len(digits) == 0 || len(digits) >= len(powersOfTen) {
-		return v.parseOddFloat(text)
-	}
-	var mantissa int64
-	decimals := 0
-	for i, c := range digits {
-		switch {
-		case isDigit(c):
-			mantissa = mantissa*10 + int64(c-'0')
-		case c == '.' && decimals == 0 && i < len(digits)-1:
-			decimals = len(digits) - 1 - i
-		default:
-			return v.parseOddFloat(text)
-		}
-	}
-	var x float64
-	switch {
-	case v.Type.Kind == Float8:
-		x = float64(mantissa) / powersOfTen[decimals]
-	case mantissa < 1<<24 && decimals <= 10:
-		x = float64(float32(mantissa) / float32(powersOfTen[decimals]))
-	default:
-		return v.parseOddFloat(text)
-	}
-	if negative {
-		x = -x
-	}
-	v.AppendFloat(x)
-	return nil
-}
-
-func (v *Vector) parseOddFloat(text []byte) error {
 	s, size := trim(text), 64
 	if v.Type.Kind == Float4 {
 		size = 32

@@ -177,6 +177,10 @@ func (v *Vector) ParseNumber(text []byte) error {
 	if !Assignable(Numeric, kind) {
 		return cannotCast(Numeric, kind)
 	}
+	// A numeric has no negative zero, so "-0..." takes the long way.
+	if !bytes.HasPrefix(text, []byte("-0")) && v.scanAll(text, nil) {
+		return nil
+	}
 	d, ok := scanDecimal(trim(text))
 	if !ok {
 		x, special := specialNumeric(text)
@@ -206,7 +210,7 @@ func (v *Vector) ParseNumber(text []byte) error {
 		}
 		return v.parseString(plain)
 	}
-	err := v.parseFloat(text)
+	err := v.ParseText(text, nil)
 	if last := len(v.Floats) - 1; err == nil && v.Floats[last] == 0 {
 		v.Floats[last] = 0 // numeric has no negative zero
 	}

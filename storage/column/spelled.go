@@ -2,7 +2,6 @@ package column
 
 import (
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -50,12 +49,32 @@ type spelling struct {
 
 const maxMomentLength = 128
 
-var momentField = regexp.MustCompile(`^(?:` +
-	`\d+:[\d:.]*|` + // a clock
-	`\d+-\d[\d-]*|\d+/\d[\d/]*|\d+\.\d+\.[\d.]*|\d+[-/.][a-z][a-z\d./-]*|` + // a date
-	`\d+(?:\.\d*)?|` +
-	`[+-] *\d[\d:]*|` + // an offset
-	`[a-z]+[-+/.][a-z\d_/.:+-]*|[a-z]+)`)
+// momentField returns the field that text, in lower case, starts with: a clock,
+// a date, a number, an offset, a word or a zone's name.
+func momentField(text string) string {
+	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
+	rest := text
+	switch first := text[0]; {
+	case first == '+' || first == '-':
+		rest = strings.TrimLeft(strings.TrimLeft(text[1:], " "), digits+":")
+	case isLetter(first):
+		if rest = strings.TrimLeft(text, letters); rest != "" && strings.Contains("-+/.", rest[:1]) {
+			rest = strings.TrimLeft(rest, letters+digits+"_/.:+-")
+		}
+	case isDigit(first):
+		switch rest = strings.TrimLeft(text, digits); {
+		case rest == "":
+		case rest[0] == ':':
+			rest = strings.TrimLeft(rest, digits+":.")
+		case !strings.Contains("-/.", rest[:1]):
+		case len(rest) > 1 && isLetter(rest[1]):
+			rest = strings.TrimLeft(rest, letters+digits+rest[:1])
+		default:
+			rest = strings.TrimLeft(rest, digits+rest[:1])
+		}
+	}
+	return text[:len(text)-len(rest)]
+}
 
 func spelledMoment(text []byte, kind Kind) (moment, error) {
 	s := spelling{kind: kind}
@@ -104,7 +123,7 @@ func (s *spelling) read(text string) fault {
 		if text = strings.TrimLeft(text, " \t\r\n,()"); text == "" {
 			return s.finish()
 		}
-		field := momentField.FindString(text)
+		field := momentField(text)
 		if field == "" {
 			return badFormat
 		}

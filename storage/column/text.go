@@ -16,6 +16,9 @@ import (
 // text, rounded to the type's precision. A timestamptz that names no zone is
 // in the one given, where nil is UTC. On an error nothing is appended.
 func (v *Vector) ParseText(text []byte, zone *time.Location) error {
+	if v.scanAll(text, zone) {
+		return nil
+	}
 	var err error
 	switch v.Type.Kind {
 	case Bool:
