@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // An Expr is a column, a literal, or an operator or function with its arguments.
@@ -24,9 +25,10 @@ type Expr struct {
 // both; count() stands for count(*), filter(agg(x), c) for FILTER, and
 // choose(c, a, b) for CASE.
 func Parse(format string, args ...any) *Expr {
-	node, err := parser.ParseExpr(fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	node, err := parser.ParseExpr(strings.ReplaceAll(text, "var(", "var_(")) // var is a keyword of Go
 	if err != nil {
-		panic(fmt.Sprintf("%s: %v", fmt.Sprintf(format, args...), err))
+		panic(fmt.Sprintf("%s: %v", text, err))
 	}
 	return convert(node)
 }
@@ -58,7 +60,7 @@ func convert(node ast.Expr) *Expr {
 	case *ast.BinaryExpr:
 		return &Expr{op: n.Op.String(), args: []*Expr{convert(n.X), convert(n.Y)}}
 	case *ast.CallExpr:
-		e := &Expr{op: n.Fun.(*ast.Ident).Name}
+		e := &Expr{op: strings.TrimSuffix(n.Fun.(*ast.Ident).Name, "_")}
 		for _, arg := range n.Args {
 			e.args = append(e.args, convert(arg))
 		}
@@ -118,7 +120,7 @@ func literalSQL(v Value) string {
 	return fmt.Sprint(v)
 }
 
-func (e *Expr) operator() bool  { return e.op != "" && !token.IsIdentifier(e.op) }
+func (e *Expr) operator() bool  { return e.op != "" && !unicode.IsLetter(rune(e.op[0])) }
 func (e *Expr) aggregate() bool { return aggregates[e.op] != nil }
 func (e *Expr) sequence() bool  { return sequenceNamed(e.op) != nil }
 
@@ -151,3 +153,6 @@ func (e *Expr) Calls() []string {
 	}
 	return calls
 }
+
+// Negated returns NOT e.
+func (e *Expr) Negated() *Expr { return &Expr{op: "!", args: []*Expr{e}} }
