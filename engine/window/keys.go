@@ -34,10 +34,12 @@ type Keys struct {
 	cells []keyCell
 	seed  maphash.Seed
 	salt  uint64
-	// oneInt is set for a single column of the IntClass: a tag is then the value
-	// itself, and NULL is kept outside the table.
-	oneInt   bool
-	nullSlot int32
+	// A key of one column is looked up as it stands in the vector, with NULL kept
+	// outside the table: an integer is its own tag, and bytes are hashed. Any other
+	// key is packed first.
+	oneInt, oneBytes bool
+	nullSlot         int32
+	tags             []uint64
 
 	// By slot: the key as PackKey writes it, and its place in the order first
 	// seen, which is 0 for a free slot.
@@ -72,6 +74,7 @@ func NewKeys(def *spec.Definition, input column.Schema) (*Keys, error) {
 		k.Columns = append(k.Columns, column.Column{Name: name.Value, Type: input[place].Type})
 	}
 	k.oneInt = len(k.places) == 1 && k.Columns[0].Type.Kind.Class() == column.IntClass
+	k.oneBytes = len(k.places) == 1 && k.Columns[0].Type.Kind.Class() == column.BytesClass
 	return k, nil
 }
 
@@ -121,15 +124,19 @@ func (k *Keys) home(tag uint64) int {
 
 // FindAll sets slots to those of the rows that start at from, or to NoSlot.
 func (k *Keys) FindAll(keys *column.Batch, from int, slots []int32) {
-	if !k.oneInt {
+	if !k.oneInt && !k.oneBytes {
 		for i := range slots {
 			slots[i] = k.Find(keys, from+i)
 		}
 		return
 	}
 	v := keys.Columns[0]
-	for i, value := range v.Ints[from : from+len(slots)] {
-		slots[i] = k.findInt(uint64(value))
+	if k.oneInt {
+		for i, value := range v.Ints[from : from+len(slots)] {
+			slots[i] = k.findTag(uint64(value))
+		}
+	} else {
+		k.findAllBytes(keys, from, slots)
 	}
 	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
 		if v.Nulls[i] {
@@ -138,7 +145,34 @@ func (k *Keys) FindAll(keys *column.Batch, from int, slots []int32) {
 	}
 }
 
-func (k *Keys) findInt(tag uint64) int32 {
+// findAllBytes makes three short passes, so that the processor overlaps the rows.
+func (k *Keys) findAllBytes(keys *column.Batch, from int, slots []int32) {
+	v := keys.Columns[0]
+	k.tags = Extend(k.tags, len(slots))
+	tags := k.tags[:len(slots)]
+	for i := range tags {
+		tags[i] = maphash.Bytes(k.seed, v.Bytes(from+i))
+	}
+	for i, tag := range tags {
+		slots[i] = k.findTag(tag)
+	}
+	for i, slot := range slots {
+		if slot != NoSlot && !bytes.Equal(unpackBytes(k.packed[slot]), v.Bytes(from+i)) {
+			slots[i] = k.Find(keys, from+i)
+		}
+	}
+}
+
+// unpackBytes returns the value in a packed key of one BytesClass column that is not NULL.
+func unpackBytes(packed []byte) []byte {
+	if packed[1] < 0x80 {
+		return packed[2:]
+	}
+	return pack.NewReader(packed[1:]).Bytes()
+}
+
+// findTag returns the first slot with a tag, or NoSlot.
+func (k *Keys) findTag(tag uint64) int32 {
 	for at := k.home(tag); ; at = (at + 1) & (len(k.cells) - 1) {
 		if c := &k.cells[at]; c.tag == tag || c.entry == 0 {
 			return c.entry - 1
@@ -160,13 +194,15 @@ func (k *Keys) pack(keys *column.Batch, row int) []byte {
 	return b
 }
 
-// tag returns a packed key's tag. Only NULL, of a single integer column, has none.
+// tag returns a packed key's tag. Only NULL, of a key of one column, has none.
 func (k *Keys) tag(packed []byte) (tag uint64, ok bool) {
-	if !k.oneInt {
+	if !k.oneInt && !k.oneBytes {
 		return maphash.Bytes(k.seed, packed), true
 	}
 	r := pack.NewReader(packed)
-	ok = r.Bool()
+	if ok = r.Bool(); k.oneBytes {
+		return maphash.Bytes(k.seed, r.Bytes()), ok
+	}
 	return uint64(r.Int()), ok
 }
 
@@ -194,7 +230,8 @@ func (k *Keys) add(packed []byte, rank uint64) int32 {
 	}
 	k.packed[slot], k.ranks[slot], k.lastRank = bytes.Clone(packed), rank, max(k.lastRank, rank)
 	k.bytes += int64(cap(k.packed[slot]))
-	if 2*k.Len() > len(k.cells) {
+	// A small table is kept emptier, since a second probe costs a mispredicted branch.
+	if 2*k.Len() > len(k.cells) || 16*k.Len() > len(k.cells) && len(k.cells) < 1<<15 {
 		old := k.cells
 		k.cells = make([]keyCell, 2*len(old))
 		for _, c := range old {

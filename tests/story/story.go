@@ -1,0 +1,318 @@
+// Package story tests engines with no database round them, on an explicit clock.
+//
+// A story is a datadriven script. Each runs several ways, which must all agree
+// with it: as written, one row at a time, through a checkpoint after every
+// directive, and through a checkpoint that the directive overtakes.
+//
+//	create, replace [gone=N] one clause a line; the first N commits have been dropped
+//	rows [cramped]           one row a line, with | between values
+//	sleep for=D, down for=D  moves the clock; sleep then ticks
+//	reset, list, retire      keys as for rows; none means all
+//	resolve, finish, keys, stats
+//
+// A time of day stands for that time on 2024-03-04; the clock starts at its noon.
+// An output row has no metric and no evidence, unless the directive says "full".
+package story
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+const (
+	asWritten = "as-written"
+	rowByRow  = "row-by-row"
+	reloaded  = "reloaded"
+	overtaken = "overtaken"
+	storyDay  = "2024-03-04 "
+)
+
+var timeOfDay = regexp.MustCompile(`^\d\d:\d\d:\d\d`)
+
+// Run runs the stories in testdata.
+func Run(t *testing.T, kind spec.Kind, build spec.Builder) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		for _, way := range []string{asWritten, rowByRow, reloaded, overtaken} {
+			t.Run(way, func(t *testing.T) {
+				s := &story{kind: kind, build: build, way: way}
+				datadriven.RunTest(t, path, s.directive)
+			})
+		}
+	})
+}
+
+type story struct {
+	t     *testing.T
+	kind  spec.Kind
+	build spec.Builder
+	way   string
+
+	def    *spec.Definition
+	input  column.Schema
+	engine spec.Engine
+	now    spec.Clock
+	stored []commit
+}
+
+type commit struct {
+	rows *column.Batch
+	at   spec.Clock
+}
+
+func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
+	s.t = t
+	switch d.Cmd {
+	case "create", "replace":
+		return s.define(d)
+	case "keys":
+		return s.keys()
+	case "stats":
+		st := s.engine.Stats()
+		return strings.TrimSpace(fmt.Sprintf("keys=%d in=%d out=%d origin=%s", st.Keys, st.RowsIn, st.RowsOut, short(st.Origin)))
+	}
+	act := s.action(d)
+	var saver spec.Saver
+	var pieces [][]byte
+	if s.way == overtaken {
+		saver = s.engine.Save()
+		piece, last := saver.Next(nil, 1)
+		if pieces = append(pieces, piece); last {
+			saver = nil
+		}
+	}
+	got := s.observe(d, act)
+	switch s.way {
+	case reloaded:
+		s.load(drain(s.engine.Save()))
+	case overtaken:
+		s.load(append(pieces, drain(saver)...))
+		if again := s.observe(d, act); again != got {
+			d.Fatalf(t, "the checkpoint gave\n%s\nand the engine itself\n%s", again, got)
+		}
+	}
+	return got
+}
+
+func drain(saver spec.Saver) (pieces [][]byte) {
+	for last := saver == nil; !last; {
+		var piece []byte
+		piece, last = saver.Next(nil, 100)
+		pieces = append(pieces, piece)
+	}
+	return pieces
+}
+
+func (s *story) load(pieces [][]byte) {
+	var err error
+	s.engine, _, err = s.build(s.def, s.input)
+	s.check(err)
+	for _, piece := range pieces {
+		s.check(s.engine.Load(piece))
+	}
+}
+
+func (s *story) check(err error) {
+	if s.t.Helper(); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// action prepares a directive, which can then be run on more than one engine.
+func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
+	silently := func(f func(*spec.Output)) func(*spec.Output) string {
+		return func(out *spec.Output) string { f(out); return "" }
+	}
+	var keys *column.Batch
+	if d.Input != "" && d.Cmd != "rows" {
+		keys = s.parse(s.engine.Output()[1:1+len(s.def.Keys)], d.Input)
+	}
+	switch d.Cmd {
+	case "rows":
+		rows := s.parse(s.input, d.Input)
+		s.stored = append(s.stored, commit{rows, s.now})
+		now := s.now
+		now.Cramped = d.HasArg("cramped")
+		return func(out *spec.Output) string { return s.apply(rows, now, out) }
+	case "sleep", "down":
+		var text string
+		d.ScanArgs(s.t, "for", &text)
+		span, err := column.ParseDuration(text)
+		s.check(err)
+		if s.now.Wall += span; d.Cmd == "down" {
+			s.now.Down += span
+		} else {
+			s.now.Running += span
+		}
+		return silently(func(out *spec.Output) {
+			if !s.engine.Tick(s.now, out) && out.Rows.Len() > 0 {
+				d.Fatalf(s.t, "a tick wrote rows, and said that it changed nothing")
+			}
+		})
+	case "reset":
+		return silently(func(out *spec.Output) { s.engine.Reset(keys, s.now, out) })
+	case "list", "retire":
+		return silently(func(out *spec.Output) { s.engine.Expect(keys, d.Cmd == "list", s.now, out) })
+	case "resolve":
+		return silently(func(out *spec.Output) { s.engine.Resolve(s.now, out) })
+	case "finish":
+		return silently(func(out *spec.Output) { s.engine.Finish(out) })
+	}
+	d.Fatalf(s.t, "unknown directive %s", d.Cmd)
+	return nil
+}
+
+func (s *story) apply(rows *column.Batch, now spec.Clock, out *spec.Output) string {
+	var all spec.Misfits
+	size := rows.Len()
+	if s.way == rowByRow {
+		size = 1
+	}
+	for from := 0; from < rows.Len(); from += size {
+		m := s.engine.Apply(rows.Slice(from, from+size), now, out)
+		all = spec.Misfits{Late: all.Late + m.Late, Ahead: all.Ahead + m.Ahead, Skipped: all.Skipped + m.Skipped, Unfilled: all.Unfilled + m.Unfilled}
+	}
+	s.engine.EndTransaction(now, out)
+	var text string
+	for i, n := range []int64{all.Late, all.Ahead, all.Skipped, all.Unfilled} {
+		if n > 0 {
+			text += fmt.Sprintf("%d %s\n", n, []string{"late", "ahead", "skipped", "unfilled"}[i])
+		}
+	}
+	return text
+}
+
+// observe returns the rows that an action writes, then what it has to say. With
+// "count" it gives only their number.
+func (s *story) observe(d *datadriven.TestData, act func(*spec.Output) string) string {
+	out := &spec.Output{Rows: column.NewBatch(s.engine.Output()), Evidence: true}
+	said := act(out)
+	if d.HasArg("count") {
+		return fmt.Sprintf("%d rows\n%s", out.Rows.Len(), said)
+	}
+	if n := len(out.Rows.Columns); s.kind == spec.Anomaly && !d.HasArg("full") {
+		out.Rows.Columns = append(out.Rows.Columns[:n-4], out.Rows.Columns[n-3:n-1]...)
+	}
+	var text strings.Builder
+	for _, row := range texts(out.Rows) {
+		text.WriteString(short(strings.Join(row, "|")) + "\n")
+	}
+	return text.String() + said
+}
+
+func texts(rows *column.Batch) [][]string {
+	all := make([][]string, rows.Len())
+	for i := range all {
+		for _, v := range rows.Columns {
+			text := "NULL"
+			if !v.IsNull(i) {
+				text = string(v.FormatText(nil, i, time.UTC))
+			}
+			all[i] = append(all[i], text)
+		}
+	}
+	return all
+}
+
+func short(text string) string { return strings.ReplaceAll(text, storyDay, "") }
+
+func (s *story) parse(schema column.Schema, lines string) *column.Batch {
+	rows := column.NewBatch(schema)
+	for line := range strings.Lines(lines) {
+		for i, value := range strings.Split(strings.TrimSpace(line), "|") {
+			if timeOfDay.MatchString(value) {
+				value = storyDay + value
+			}
+			s.check(appendText(rows.Columns[i], value))
+		}
+	}
+	return rows
+}
+
+func appendText(v *column.Vector, text string) error {
+	if text == "NULL" {
+		v.AppendNull()
+		return nil
+	}
+	return v.ParseText([]byte(text), nil)
+}
+
+func (s *story) keys() (text string) {
+	for from := 0; ; {
+		keys, next := s.engine.Keys(from, 2, s.now)
+		for _, k := range keys {
+			text += fmt.Sprintf("%s idle=%s late=%d ahead=%d", k.Key, time.Duration(k.Idle)*time.Microsecond, k.Late, k.Ahead)
+			for _, a := range k.Alerts {
+				text += fmt.Sprintf(" %s:%s", a.Metric, map[bool]string{true: "firing", false: "pending"}[a.Firing])
+			}
+			text += "\n"
+		}
+		if from = next; from == 0 {
+			return sortLines(text)
+		}
+	}
+}
+
+// define creates or replaces the engine, as the database would.
+func (s *story) define(d *datadriven.TestData) string {
+	def, input := s.definition(d.Input)
+	engine, notices, err := s.build(def, input)
+	if err != nil {
+		refusal := sqlerr.From(err)
+		if refusal.Hint == "" || refusal.Position == 0 {
+			d.Fatalf(s.t, "%v lacks a hint or a position", err)
+		}
+		return fmt.Sprintf("%s at %s", refusal.Code, strings.Fields(("engine " + d.Input)[refusal.Position-1:])[0])
+	}
+	var text string
+	if d.HasArg("notices") {
+		for _, notice := range notices {
+			text += notice.Message + "\n"
+		}
+	}
+	if d.HasArg("columns") {
+		for _, c := range engine.Output() {
+			text += c.Name + " " + c.Type.String() + "\n"
+		}
+	}
+	old := s.engine
+	if s.def, s.input, s.engine = def, input, engine; d.Cmd == "create" {
+		s.now, s.stored = spec.Clock{Wall: time.Date(2024, 3, 4, 12, 0, 0, 0, time.UTC).UnixMicro()}, nil
+		return text
+	}
+	var gone int
+	d.MaybeScanArgs(s.t, "gone", &gone)
+	history := engine.Succeed(old)
+	if history.Needed {
+		text += "reads history\n"
+		s.refill(s.stored[gone:], history.Since)
+	}
+	return text + s.observe(d, func(out *spec.Output) string {
+		if resolved := engine.Adopt(old, gone == 0, s.now, out); resolved > 0 {
+			return fmt.Sprintf("%d resolved", resolved)
+		}
+		return ""
+	})
+}
+
+func (s *story) refill(stored []commit, since int64) {
+	for _, c := range stored {
+		var picks []int32
+		for i, t := range c.rows.Columns[s.input.Index(s.def.Time.Value)].Ints {
+			if t >= since {
+				picks = append(picks, int32(i))
+			}
+		}
+		rows := c.rows.Empty()
+		rows.AppendRows(c.rows, picks)
+		s.apply(rows, c.at, &spec.Output{})
+	}
+}
