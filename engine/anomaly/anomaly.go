@@ -24,11 +24,10 @@ type engine struct {
 	onRows, onWindows, onStrays hits
 	silences                    []*metric
 
-	// alerts has each slot's alerts, by metric. One that is ok is left out, unless
-	// its cooldown has to be remembered.
+	// alerts has each slot's alerts, by metric. One that is ok and has never written a
+	// row is left out; the others stay, since a replacement may add a COOLDOWN.
 	alerts [][]alert
-	// active counts, by slot, the alerts of row and mixed metrics that are not ok.
-	active []int16
+	active []tally
 	// stored counts the elements of alerts.
 	stored int64
 
@@ -93,7 +92,7 @@ func (e *engine) Succeed(old spec.Engine) spec.History {
 func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *spec.Output) (resolved int) {
 	old := previous.(*engine)
 	heirs := heirs(old.metrics, e.metrics)
-	e.alerts, e.active = make([][]alert, len(old.alerts)), make([]int16, len(old.alerts))
+	e.alerts, e.active = make([][]alert, len(old.alerts)), make([]tally, len(old.alerts))
 	old.out, old.written = out, 0
 	for _, slot := range old.Table.Ordered() {
 		for _, a := range old.alerts[slot] {

@@ -27,6 +27,9 @@ type alert struct {
 	since, lastWrote int64
 }
 
+// tally counts a key's alerts that are not ok, by where their metrics are evaluated.
+type tally struct{ rows, windows int16 }
+
 // evaluate moves an alert on by its metric's value at a place of the frame.
 func (e *engine) evaluate(slot int32, m *metric, stamp int64, frame *expr.Frame, at int) {
 	a := e.get(slot, m)
@@ -82,15 +85,19 @@ func (e *engine) get(slot int32, m *metric) alert {
 func (e *engine) put(slot int32, a alert) {
 	m, alerts := &e.metrics[a.metric], e.alerts[slot]
 	i, found := search(alerts, a.metric)
-	if m.onRows() {
-		if found && alerts[i].state != ok {
-			e.active[slot]--
-		}
-		if a.state != ok {
-			e.active[slot]++
-		}
+	var change int16
+	if found && alerts[i].state != ok {
+		change--
 	}
-	switch keep := a.state != ok || a.wrote && m.cooldown > 0; {
+	if a.state != ok {
+		change++
+	}
+	if m.onRows() {
+		e.active[slot].rows += change
+	} else if m.kind == windowKind {
+		e.active[slot].windows += change
+	}
+	switch keep := a.state != ok || a.wrote; {
 	case keep && found:
 		alerts[i] = a
 	case keep:
@@ -111,11 +118,11 @@ func (s *states) Grow(slots int) {
 
 func (s *states) Clear(slot int32) {
 	s.stored -= int64(len(s.alerts[slot]))
-	s.alerts[slot], s.active[slot] = nil, 0
+	s.alerts[slot], s.active[slot] = nil, tally{}
 }
 
 func (s *states) Memory() int64 {
-	return int64(len(s.alerts))*int64(unsafe.Sizeof(s.alerts)+2) + s.stored*int64(unsafe.Sizeof(alert{}))
+	return int64(len(s.alerts))*int64(unsafe.Sizeof(s.alerts)+unsafe.Sizeof(tally{})) + s.stored*int64(unsafe.Sizeof(alert{}))
 }
 
 func (s *states) Save(b []byte, slot int32) []byte {

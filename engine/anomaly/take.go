@@ -22,8 +22,7 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 		}
 		switch at := int(event.Index); event.Kind {
 		case window.Closed, window.Empty:
-			// Every alert beyond the active ones may be a window metric's.
-			if e.onWindows.any[at] || len(e.alerts[event.Slot]) > int(e.active[event.Slot]) {
+			if e.onWindows.any[at] || e.active[event.Slot].windows != 0 {
 				e.takeWindow(c.Windows, at, event)
 			}
 		case window.Stray:
@@ -45,7 +44,7 @@ func (e *engine) takeRows(c *window.Chunk, from, to int) {
 	}
 	slots, marked, active := c.Slots[from:to], e.onRows.any[from:to], e.active
 	for i, slot := range slots {
-		if marked[i] || active[slot] != 0 {
+		if marked[i] || active[slot].rows != 0 {
 			e.takeRow(c, from+i)
 		}
 	}

@@ -128,7 +128,8 @@ func (p *Pipeline) step(slot int32, seal bool, drop int32, emit bool) {
 
 // window closes a window of a key.
 func (p *Pipeline) window(kind EventKind, slot int32, end int64, seal bool, drop int32) {
-	p.event(kind, slot, end).Index = p.chunk.windows
+	e := p.event(kind, slot, end)
+	e.Index = p.chunk.windows
 	p.chunk.windows++
 	p.step(slot, seal, drop, true)
 }
