@@ -52,7 +52,7 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 	// A plain row is one of a key in this state, within its open pane.
 	const mask = accepted | filled | quiet | slipping | rung
 	plain := accepted | filled
-	if p.lateness > 0 {
+	if p.lateness > 0 || p.refill != nil {
 		plain = ^flags(0)
 	}
 	longest := uint64(p.shortest / p.Axis.scale)
@@ -104,6 +104,8 @@ func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
 func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
 	k, d := &p.keys[slot], &p.details[slot]
 	switch {
+	case p.refill != nil && !p.wanted(slot, row, t):
+		return false
 	case t > horizon:
 		p.stats.Ahead++
 		d.ahead++
@@ -112,10 +114,13 @@ func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
 	case !p.Axis.Finite(t), p.late(k, d, t) && !p.setBack(slot):
 		p.stats.Late++
 		d.late++
+		if p.timed && (p.lateness > 0 || t >= k.newest) {
+			p.refuse(d, p.mark(row, t))
+		}
 		p.stray(p.plan.Late, slot, row, t)
 		return false
-	case p.refill != nil && !k.has(accepted) && t < p.refill.first(slot):
-		return false
+	case !k.has(accepted) && d.hold == nil:
+		d.birth = p.mark(row, t)
 	}
 	k.heard, d.reported = p.now.Running, 0
 	k.flags &^= slipping | rung

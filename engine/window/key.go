@@ -45,8 +45,7 @@ func (k *key) has(f flags) bool { return k.flags&f != 0 }
 // detail is the rest of a key's state.
 type detail struct {
 	position
-	// first is the time of the first accepted row.
-	first int64
+	past
 	// reported is how long the present silence had lasted when it was last reported.
 	reported               int64
 	lateSince, late, ahead int64
@@ -105,7 +104,7 @@ func (p *Pipeline) restart(slot int32) {
 }
 
 func (d *detail) size() int64 {
-	size := runBytes * int64(len(d.sealed))
+	size := runBytes*int64(len(d.sealed)) + 8*int64(len(d.refused))
 	if d.hold != nil {
 		for i := range d.hold.rows {
 			size += d.hold.rows[i].size()

@@ -84,7 +84,7 @@ type Pipeline struct {
 	kept       []aggregate.State
 	// grown is the number of slots that kept has room for.
 	grown int
-	// loose counts the bytes of the keys' runs and held rows.
+	// loose counts the bytes of the keys' runs, marks and held rows.
 	loose int64
 	stats spec.Stats
 
@@ -92,6 +92,8 @@ type Pipeline struct {
 	checkpoints *Checkpoints
 	// refill is set from Succeed to Adopt.
 	refill *refill
+	// base is the offset of the row that RowsIn counts from.
+	base int64
 
 	// now and out are those of the call in progress.
 	now   spec.Clock

@@ -10,23 +10,6 @@ import (
 	"tocsin/storage/pack"
 )
 
-// refill is a replacement's state while stored rows fill its new calls. It admits
-// them as the old engine did, so that both see the same rows of each key.
-type refill struct {
-	// own is the replacement's own admission, put aside.
-	own admission
-	// firsts has, by slot, the time of the old engine's first row of the key.
-	firsts []int64
-	since  int64
-}
-
-func (r *refill) first(slot int32) int64 {
-	if int(slot) < len(r.firsts) {
-		return r.firsts[slot]
-	}
-	return math.MinInt64
-}
-
 // inheritance says what a replacement keeps.
 type inheritance struct {
 	sameWindows bool
@@ -104,7 +87,8 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 			since = max(first, minus(k.newest, reach))
 		}
 		p.add(p.Table.add(old.Table.packed[slot], p.Table.lastRank+1))
-		p.refill.firsts, p.refill.since = append(p.refill.firsts, first), min(p.refill.since, since)
+		p.refill.pasts = append(p.refill.pasts, past{first, d.birth, slices.Clone(d.refused)})
+		p.refill.since = min(p.refill.since, since)
 	}
 	p.grow()
 	return spec.History{Needed: true, Since: p.refill.since}
@@ -139,7 +123,7 @@ func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Cloc
 	}
 	p.Table, p.keys, p.details, p.ready, p.loose = old.Table, old.keys, old.details, old.ready, old.loose
 	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, Timers{}
-	p.stats.RowsOut += written
+	p.base, p.stats.RowsOut = old.base, p.stats.RowsOut+written
 	p.assemble()
 	for _, slot := range slots {
 		p.details[slot].reported = 0
@@ -169,7 +153,8 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 	for d.hold != nil && d.hold.rows[0].time <= was.newest && (wasDetail.hold == nil || d.hold.Len() > wasDetail.hold.Len()) {
 		p.release(mine)
 	}
-	if !k.has(accepted) || k.newest != was.newest || d.first < wasDetail.first {
+	reborn := int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].birth != wasDetail.birth
+	if reborn || !k.has(accepted) || k.newest != was.newest || d.first < wasDetail.first {
 		return nothing
 	}
 	got := refilled{mine, lack{from: math.MinInt64}}

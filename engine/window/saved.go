@@ -60,10 +60,10 @@ func (s *saved) LoadHeader(r *pack.Reader) {
 	LoadStats(r, &s.stats)
 }
 
-// numbers lists the plain numbers of a key's state. The time of most is saved as
-// a distance from newest, which is short.
-func numbers(k *key, d *detail) (plain [7]*int64, times [3]*int64) {
-	return [...]*int64{&k.heard, &k.down, &d.open, &d.reported, &d.lateSince, &d.late, &d.ahead},
+// numbers lists the numbers of a key's state. Those in times are saved as a
+// distance from newest, which is short.
+func numbers(k *key, d *detail) (plain [8]*int64, times [3]*int64) {
+	return [...]*int64{&k.heard, &k.down, &d.open, &d.reported, &d.lateSince, &d.late, &d.ahead, (*int64)(&d.birth)},
 		[...]*int64{&k.limit, &d.first, &d.lastEnd}
 }
 
@@ -80,6 +80,10 @@ func (s *saved) SaveKey(b []byte, slot int32) []byte {
 	b = pack.Len(b, len(d.sealed))
 	for _, r := range d.sealed {
 		b = pack.Int(pack.Int(b, d.open-r.first), r.count)
+	}
+	b = pack.Len(b, len(d.refused))
+	for _, m := range d.refused {
+		b = pack.Int(b, int64(m))
 	}
 	var held []heldRow
 	if d.hold != nil {
@@ -111,6 +115,9 @@ func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 	for range r.Len() {
 		d.sealed = append(d.sealed, run{first: d.open - r.Int(), count: r.Int()})
 		p.loose += runBytes
+	}
+	for range r.Len() {
+		p.refuse(d, mark(r.Int()))
 	}
 	for range r.Len() {
 		p.keep(d, heldRow{time: r.Int(), arrival: r.Uint(), running: r.Int(), down: r.Int(), values: append([]byte(nil), r.Bytes()...)})

@@ -17,6 +17,7 @@ package story
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -64,8 +65,9 @@ type story struct {
 }
 
 type commit struct {
-	rows *column.Batch
-	at   spec.Clock
+	rows   *column.Batch
+	offset int64
+	at     spec.Clock
 }
 
 func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
@@ -138,7 +140,7 @@ func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
 	switch d.Cmd {
 	case "rows":
 		rows := s.parse(s.input, d.Input)
-		s.stored = append(s.stored, commit{rows, s.now})
+		s.stored = append(s.stored, commit{rows, s.engine.Stats().RowsIn, s.now})
 		now := s.now
 		now.Cramped = d.HasArg("cramped")
 		return func(out *spec.Output) string { return s.apply(rows, now, out) }
@@ -305,14 +307,9 @@ func (s *story) define(d *datadriven.TestData) string {
 
 func (s *story) refill(stored []commit, since int64) {
 	for _, c := range stored {
-		var picks []int32
-		for i, t := range c.rows.Columns[s.input.Index(s.def.Time.Value)].Ints {
-			if t >= since {
-				picks = append(picks, int32(i))
-			}
+		if slices.Max(c.rows.Columns[s.input.Index(s.def.Time.Value)].Ints) >= since {
+			s.engine.(interface{ At(offset int64) }).At(c.offset)
+			s.apply(c.rows, c.at, &spec.Output{})
 		}
-		rows := c.rows.Empty()
-		rows.AppendRows(c.rows, picks)
-		s.apply(rows, c.at, &spec.Output{})
 	}
 }

@@ -1,0 +1,65 @@
+package window
+
+import (
+	"math"
+	"slices"
+)
+
+// refill is a replacement's state while stored rows fill its new calls. It admits
+// them as the old engine did, so that both see the same rows of each key.
+type refill struct {
+	// own is the replacement's own admission, put aside.
+	own admission
+	// pasts has the old engine's keys, by the replacement's slots.
+	pasts []past
+	since int64
+}
+
+// past is what the stored rows cannot tell of a key, since it came of a RESET or a timer.
+type past struct {
+	// first is the time of the first accepted row.
+	first int64
+	// birth marks the first row in place. Any before it were forgotten.
+	birth mark
+	// refused marks the latest rows that a timer may have made late.
+	refused []mark
+}
+
+// maxRefused bounds past.refused.
+const maxRefused = 32
+
+// mark identifies a stored row by its offset and its time together, so that a
+// wrong offset finds no row rather than another one.
+type mark int64
+
+// At says that the next row applied has this _offset. Without it, rows count from
+// the engine's first, and a replacement that is not given them all may fill its new
+// calls with rows that were forgotten.
+func (p *Pipeline) At(offset int64) { p.base = offset - p.stats.RowsIn }
+
+func (p *Pipeline) mark(row int, t int64) mark {
+	return mark((p.base+p.stats.RowsIn+int64(row)+1)*0x2545f4914f6cdd1d ^ t)
+}
+
+func (p *Pipeline) refuse(d *detail, m mark) {
+	if len(d.refused) == maxRefused {
+		d.refused = slices.Delete(d.refused, 0, 1)
+	} else {
+		p.loose += 8
+	}
+	d.refused = append(d.refused, m)
+}
+
+// wanted reports whether a stored row is one that the old engine's state has seen.
+// The row that the key's state began with sweeps away what came before.
+func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
+	was := past{first: math.MinInt64}
+	if int(slot) < len(p.refill.pasts) {
+		was = p.refill.pasts[slot]
+	}
+	m := p.mark(row, t)
+	if k := &p.keys[slot]; m == was.birth && (k.has(accepted) || p.details[slot].hold != nil) {
+		p.restart(slot)
+	}
+	return t >= was.first && !slices.Contains(was.refused, m)
+}
