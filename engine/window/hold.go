@@ -1,10 +1,6 @@
 package window
 
-import (
-	"container/heap"
-
-	"tocsin/storage/pack"
-)
+import "tocsin/storage/pack"
 
 // hold has the rows of a key that lateness keeps back: a heap by time, then arrival.
 type hold struct {
@@ -32,19 +28,30 @@ func (r *heldRow) before(other *heldRow) bool {
 	return r.time < other.time || r.time == other.time && r.arrival < other.arrival
 }
 
-// Len implements heap.Interface, as do the next four methods. Only heap.Fix is
-// used, since Push and Pop would box each row.
-func (h *hold) Len() int           { return len(h.rows) }
-func (h *hold) Less(i, j int) bool { return h.rows[i].before(&h.rows[j]) }
-func (h *hold) Swap(i, j int)      { h.rows[i], h.rows[j] = h.rows[j], h.rows[i] }
-func (h *hold) Push(row any)       { h.rows = append(h.rows, row.(heldRow)) }
-func (h *hold) Pop() any           { return h.takeLast() }
+// push and pop are written out because container/heap would box every row.
+func (h *hold) push(row heldRow) {
+	i := len(h.rows)
+	for h.rows = append(h.rows, row); i > 0 && row.before(&h.rows[(i-1)/2]); i = (i - 1) / 2 {
+		h.rows[i] = h.rows[(i-1)/2]
+	}
+	h.rows[i] = row
+}
 
-func (h *hold) takeLast() heldRow {
-	last := len(h.rows) - 1
-	row := h.rows[last]
-	h.rows[last], h.rows = heldRow{}, h.rows[:last]
-	return row
+func (h *hold) pop() heldRow {
+	rows, n := h.rows, len(h.rows)-1
+	first, i := rows[0], 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n && rows[child+1].before(&rows[child]) {
+			child++
+		}
+		if rows[n].before(&rows[child]) {
+			break
+		}
+		rows[i] = rows[child]
+	}
+	rows[i] = rows[n]
+	rows[n], h.rows = heldRow{}, rows[:n]
+	return first
 }
 
 // keep adds a row to a key's hold.
@@ -54,8 +61,7 @@ func (p *Pipeline) keep(d *detail, row heldRow) {
 	}
 	h := d.hold
 	h.top, h.oldest, h.arrivals = max(h.top, row.time), min(h.oldest, row.running), max(h.arrivals, row.arrival+1)
-	h.rows = append(h.rows, row)
-	heap.Fix(h, len(h.rows)-1)
+	h.push(row)
 	p.loose += row.size()
 }
 
@@ -114,13 +120,9 @@ func (h *hold) findOldest() {
 // release accepts the first of a key's held rows.
 func (p *Pipeline) release(slot int32) {
 	d, c := &p.details[slot], &p.chunk
-	h := d.hold
-	h.Swap(0, len(h.rows)-1)
-	row := h.takeLast()
-	if len(h.rows) == 0 {
+	row := d.hold.pop()
+	if len(d.hold.rows) == 0 {
 		d.hold = nil
-	} else {
-		heap.Fix(h, 0)
 	}
 	p.loose -= row.size()
 	p.accept(slot, row.time, row.down)

@@ -150,7 +150,7 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		return nothing
 	}
 	k, d := &p.keys[mine], &p.details[mine]
-	for d.hold != nil && d.hold.rows[0].time <= was.newest && (wasDetail.hold == nil || d.hold.Len() > wasDetail.hold.Len()) {
+	for d.hold != nil && d.hold.rows[0].time <= was.newest && (wasDetail.hold == nil || len(d.hold.rows) > len(wasDetail.hold.rows)) {
 		p.release(mine)
 	}
 	reborn := int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].birth != wasDetail.birth
