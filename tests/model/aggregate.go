@@ -148,7 +148,7 @@ func (in sample) constant(column int) bool {
 
 // unlessConstant returns x, but a constant series has an exact answer.
 func (in sample) unlessConstant(exact Value, x float64) Value {
-	if in.constant(0) && !inexact(in[0][0]) {
+	if in.constant(0) && !slices.ContainsFunc(in.column(0), inexact) {
 		return number(exact)
 	}
 	return rough(x)
@@ -192,16 +192,23 @@ func (in sample) standardised(columns ...int) Value {
 func (in sample) percentile(p float64, how Value) Value {
 	sorted := slices.SortedFunc(slices.Values(in.column(0)), order)
 	h := (in.n() - 1) * p / 100
-	a, b := number(sorted[int(math.Floor(h))]), number(sorted[int(math.Ceil(h))])
+	low, high := sorted[int(math.Floor(h))], sorted[int(math.Ceil(h))]
+	a, b := number(low), number(high)
 	switch {
-	case inexact(sorted[0]):
 	case how == "lower", a == b:
-		return a
+		return exactly(low)
 	case how == "higher":
-		return b
-	}
-	if how == "midpoint" {
+		return exactly(high)
+	case how == "midpoint":
 		return rough((a + b) / 2)
 	}
 	return rough(a + (b-a)*(h-math.Floor(h)))
+}
+
+// exactly returns v as a float, no more and no less exact than it was.
+func exactly(v Value) Value {
+	if inexact(v) {
+		return v
+	}
+	return number(v)
 }

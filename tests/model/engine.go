@@ -186,11 +186,13 @@ func (e *Engine) Tick() {
 	for _, k := range slices.Clone(e.keys) {
 		e.release(k, func(row entry) bool { return e.Running-row.arrived.Running >= e.def.Lateness })
 		idle := e.Running - k.heard
-		if limit := e.def.CloseIdle; limit > 0 && idle >= limit && len(k.rows) > 0 && e.def.Aggregates() {
+		// A key with rows still held is not done with, or they would turn late.
+		spent := func(limit int64) bool { return limit > 0 && idle >= limit && len(k.held) == 0 }
+		if spent(e.def.CloseIdle) && len(k.rows) > 0 && e.def.Aggregates() {
 			e.closeWindows(k, k.newest().time+idle, false)
 		}
 		e.reportSilence(k, idle)
-		if e.def.KeyTTL > 0 && idle >= e.def.KeyTTL {
+		if spent(e.def.KeyTTL) {
 			e.forget(k)
 		}
 	}

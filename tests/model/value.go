@@ -102,14 +102,16 @@ func At(text string) int64 {
 	return at.UnixMicro()
 }
 
-// Alike reports whether got is the value want, give or take rounding if that is Inexact.
+// Alike reports whether got is the value want, or the short form in which
+// that is printed as a real, give or take rounding if it is Inexact.
 func Alike(got, want Value) bool {
 	_, gotText := got.(string)
 	_, wantText := want.(string)
 	if got == nil || want == nil || gotText || wantText {
 		return got == want
 	}
-	return number(got) == number(want) || inexact(want) && near(number(got), number(want))
+	x, y := number(got), number(want)
+	return x == y || float64(float32(x)) == y || inexact(want) && near(x, y)
 }
 
 // near leaves room for a result that was rounded to real on its way.
