@@ -73,6 +73,7 @@ func (c *Compiler) floatArithmetic(operator byte, a, b *node) *node {
 	}, c.floats(a), c.floats(b))
 }
 
+//go:noinline
 func integerKernel(operator byte) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		xs := in[0].Ints

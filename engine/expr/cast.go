@@ -97,6 +97,8 @@ func parseValue(out *column.Vector, text []byte, zone *time.Location) error {
 
 // eachValue is the kernel that has f append the result for each value that is
 // not NULL. Where f fails the result is NULL.
+//
+//go:noinline
 func eachValue(f func(out, v *column.Vector, i int) error) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		for i := range in[0].Len() {

@@ -91,6 +91,7 @@ func (c *Compiler) relate(r relation, a, b *node, ordered bool) *node {
 	}, args...)
 }
 
+//go:noinline
 func compareBytes(r relation) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		rs := resize[int64](out, in[0].Len())
@@ -101,6 +102,8 @@ func compareBytes(r relation) kernel {
 }
 
 // compareVectors takes any relation but the two that mirror less.
+//
+//go:noinline
 func compareVectors[T number](r relation) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		xs := values[T](in[0])
@@ -126,6 +129,7 @@ func compareVectors[T number](r relation) kernel {
 	}
 }
 
+//go:noinline
 func compareConstant[T number](r relation, y T) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		xs := values[T](in[0])

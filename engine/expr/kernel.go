@@ -57,6 +57,8 @@ func inheritNulls(out *column.Vector, in []*column.Vector) {
 }
 
 // unary is the kernel of a function of a number, which is NULL where not ok.
+//
+//go:noinline
 func unary[A, R number](f func(A) (r R, ok bool)) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		xs := values[A](in[0])
@@ -72,6 +74,8 @@ func unary[A, R number](f func(A) (r R, ok bool)) kernel {
 }
 
 // binary is unary for a function of two numbers.
+//
+//go:noinline
 func binary[A, B, R number](f func(A, B) (r R, ok bool)) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		xs := values[A](in[0])
@@ -87,6 +91,8 @@ func binary[A, B, R number](f func(A, B) (r R, ok bool)) kernel {
 }
 
 // byRow is the kernel that has f give each row's integer or boolean.
+//
+//go:noinline
 func byRow(f func(in []*column.Vector, i int) int64) kernel {
 	return func(out *column.Vector, in []*column.Vector) {
 		rs := resize[int64](out, in[0].Len())

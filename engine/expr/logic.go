@@ -61,6 +61,7 @@ func (c *Compiler) isTrue(a *node) *node {
 	}, a)
 }
 
+//go:noinline
 func (c *Compiler) isNull(a *node) *node {
 	return c.apply("is null", column.Of(column.Bool), func(out *column.Vector, in []*column.Vector) {
 		rs := resize[int64](out, in[0].Len())

@@ -11,6 +11,9 @@ import (
 // A kernel fills out, which is empty, from vectors of one length. As in any
 // vector, the place of a NULL holds zero, so a boolean is true exactly where it
 // holds 1.
+//
+// Functions that make kernels are marked go:noinline: in the closure of one that
+// has been inlined, the compiler inlines nothing, and each value costs a call.
 type kernel func(out *column.Vector, in []*column.Vector)
 
 // source says where a node's values come from.
