@@ -1,0 +1,189 @@
+package crosssection
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"tocsin/engine/spec"
+	"tocsin/engine/window"
+	"tocsin/storage/column"
+	"tocsin/storage/pack"
+)
+
+// admit returns the slot of a row's key, which may be new, or window.NoSlot if
+// there is no room for it.
+func (e *engine) admit(keys *column.Batch, row int, now spec.Clock) int32 {
+	slot := e.keys.Find(keys, row)
+	if slot == window.NoSlot && !now.Cramped && int64(e.keys.Len()) < e.limits.MaxKeys {
+		slot = e.keys.Add(keys, row)
+		e.seat(slot, member{place: int32(len(e.order)), heard: now.Running, lateSince: window.Never, born: e.offset + int64(row)})
+	}
+	return slot
+}
+
+// seat gives a new key its state.
+func (e *engine) seat(slot int32, m member) {
+	e.members = window.Extend(e.members, int(slot)+1)
+	for _, sequence := range e.sequences {
+		sequence.Grow(len(e.members))
+	}
+	e.growOrder(int(m.place) + 1)
+	row := m.row
+	m.row = nil
+	e.members[slot], e.order[m.place] = m, slot
+	e.hold(slot, row)
+	e.watch(slot)
+}
+
+func (e *engine) growOrder(places int) {
+	for len(e.order) < places {
+		e.order = append(e.order, window.NoSlot)
+	}
+}
+
+// hold replaces a key's row. An empty one is none.
+func (e *engine) hold(slot int32, row []byte) {
+	m := &e.members[slot]
+	e.holders += min(len(row), 1) - min(len(m.row), 1)
+	e.rowBytes += int64(cap(row) - cap(m.row))
+	m.row = row
+}
+
+// watch sets a key's alarm for key_ttl.
+func (e *engine) watch(slot int32) {
+	if heard, ttl := e.members[slot].heard, e.limits.KeyTTL; ttl > 0 && heard < window.Never-ttl {
+		e.expiry.Set(slot, heard+ttl)
+	}
+}
+
+// expire forgets the keys whose key_ttl is over, and reports whether there were any.
+func (e *engine) expire(now spec.Clock) bool {
+	before := e.keys.Len()
+	for _, slot := range e.expiry.Ring(nil, now.Running) {
+		switch {
+		case !e.keys.Live(slot):
+		case now.Running-e.members[slot].heard >= e.limits.KeyTTL:
+			e.forget(slot)
+		default:
+			e.watch(slot)
+		}
+	}
+	e.closeRanks()
+	return e.keys.Len() < before
+}
+
+func (e *engine) Reset(key *column.Batch, _ spec.Clock, _ *spec.Output) {
+	if key == nil {
+		for _, slot := range e.keys.Ordered() {
+			e.forget(slot)
+		}
+	} else if slot := e.keys.Find(key, 0); slot != window.NoSlot {
+		e.forget(slot)
+	}
+	e.closeRanks()
+}
+
+func (e *engine) forget(slot int32) {
+	e.checkpoints.Touch(slot)
+	place := e.members[slot].place
+	for _, across := range e.across {
+		across.Remove(place)
+	}
+	e.order[place] = window.NoSlot
+	e.clearSequences(slot)
+	e.hold(slot, nil)
+	e.keys.Remove(slot)
+}
+
+// restart makes a row of the current batch its key's first.
+func (e *engine) restart(slot int32, row int) {
+	e.clearSequences(slot)
+	e.members[slot].accepted, e.members[slot].born = false, e.offset+int64(row)
+}
+
+func (e *engine) clearSequences(slot int32) {
+	for _, sequence := range e.sequences {
+		sequence.Clear(slot)
+	}
+}
+
+// closeRanks renumbers the places once most are empty, so that memory and time
+// follow the keys that are left.
+func (e *engine) closeRanks() {
+	if len(e.order) <= 2*e.keys.Len() {
+		return
+	}
+	e.order = slices.DeleteFunc(e.order, func(slot int32) bool { return slot == window.NoSlot })
+	for place, slot := range e.order {
+		e.checkpoints.Touch(slot)
+		e.members[slot].place = int32(place)
+	}
+	e.across = nil
+}
+
+// runs unpacks the rows into held, some at a time, in the order that their keys
+// were first seen. It starts the standing frame on each run, and yields its slots.
+func (e *engine) runs() iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		slots := make([]int32, 0, min(e.holders, len(e.zeros)))
+		for place := 0; place < len(e.order); {
+			e.held.Reset()
+			for slots = slots[:0]; place < len(e.order) && len(slots) < len(e.zeros) && !e.held.Full(); place++ {
+				if slot := e.order[place]; slot != window.NoSlot && len(e.members[slot].row) > 0 {
+					slots = append(slots, slot)
+					e.unpack(e.members[slot].row)
+				}
+			}
+			e.standing.Start(e.heldInput, slots, nil)
+			for s := range e.sequences {
+				e.standing.SetSequence(s, e.held.Columns[s])
+			}
+			if len(slots) > 0 && !yield(slots) {
+				return
+			}
+		}
+	}
+}
+
+func (e *engine) unpack(row []byte) {
+	r := pack.NewReader(row)
+	for _, v := range e.held.Columns[:len(e.sequences)] {
+		v.Unpack(r)
+	}
+	for i, v := range e.heldInput.Columns {
+		if r.Remaining() > 0 {
+			v.Unpack(r)
+			continue
+		}
+		// The stream has gained this column since the row came.
+		if d := e.input[i].Default; d == nil || d.Now || v.ParseText([]byte(d.Literal), time.UTC) != nil {
+			v.AppendNull()
+		}
+	}
+}
+
+// restore computes across from the rows held, if it is missing.
+func (e *engine) restore() {
+	if e.across != nil || len(e.metrics) == 0 {
+		return
+	}
+	for _, call := range e.calls() {
+		e.across = append(e.across, call.NewAcross())
+	}
+	for slots := range e.runs() {
+		for a, in := range e.gather(e.standing, slots, e.heldInput.Columns[e.axis.Place].Ints) {
+			for i := range slots {
+				e.across[a].Set(in, i)
+			}
+		}
+	}
+}
+
+func (e *engine) Held() []*column.Batch {
+	var batches []*column.Batch
+	for slots := range e.runs() {
+		batches = append(batches, e.heldInput.Slice(0, len(slots)))
+	}
+	return batches
+}

@@ -1,0 +1,94 @@
+package crosssection
+
+import (
+	"math"
+	"slices"
+
+	"tocsin/engine/expr"
+	"tocsin/engine/spec"
+	"tocsin/engine/window"
+	"tocsin/storage/column"
+	"tocsin/storage/pack"
+)
+
+// sequenceLike returns the place of an equal sequence call, or -1.
+func (e *engine) sequenceLike(call *expr.Call) int {
+	return slices.IndexFunc(e.program.Sequences, func(own *expr.Call) bool { return own.Identity == call.Identity })
+}
+
+// Succeed asks for stored rows only to fill new sequence calls: aggregates
+// follow from the rows that old holds.
+func (e *engine) Succeed(old spec.Engine) spec.History {
+	needed := slices.ContainsFunc(e.program.Sequences, func(call *expr.Call) bool {
+		return !call.Unbounded && old.(*engine).sequenceLike(call) < 0
+	})
+	if needed {
+		// What a key sent before it was last reset or dropped must stay forgotten.
+		e.births = map[int64]bool{}
+		for _, m := range old.(*engine).members {
+			e.births[m.born] = true
+		}
+	}
+	return spec.History{Needed: needed, Since: math.MinInt64}
+}
+
+func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Output) (resolved int) {
+	old, filled := predecessor.(*engine), *e
+	*e = *newEngine(e.plan, old.keys)
+	// The copy's checkpoints still point at the engine that it was made from.
+	e.checkpoints = window.NewCheckpoints(e.keys, e)
+	e.stats, e.fresh, e.triggered, e.offset = old.stats, old.fresh, old.triggered, old.offset
+	e.growOrder(len(old.order))
+
+	key := column.NewBatch(e.keys.Columns)
+	for _, slot := range old.order {
+		if slot == window.NoSlot {
+			continue
+		}
+		m := old.members[slot]
+		e.seat(slot, m)
+		if !m.accepted {
+			continue
+		}
+		key.Reset()
+		e.keys.Append(key.Columns, slot)
+		refilled := filled.keys.Find(key, 0)
+		columns := old.open(slot)
+		if refilled != window.NoSlot {
+			filled.open(refilled)
+		}
+		var row []byte
+		for s, call := range e.program.Sequences {
+			from, fromSlot, place := old, slot, old.sequenceLike(call)
+			if place < 0 {
+				from, fromSlot, place = &filled, refilled, s
+			}
+			if from != old && (call.Unbounded || refilled == window.NoSlot) {
+				row = null(row, call.Result)
+				continue
+			}
+			e.sequences[s].Load(pack.NewReader(from.sequences[place].Save(nil, fromSlot)), slot)
+			row = from.held.Columns[place].Pack(row, 0)
+		}
+		e.hold(slot, append(row, columns...))
+	}
+	return 0
+}
+
+// open unpacks a key's values of the sequence calls into held, and returns the
+// rest of its row.
+func (e *engine) open(slot int32) (columns []byte) {
+	e.held.Reset()
+	r := pack.NewReader(e.members[slot].row)
+	for _, v := range e.held.Columns[:len(e.sequences)] {
+		v.Unpack(r)
+	}
+	return r.Raw(r.Remaining())
+}
+
+// null appends a packed NULL.
+func null(row []byte, t column.Type) []byte {
+	v := column.Vector{Type: t}
+	v.AppendNull()
+	return v.Pack(row, 0)
+}
