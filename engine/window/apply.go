@@ -5,9 +5,9 @@ import (
 	"tocsin/storage/column"
 )
 
-// setBackAfter is the running time for which a key's rows must all be late
+// SetBackAfter is the running time for which a key's rows must all be late
 // before its clock is taken to have been set back.
-const setBackAfter = 300 * second
+const SetBackAfter = 300 * second
 
 // Apply implements spec.Engine.
 func (p *Pipeline) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spec.Misfits {
@@ -146,7 +146,7 @@ func (p *Pipeline) setBack(slot int32) bool {
 		k.flags |= slipping
 		d.lateSince = p.now.Running
 	}
-	if p.now.Running-d.lateSince < setBackAfter {
+	if p.now.Running-d.lateSince < SetBackAfter {
 		return false
 	}
 	p.restart(slot)
