@@ -8,10 +8,6 @@ import (
 	"tocsin/storage/column"
 )
 
-// setBackAfter is the running time for which a key's rows must all be late before
-// its clock is taken to have been set back.
-const setBackAfter = 5 * 60 * 1_000_000
-
 // engine implements spec.Engine and spec.Holder.
 type engine struct {
 	*plan
@@ -141,7 +137,7 @@ func (e *engine) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spe
 				take(i, i+1)
 				continue
 			case m.accepted && t < m.newest || !e.axis.Finite(t):
-				if m.lateSince = min(m.lateSince, now.Running); now.Running-m.lateSince < setBackAfter || !e.axis.Finite(t) {
+				if m.lateSince = min(m.lateSince, now.Running); now.Running-m.lateSince < window.SetBackAfter || !e.axis.Finite(t) {
 					m.late++
 					misfits.Late++
 					take(i, i+1)
