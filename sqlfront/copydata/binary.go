@@ -36,6 +36,7 @@ func (d *Decoder) startBinary() error {
 // binaryRows decodes up to n rows that have arrived whole, or else waits for
 // the next one.
 func (d *Decoder) binaryRows(n int) error {
+	n -= d.evenRows(n)
 	data, fields := d.unread, d.fields
 	for ; n > 0 && len(data) >= 2 && int(binary.BigEndian.Uint16(data)) == len(fields); n-- {
 		d.line++
@@ -70,6 +71,32 @@ func (d *Decoder) binaryRows(n int) error {
 		return nil
 	}
 	return d.awaitRow()
+}
+
+// evenRows decodes up to n rows a column at a time, as long as they all have
+// the same length: no NULL, and no type whose size varies.
+func (d *Decoder) evenRows(n int) (rows int) {
+	stride := 2
+	for _, f := range d.fields {
+		if f.Type.Kind.BinarySize() == 0 {
+			return 0
+		}
+		stride += 4 + f.Type.Kind.BinarySize()
+	}
+	data, held := d.unread, d.fields[0].vector.Len()
+	for n = min(n, len(data)/stride); rows < n && int(binary.BigEndian.Uint16(data[rows*stride:])) == len(d.fields); {
+		rows++
+	}
+	for i, start := 0, 2; i < len(d.fields) && rows > 0; i++ {
+		rows = d.fields[i].vector.ScanBinary(data[start:], stride, rows)
+		start += 4 + d.fields[i].Type.Kind.BinarySize()
+	}
+	for _, f := range d.fields {
+		f.vector.Truncate(held + rows)
+	}
+	d.unread = data[rows*stride:]
+	d.line += int64(rows)
+	return rows
 }
 
 // awaitRow reads until the next row is whole, and checks its framing.

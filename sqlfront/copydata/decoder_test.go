@@ -111,6 +111,22 @@ func TestRowsSurviveBuffersAndBatches(t *testing.T) {
 	}
 }
 
+func TestUnevenBinaryRows(t *testing.T) {
+	want, o := fleetRows(2000), options(t, "BINARY", fleet)
+	for i := range 6 {
+		want.Columns[i%3].MarkNull(300 * i)
+	}
+	want.Columns[1].Ints[1700] = column.InfiniteTimestamp
+	data := encode(want, o)
+	if got, err := decode(bytes.NewReader(data), target(fleet), o); err != nil || !bytes.Equal(encode(got, o), data) {
+		t.Errorf("the rows differ (%v)", err)
+	}
+	want.Columns[1].Ints[1900] = -1 << 62
+	if _, err := decode(bytes.NewReader(encode(want, o)), target(fleet), o); sqlerr.From(err).Where != "COPY t, line 1901, column ts" {
+		t.Errorf("got %+v", err)
+	}
+}
+
 func TestOmittedColumns(t *testing.T) {
 	long := strings.Repeat("x", 10_000)
 	into := target(column.Schema{{Name: "note", Type: column.Of(column.Text), Default: &column.Default{Literal: long}}, fleet[0], fleet[1]})

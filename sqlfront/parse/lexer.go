@@ -62,7 +62,10 @@ func (l *lexer) next() {
 	i := l.end
 	for {
 		c := l.at(i)
-		if isSpace(c) {
+		if c == ',' || c == '(' || c == ')' {
+			l.token = token{symbolToken, i, i + 1}
+			return
+		} else if isSpace(c) {
 			i++
 		} else if c == '-' && l.at(i+1) == '-' {
 			i = l.lineEnd(i)

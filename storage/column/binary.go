@@ -3,6 +3,7 @@ package column
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"tocsin/storage/sqlerr"
 )
@@ -58,6 +59,61 @@ func (v *Vector) ParseBinary(data []byte) error {
 		return v.parseRareBinary(data)
 	}
 	return nil
+}
+
+// BinarySize is the length of the kind's binary form, or 0 if it varies.
+func (k Kind) BinarySize() int { return binarySizes[k] }
+
+// ScanBinary is ParseBinary for up to n values of a kind that has a BinarySize.
+// They start stride bytes apart, each with its length in four bytes. It stops
+// before a NULL or a bad value, and returns how many it appended.
+func (v *Vector) ScanBinary(data []byte, stride, n int) (scanned int) {
+	be, kind := binary.BigEndian, v.Type.Kind
+	size := kind.BinarySize()
+	for scanned < n && int(be.Uint32(data[scanned*stride:])) == size {
+		scanned++
+	}
+	data = data[4:]
+	switch kind {
+	case Int4:
+		for i, out := 0, extend(&v.Ints, scanned); i < len(out); i++ {
+			out[i] = int64(int32(be.Uint32(data[i*stride:])))
+		}
+	case Int8:
+		for i, out := 0, extend(&v.Ints, scanned); i < len(out); i++ {
+			out[i] = int64(be.Uint64(data[i*stride:]))
+		}
+	case Float4:
+		for i, out := 0, extend(&v.Floats, scanned); i < len(out); i++ {
+			out[i] = float64(math.Float32frombits(be.Uint32(data[i*stride:])))
+		}
+	case Float8:
+		for i, out := 0, extend(&v.Floats, scanned); i < len(out); i++ {
+			out[i] = math.Float64frombits(be.Uint64(data[i*stride:]))
+		}
+	case Timestamp, TimestampTZ:
+		for i, out := 0, extend(&v.Ints, scanned); i < len(out); i++ {
+			x := int64(be.Uint64(data[i*stride:]))
+			if x < (firstDay-postgresEpoch)*day || x > (lastTimestampDay-postgresEpoch)*day {
+				v.Truncate(v.Len() - scanned + i)
+				return i
+			}
+			out[i] = roundMicros(x, v.Type.Precision) + postgresEpoch*day
+		}
+	default:
+		for i := range scanned {
+			if v.ParseBinary(data[i*stride:][:size]) != nil {
+				return i
+			}
+		}
+	}
+	return scanned
+}
+
+// extend adds n places to a slice, and returns them.
+func extend[T any](s *[]T, n int) []T {
+	*s = slices.Grow(*s, n)[:len(*s)+n]
+	return (*s)[len(*s)-n:]
 }
 
 func (v *Vector) parseRareBinary(data []byte) error {

@@ -210,7 +210,7 @@ func (v *Vector) ParseNumber(text []byte) error {
 		}
 		return v.parseString(plain)
 	}
-	err := v.ParseText(text, nil)
+	err := v.parseFloat(text)
 	if last := len(v.Floats) - 1; err == nil && v.Floats[last] == 0 {
 		v.Floats[last] = 0 // numeric has no negative zero
 	}
