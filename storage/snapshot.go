@@ -33,7 +33,7 @@ func (s *Snapshot) Release() {
 	// A store that has failed may hold Pebble's lock for ever.
 	if s.holders.Add(-1) == 0 && s.store.Err() == nil {
 		_ = s.pebble.Close()
-		s.store.readers.Done()
+		s.store.readers.Add(-1)
 	}
 }
 

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -29,8 +29,10 @@ type Store struct {
 	blobIDs atomic.Uint64
 
 	// readers counts the open snapshots, which Close waits for.
-	readers sync.WaitGroup
+	readers atomic.Int64
 }
+
+const closePatience = 10 * time.Second
 
 // Open opens the directory, which it creates if it is missing.
 func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
@@ -72,11 +74,16 @@ func (s *Store) openPebble() (err error) {
 	return err
 }
 
-// Close waits for every snapshot to be closed, then leaves the directory as
-// small as it can. A store that has failed is left as it is.
+// Close waits for every snapshot to be released, then leaves the directory as
+// small as it can. A store that has failed, or is still being read after
+// closePatience, is left open: all that was committed is on disk either way.
 func (s *Store) Close() error {
 	return s.health.watch(func() error {
-		s.readers.Wait()
+		for deadline := time.Now().Add(closePatience); s.readers.Load() > 0; time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				return fmt.Errorf("%d snapshots of the store are still being read", s.readers.Load())
+			}
+		}
 		if err := errors.Join(s.db.Flush(), s.db.Close()); err != nil {
 			return err
 		}

@@ -133,3 +133,8 @@ func (w *Write) DropBlocks(table ID, b *Blocks) Garbage {
 	}
 	return g
 }
+
+// InlineEntry returns rows as a block that lives in memory only.
+func InlineEntry(rows *column.Batch) Entry {
+	return Entry{Rows: rows.Len(), Inline: new(block.Codec).Append(nil, rows)}
+}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -68,6 +69,12 @@ type Garbage struct {
 	Offset int64
 	Blob   uint64
 }
+
+// AllOf is the garbage of a dropped object.
+func AllOf(owner ID) Garbage { return Garbage{owner, math.MaxInt64, math.MaxUint64} }
+
+// Whole reports whether the owner was dropped.
+func (g Garbage) Whole() bool { return g == AllOf(g.Owner) }
 
 // Reclaim rewrites the files that hold garbage, which Pebble would otherwise
 // put off until more is written near it. An open snapshot keeps what it shows.

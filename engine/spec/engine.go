@@ -32,6 +32,8 @@ type Engine interface {
 	// are those of Output.Rows. An engine that writes nothing has none.
 	Output() column.Schema
 
+	// At gives the _offset of the first row of the next Apply.
+	At(offset int64)
 	// Apply takes the next rows. Their first columns are those that the engine
 	// was built on; there may be more. How rows are split into calls with the
 	// same clock never changes a result.
