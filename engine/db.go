@@ -167,8 +167,8 @@ func (db *DB) acquire() (state, error) {
 	return db.current, nil
 }
 
-// nextCommit returns a channel that is closed when another commit is durable.
-func (db *DB) nextCommit() <-chan struct{} {
+// Commits returns a channel that is closed when another commit is durable.
+func (db *DB) Commits() <-chan struct{} {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.changed == nil {

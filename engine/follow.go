@@ -95,7 +95,7 @@ func (f *Follower) Wait(ctx context.Context) error { return f.WaitFor(ctx, 1) }
 // WaitFor returns when there are at least n rows to read.
 func (f *Follower) WaitFor(ctx context.Context, n int64) error {
 	for {
-		committed := f.db.nextCommit()
+		committed := f.db.Commits()
 		if waiting, err := f.waiting(); waiting >= n || err != nil {
 			return err
 		}
