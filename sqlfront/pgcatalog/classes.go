@@ -1,0 +1,373 @@
+package pgcatalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"tocsin/engine"
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+)
+
+// OIDs that PostgreSQL fixes, and ours, which lie in ranges that it leaves free.
+const (
+	databaseOID   = 5
+	ownerOID      = 10
+	tablespaceOID = 1663
+	btreeOID      = 403
+
+	firstMethodOID     = 9000
+	firstRoleOID       = 9010
+	firstSystemViewOID = 9100
+	firstFunctionOID   = 9500
+	// What belongs to a table has the table's OID plus one of these.
+	indexOffset      = 1 << 29
+	constraintOffset = 2 << 29
+	firstDefaultOID  = 3 << 29
+)
+
+// databaseName is also the name of the admin who owns everything.
+const databaseName = "tocsin"
+
+type namespace struct {
+	oid  uint32
+	name string
+}
+
+var (
+	catalogSchema     = namespace{11, "pg_catalog"}
+	publicSchema      = namespace{2200, "public"}
+	tocsinSchema      = namespace{9099, "tocsin"}
+	informationSchema = namespace{13207, "information_schema"}
+	namespaces        = []namespace{catalogSchema, publicSchema, tocsinSchema, informationSchema}
+)
+
+// The values of relkind.
+const (
+	tableKind = "r"
+	viewKind  = "v"
+	indexKind = "i"
+)
+
+// class is anything that has a row in pg_class.
+type class struct {
+	oid        uint32
+	schema     namespace
+	name, kind string
+	// attributes is nil for a view or an engine, whose columns State.Describe knows.
+	attributes []attribute
+	table      *engine.Table // of a user's table, or of its index
+	query      string        // of a user's view
+}
+
+type attribute struct {
+	Attribute
+	// number is attnum: from 1, and negative for _offset, which tools then
+	// leave out as they do PostgreSQL's system columns.
+	number  int
+	notNull bool
+	initial *column.Default
+}
+
+type classes struct {
+	all   []*class // by OID
+	byOID map[uint32]*class
+}
+
+// SystemViewOID returns the OID of the view tocsin.name.
+func SystemViewOID(name string) uint32 {
+	return firstSystemViewOID + uint32(slices.Index(slices.Sorted(maps.Keys(engine.SystemViews)), name))
+}
+
+func (c *Catalog) listClasses() classes {
+	var all []*class
+	for _, l := range layouts().all {
+		all = append(all, &l.class)
+	}
+	for name, columns := range engine.SystemViews {
+		all = append(all, &class{oid: SystemViewOID(name), schema: tocsinSchema, name: name, kind: viewKind, attributes: attributesOf(columns)})
+	}
+	taken := map[string]bool{}
+	for _, t := range slices.SortedFunc(maps.Values(c.state.Catalog.Tables), func(a, b *engine.Table) int { return cmp.Compare(a.ID, b.ID) }) {
+		if t.Kind == engine.Feed {
+			continue
+		}
+		table := &class{oid: t.ID, schema: publicSchema, name: t.Name, kind: tableKind, attributes: attributesOf(t.Columns), table: t}
+		all = append(all, table)
+		if t.Kind == engine.Stream {
+			table.attributes = append(table.attributes, attribute{Attribute{column.OffsetName, pgtype.Int8OID, -1}, -1, true, nil})
+			continue
+		}
+		index := &class{oid: t.ID + indexOffset, schema: publicSchema, name: t.Name + "_pkey", kind: indexKind, table: t}
+		for n := 1; taken[index.name] || c.state.Catalog.Tables[index.name] != nil || c.state.Catalog.Views[index.name] != nil; n++ {
+			index.name = fmt.Sprintf("%s_pkey%d", t.Name, n)
+		}
+		taken[index.name] = true
+		for i, place := range t.Key {
+			index.attributes = append(index.attributes, attribute{Attribute: table.attributes[place].Attribute, number: i + 1})
+		}
+		all = append(all, index)
+	}
+	for _, v := range c.state.Catalog.Views {
+		all = append(all, &class{oid: v.ID, schema: publicSchema, name: v.Name, kind: viewKind, query: v.Query})
+	}
+	for name, e := range c.state.Catalog.Engines {
+		if e.Definition.Kind == spec.CrossSection {
+			all = append(all, &class{oid: e.ID, schema: publicSchema, name: name, kind: viewKind})
+		}
+	}
+	slices.SortFunc(all, func(a, b *class) int { return cmp.Compare(a.oid, b.oid) })
+	list := classes{all: all, byOID: make(map[uint32]*class, len(all))}
+	for _, k := range all {
+		list.byOID[k.oid] = k
+	}
+	return list
+}
+
+func attributesOf(columns column.Schema) []attribute {
+	attributes := make([]attribute, len(columns))
+	for i, c := range columns {
+		attributes[i] = attribute{Attribute{c.Name, c.Type.Kind.OID(), c.Type.Typmod()}, i + 1, c.NotNull, c.Default}
+	}
+	return attributes
+}
+
+// ofKind lists the classes of the given kinds.
+func (c *Catalog) ofKind(kinds ...string) []*class {
+	return slices.DeleteFunc(slices.Clone(c.classes().all), func(k *class) bool { return !slices.Contains(kinds, k.kind) })
+}
+
+// attributes returns no columns for a view that no longer works, so that one
+// such view does not hide every table from a tool.
+func (c *Catalog) attributes(k *class) []attribute {
+	if k.attributes != nil || k.kind != viewKind {
+		return k.attributes
+	}
+	return ask(c, func() (attributes []attribute) {
+		described, _ := c.state.Describe(k.name)
+		for i, a := range described {
+			attributes = append(attributes, attribute{Attribute: a, number: i + 1})
+		}
+		return attributes
+	})
+}
+
+func (k *class) hasIndex() bool { return k.kind == tableKind && k.table != nil && len(k.table.Key) > 0 }
+
+// methods are shown as the access methods of tables, which is where psql's \d+
+// tells a stream from a keyed table.
+var methods = []engine.TableKind{engine.Stream, engine.Primary, engine.Keyed}
+
+func (c *Catalog) pgAM() ([]row, error) {
+	rows := []row{{"oid": btreeOID, "amname": "btree", "amtype": "i"}}
+	for i, kind := range methods {
+		rows = append(rows, row{"oid": firstMethodOID + i, "amname": kind, "amtype": "t"})
+	}
+	return rows, nil
+}
+
+func (c *Catalog) pgClass() ([]row, error) {
+	return each(c.classes().all, func(k *class) row {
+		r := row{
+			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": ownerOID, "relkind": k.kind,
+			"relpersistence": "p", "relispopulated": true, "relreplident": "n", "reltuples": -1,
+			"relhasindex": k.hasIndex(), "relhasrules": k.kind == viewKind,
+			"relnatts": later(func() (any, error) { return len(visible(c.attributes(k))), nil }),
+		}
+		switch {
+		case k.kind == indexKind:
+			r["relam"] = btreeOID
+		case k.table != nil:
+			r["relam"], r["relreplident"] = firstMethodOID+slices.Index(methods, k.table.Kind), "d"
+			r["reloptions"], r["reltuples"] = options(k.table.Retention), c.rowCount(k)
+		}
+		return r
+	})
+}
+
+func visible(attributes []attribute) []attribute {
+	if n := len(attributes); n > 0 && attributes[n-1].number < 0 {
+		return attributes[:n-1]
+	}
+	return attributes
+}
+
+func options(r engine.Retention) any {
+	var list []string
+	if r.Age != 0 {
+		age := column.Vector{Type: column.Of(column.Interval), Ints: []int64{r.Age.Microseconds()}}
+		list = append(list, "retention="+string(age.FormatText(nil, 0, nil)))
+	}
+	if r.Bytes != 0 {
+		list = append(list, fmt.Sprint("retention_bytes=", r.Bytes))
+	}
+	if list == nil {
+		return nil
+	}
+	return `{"` + strings.Join(list, `","`) + `"}`
+}
+
+// usage is what a table holds.
+type usage struct{ rows, bytes int64 }
+
+func (c *Catalog) rowCount(k *class) later {
+	return func() (any, error) {
+		all, err := c.usage()
+		return all[k.name].rows, err
+	}
+}
+
+func (c *Catalog) readUsage() (map[string]usage, error) {
+	c.asking.Lock()
+	defer c.asking.Unlock()
+	view, err := c.state.Tables()
+	if err != nil {
+		return nil, err
+	}
+	s := view.Schema()
+	scanner, err := view.Scan(context.Background(), column.Selection{Columns: []int{s.Index("name"), s.Index("rows"), s.Index("bytes")}})
+	if err != nil {
+		return nil, err
+	}
+	defer scanner.Close()
+	all := map[string]usage{}
+	for {
+		b, err := scanner.Next()
+		if b == nil || err != nil {
+			return all, err
+		}
+		for i := range b.Len() {
+			all[string(b.Columns[0].Bytes(i))] = usage{b.Columns[1].Ints[i], b.Columns[2].Ints[i]}
+		}
+	}
+}
+
+func (c *Catalog) pgAttribute() (rows []row, _ error) {
+	for _, k := range c.classes().all {
+		for _, a := range c.attributes(k) {
+			t := typeOf(a.Type)
+			rows = append(rows, row{
+				"attrelid": k.oid, "attname": a.Name, "atttypid": a.Type, "attstattarget": -1, "attlen": t.length,
+				"attnum": a.number, "attndims": t.isArray(), "attcacheoff": -1, "atttypmod": a.Typmod, "attbyval": t.byValue,
+				"attalign": t.align, "attstorage": t.storage, "attnotnull": a.notNull, "atthasdef": a.initial != nil,
+				"attislocal": true, "attcollation": t.collation,
+			})
+		}
+	}
+	return rows, nil
+}
+
+// pgAttrdef keeps SQL text in adbin, which pg_get_expr hands back.
+func (c *Catalog) pgAttrdef() (rows []row, _ error) {
+	for _, k := range c.ofKind(tableKind) {
+		for _, a := range k.attributes {
+			if a.initial != nil {
+				rows = append(rows, row{"oid": firstDefaultOID + len(rows), "adrelid": k.oid, "adnum": a.number, "adbin": a.defaultSQL()})
+			}
+		}
+	}
+	return rows, nil
+}
+
+// defaultSQL spells a column's default as PostgreSQL prints it, or is nil.
+func (a attribute) defaultSQL() any {
+	if a.initial == nil {
+		return nil
+	}
+	text := a.initial.Literal
+	switch {
+	case a.initial.Now:
+		return "now()"
+	case a.Type == pgtype.BoolOID:
+		return fmt.Sprint(strings.HasPrefix(text, "t"))
+	case typeOf(a.Type).category == "N" && strings.Trim(text, "0123456789.") == "":
+		return text
+	}
+	return column.QuoteLiteral(text) + "::" + formatType(a.Type, -1)
+}
+
+// keyList spells the key of an index, each column as item has it.
+func (k *class) keyList(separator string, item func(place int) any) string {
+	items := make([]string, len(k.table.Key))
+	for i, place := range k.table.Key {
+		items[i] = fmt.Sprint(item(place))
+	}
+	return strings.Join(items, separator)
+}
+
+func (k *class) keyNames() string {
+	return k.keyList(", ", func(place int) any { return column.QuoteName(k.table.Columns[place].Name) })
+}
+
+func (k *class) indexSQL(pretty bool) string {
+	table := column.QuoteName(k.table.Name)
+	if !pretty {
+		table = "public." + table
+	}
+	return fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s USING btree (%s)", column.QuoteName(k.name), table, k.keyNames())
+}
+
+func attnum(place int) any { return place + 1 }
+
+func (c *Catalog) pgIndex() ([]row, error) {
+	return each(c.ofKind(indexKind), func(k *class) row {
+		zeros := k.keyList(" ", func(int) any { return 0 })
+		return row{
+			"indexrelid": k.oid, "indrelid": k.table.ID, "indnatts": len(k.attributes), "indnkeyatts": len(k.attributes),
+			"indisunique": true, "indisprimary": true, "indimmediate": true, "indisvalid": true, "indisready": true,
+			"indislive": true, "indkey": k.keyList(" ", attnum), "indclass": zeros, "indoption": zeros,
+			"indcollation": k.keyList(" ", func(place int) any { return typeOf(k.table.Columns[place].Type.Kind.OID()).collation }),
+		}
+	})
+}
+
+func (c *Catalog) pgConstraint() ([]row, error) {
+	return each(c.ofKind(indexKind), func(k *class) row {
+		return row{
+			"oid": k.table.ID + constraintOffset, "conname": k.name, "connamespace": k.schema.oid, "contype": "p",
+			"convalidated": true, "conrelid": k.table.ID, "conindid": k.oid, "confupdtype": " ", "confdeltype": " ",
+			"confmatchtype": " ", "conislocal": true, "connoinherit": true, "conkey": "{" + k.keyList(",", attnum) + "}",
+		}
+	})
+}
+
+func (c *Catalog) pgIndexes() ([]row, error) {
+	return each(c.ofKind(indexKind), func(k *class) row {
+		return row{"schemaname": k.schema.name, "tablename": k.table.Name, "indexname": k.name, "indexdef": k.indexSQL(false)}
+	})
+}
+
+func (c *Catalog) pgTables() ([]row, error) {
+	return each(c.ofKind(tableKind), func(k *class) row {
+		return row{
+			"schemaname": k.schema.name, "tablename": k.name, "tableowner": databaseName,
+			"hasindexes": k.hasIndex(), "hasrules": false, "hastriggers": false, "rowsecurity": false,
+		}
+	})
+}
+
+// viewSQL is nil for the views that the server makes up by itself.
+func (k *class) viewSQL() any {
+	if k.query == "" {
+		return nil
+	}
+	return " " + strings.TrimRight(k.query, "; \t\n") + ";"
+}
+
+func (c *Catalog) pgViews() ([]row, error) {
+	return each(c.ofKind(viewKind), func(k *class) row {
+		return row{"schemaname": k.schema.name, "viewname": k.name, "viewowner": databaseName, "definition": k.viewSQL()}
+	})
+}
+
+func (c *Catalog) pgStatUserTables() ([]row, error) {
+	return each(slices.DeleteFunc(c.ofKind(tableKind), func(k *class) bool { return k.table == nil }), func(k *class) row {
+		return row{"relid": k.oid, "schemaname": k.schema.name, "relname": k.name, "n_live_tup": c.rowCount(k), "n_dead_tup": 0}
+	})
+}
