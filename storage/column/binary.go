@@ -42,10 +42,10 @@ func (v *Vector) ParseBinary(data []byte) error {
 	case Float8:
 		v.AppendFloat(math.Float64frombits(binary.BigEndian.Uint64(data)))
 	case Timestamp, TimestampTZ:
-		switch x := int64(binary.BigEndian.Uint64(data)); {
-		case x == math.MaxInt64:
+		switch x := int64(binary.BigEndian.Uint64(data)); x {
+		case math.MaxInt64:
 			v.AppendInt(InfiniteTimestamp)
-		case x == math.MinInt64:
+		case math.MinInt64:
 			v.AppendInt(-InfiniteTimestamp)
 		default:
 			// Clamped, so that the sum neither overflows nor is an infinity.

@@ -160,6 +160,9 @@ func (l *loader) settle(f *file, d *field) error {
 // design gives the missing table every column of every file, and returns the
 // statement that creates it.
 func (l *loader) design(files []*file) (string, error) {
+	if l.Epoch != "" {
+		return "", fmt.Errorf("--epoch cannot tell which numbers are times\nCreate the table %s first, with a timestamp column for them", l.table.name)
+	}
 	var rows int64
 	for _, f := range files {
 		rows += f.rows
