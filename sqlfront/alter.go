@@ -1,0 +1,176 @@
+package sqlfront
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"tocsin/engine"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+var retentionOptions = []string{"retention", "retention_bytes"}
+
+// retentionChange checks the options of a table, and returns what they do.
+func retentionChange(t *engine.Table, options []*pg.Node, reset bool) (func(*engine.Retention), error) {
+	given := map[string]int64{}
+	for _, node := range options {
+		option := node.GetDefElem()
+		name, position := option.Defname, at(option.Location)
+		text, _ := constantText(option.Arg)
+		var value int64
+		var err error
+		switch _, twice := given[name]; {
+		case !slices.Contains(retentionOptions, name) || option.Defnamespace != "":
+			err = sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", name).
+				Suggest(name, retentionOptions, "A stream takes retention and retention_bytes.")
+		case twice:
+			err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name)
+		case t.Kind != engine.Stream:
+			err = unsupported("retention on a table that is not a stream", "DELETE the rows that are no longer needed.")
+		case reset:
+		case name == "retention":
+			value, err = column.ParseDuration(text)
+		default:
+			value, err = column.ParseBytes(text)
+		}
+		const longest = 100 * 365 * 24 * time.Hour
+		if err == nil && !reset && (value <= 0 || name == "retention" && value > longest.Microseconds()) {
+			err = sqlerr.New(sqlerr.InvalidParameterValue, "%s is out of range", name).
+				WithHint("Give more than zero, and at most 100 years. RESET (%s) keeps rows for ever.", name)
+		}
+		if err != nil {
+			return nil, sqlerr.From(err).At(position)
+		}
+		given[name] = value
+	}
+	return func(r *engine.Retention) {
+		if age, ok := given["retention"]; ok {
+			r.Age = time.Duration(age) * time.Microsecond
+		}
+		if bytes, ok := given["retention_bytes"]; ok {
+			r.Bytes = bytes
+		}
+	}, nil
+}
+
+// planAlterTable checks every action before it takes the first.
+func (s *Session) planAlterTable(stmt *pg.AlterTableStmt) *plan {
+	return s.ddl("ALTER TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+		if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
+			return nil, unsupported("this kind of ALTER", "Drop the object and create it again.")
+		}
+		t, err := s.tableOf(stmt.Relation)
+		if stmt.MissingOk && sqlerr.Is(err, sqlerr.UndefinedTable) {
+			return []sqlerr.Notice{sqlerr.Noticef("relation %q does not exist, skipping", stmt.Relation.Relname)}, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		altered := *t
+		var actions []func() ([]sqlerr.Notice, error)
+		for _, node := range stmt.Cmds {
+			action, err := s.alteration(ctx, &altered, node.GetAlterTableCmd())
+			if err != nil {
+				return nil, err
+			}
+			actions = append(actions, action)
+		}
+		if err := s.checkViewsOf(&altered); err != nil {
+			return nil, err
+		}
+		var notices []sqlerr.Notice
+		for _, action := range actions {
+			more, err := action()
+			if err != nil {
+				return nil, err
+			}
+			notices = append(notices, more...)
+		}
+		return notices, nil
+	})
+}
+
+// alteration checks one action, and adds to t the column that it will add.
+func (s *Session) alteration(ctx context.Context, t *engine.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
+	db := s.front.db
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_AddColumn:
+		c, key, err := s.defineColumn(cmd.Def.GetColumnDef())
+		switch {
+		case err != nil:
+			return nil, err
+		case key != nil:
+			return nil, unsupported("adding a primary key", "Create a table with the key, and copy the rows with INSERT ... SELECT.")
+		case t.Columns.Index(c.Name) < 0:
+			t.Columns = append(slices.Clip(t.Columns), c)
+		case !cmd.MissingOk:
+			return nil, sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", c.Name, t.Name).
+				WithHint("Use another name, or ADD COLUMN IF NOT EXISTS.")
+		}
+		return func() ([]sqlerr.Notice, error) { return db.AddColumn(ctx, t.Name, c, cmd.MissingOk) }, nil
+	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
+		change, err := retentionChange(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
+		return func() ([]sqlerr.Notice, error) { return nil, db.SetRetention(ctx, t.Name, change) }, err
+	}
+	return nil, unsupported("this action of ALTER TABLE", "ALTER TABLE can ADD COLUMN, and SET or RESET the retention.")
+}
+
+// removingRows runs DDL that empties or drops the named tables. What the
+// transaction has written to them so far goes too.
+func (s *Session) removingRows(names []string, do func() ([]sqlerr.Notice, error)) ([]sqlerr.Notice, error) {
+	before := s.front.db.Catalog()
+	notices, err := do()
+	if err != nil {
+		return nil, err
+	}
+	s.txn.tx.Refresh() // even under REPEATABLE READ the rows must be seen to be gone
+	for _, name := range names {
+		if t := before.Tables[name]; t != nil {
+			s.txn.tx.Discard(t.ID)
+		}
+	}
+	return notices, nil
+}
+
+func (s *Session) planTruncate(stmt *pg.TruncateStmt) *plan {
+	return s.ddl("TRUNCATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+		var names []string
+		for _, node := range stmt.Relations {
+			t, err := s.tableOf(node.GetRangeVar())
+			if err != nil {
+				return nil, err
+			}
+			names = append(names, t.Name)
+		}
+		return s.removingRows(names, func() ([]sqlerr.Notice, error) { return nil, s.front.db.Truncate(ctx, names) })
+	})
+}
+
+func (s *Session) planDrop(stmt *pg.DropStmt) (*plan, error) {
+	tag, what := "DROP TABLE", engine.TableObject
+	switch stmt.RemoveType {
+	case pg.ObjectType_OBJECT_TABLE:
+	case pg.ObjectType_OBJECT_VIEW:
+		tag, what = "DROP VIEW", engine.ViewObject
+	default:
+		return nil, unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK and USER.")
+	}
+	return s.ddl(tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
+		var names []string
+		for _, object := range stmt.Objects {
+			path := append([]string{""}, words(object.GetList().GetItems())...)
+			schema, name := path[len(path)-2], path[len(path)-1]
+			if err := publicName(schema, name, 0); err != nil {
+				return nil, err
+			}
+			names = append(names, name)
+		}
+		return s.removingRows(names, func() ([]sqlerr.Notice, error) {
+			return s.front.db.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
+		})
+	}), nil
+}

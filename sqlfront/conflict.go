@@ -1,0 +1,182 @@
+package sqlfront
+
+import (
+	"context"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"tocsin/engine"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+// The relations that DO UPDATE reads: the rows that the table holds, and those
+// that met them. rowColumn pairs them, by their place in the batch inserted.
+const (
+	heldName     = "held"
+	excludedName = "excluded"
+)
+
+var rowColumn = column.Column{Name: "(row)", Type: column.Of(column.Int8), Hidden: true}
+
+// conflict is an ON CONFLICT clause.
+type conflict struct {
+	table  *engine.Table
+	update bool
+	// places are those of the columns that DO UPDATE sets.
+	places []int
+	// query gives those columns and rowColumn. It has no Statement if each
+	// column is simply set to its excluded value.
+	query checkedQuery
+}
+
+// prepareConflict returns nil if no conflict is to be handled.
+func (s *Session) prepareConflict(pl *plan, t *engine.Table, stmt *pg.InsertStmt) (*conflict, error) {
+	clause := stmt.OnConflictClause
+	if clause == nil {
+		return nil, nil
+	}
+	c := &conflict{table: t, update: clause.Action == pg.OnConflictAction_ONCONFLICT_UPDATE}
+	if err := checkConflictTarget(t, clause, c.update); err != nil || len(t.Key) == 0 {
+		return nil, err
+	}
+	if !c.update {
+		return c, nil
+	}
+	places, values, err := assignments(t, clause.TargetList)
+	if err != nil {
+		return nil, err
+	}
+	c.places = places
+	plain := clause.WhereClause == nil
+	for i, place := range places {
+		copied := slices.Equal(words(values[i].GetColumnRef().GetFields()), []string{excludedName, t.Columns[place].Name})
+		if !copied && slices.Contains(t.Key, place) {
+			return nil, unsupported("changing the primary key in ON CONFLICT", "Use UPDATE.").At(at(clause.TargetList[i].GetResTarget().Location))
+		}
+		plain = plain && copied
+	}
+	if plain {
+		return c, nil
+	}
+	alias := aliasOf(stmt.Relation)
+	row := columnOf(excludedName, rowColumn.Name)
+	q := selectOf(append(values, row)...)
+	q.WithClause, q.WhereClause = stmt.WithClause, clause.WhereClause
+	q.FromClause = []*pg.Node{pg.MakeJoinExprNode(pg.JoinType_JOIN_INNER,
+		tableNode(scratchSchema, heldName, alias), tableNode(scratchSchema, excludedName, excludedName),
+		pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, []*pg.Node{pg.MakeStrNode("=")}, columnOf(alias, rowColumn.Name), row, nowhere))}
+	c.query, err = s.preparePart(pl, q, c.results(), c.relations(nil, nil))
+	return c, err
+}
+
+func checkConflictTarget(t *engine.Table, clause *pg.OnConflictClause, update bool) error {
+	target := clause.Infer
+	switch {
+	case target == nil && update:
+		return sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+			At(at(clause.Location)).WithHint("For example, ON CONFLICT (column_name).")
+	case target == nil, len(t.Key) > 0 && target.Conname == t.Name+"_pkey":
+		return nil
+	case target.Conname != "":
+		return sqlerr.New(sqlerr.UndefinedObject, "constraint %q for table %q does not exist", target.Conname, t.Name).
+			WithHint("Name the columns of the primary key.")
+	}
+	var places []int
+	for _, element := range target.IndexElems {
+		name := element.GetIndexElem().Name
+		if name != "" && t.Columns.Index(name) < 0 {
+			return sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name).At(at(target.Location)).
+				Suggest(name, t.Columns.Names(), "Name the columns of the primary key.")
+		}
+		places = append(places, t.Columns.Index(name))
+	}
+	slices.Sort(places)
+	if !slices.Equal(slices.Compact(places), slices.Sorted(slices.Values(t.Key))) {
+		return sqlerr.New(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").
+			WithHint("Name the columns of the table's primary key. A stream has none.")
+	}
+	return nil
+}
+
+func (c *conflict) results() column.Schema { return append(c.table.Columns.Pick(c.places), rowColumn) }
+
+func (c *conflict) relations(held, excluded []*column.Batch) scratch {
+	columns := append(slices.Clip(c.table.Columns), rowColumn)
+	return scratch{heldName: {Columns: columns, Batches: held}, excludedName: {Columns: columns, Batches: excluded}}
+}
+
+// upsert writes a batch under ON CONFLICT. met has the keys that the statement
+// has written so far.
+func (s *Session) upsert(ctx context.Context, p *portal, c *conflict, b *column.Batch, met *keySet, w *written) error {
+	t := c.table
+	held, found, err := s.txn.tx.Lookup(t, b)
+	if err != nil {
+		return err
+	}
+	// Row i takes the columns that are set from row source[i] of changed.
+	changed, source, err := s.conflictChanges(ctx, p, c, b, held, found)
+	if err != nil {
+		return err
+	}
+	keys, out := b.Pick(t.Key), column.NewBatch(t.Columns)
+	for i := range b.Len() {
+		if found[i] && source[i] < 0 {
+			continue
+		}
+		switch first, err := met.add(keys, i); {
+		case err != nil:
+			return err
+		case !first && c.update:
+			return sqlerr.New(sqlerr.CardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
+				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+		case !first:
+		case !found[i]:
+			out.AppendRange(b, i, i+1)
+		default:
+			for place, v := range out.Columns {
+				if set := slices.Index(c.places, place); set >= 0 {
+					v.AppendValue(changed.Columns[set], source[i])
+				} else {
+					v.AppendValue(held.Columns[place], i)
+				}
+			}
+		}
+	}
+	if err := w.add(out); err != nil || out.Len() == 0 {
+		return err
+	}
+	return s.txn.tx.Put(t, out)
+}
+
+// conflictChanges returns the new values of the columns that are set, and for
+// each row of b which of them it takes, or -1.
+func (s *Session) conflictChanges(ctx context.Context, p *portal, c *conflict, b, held *column.Batch, found []bool) (*column.Batch, []int, error) {
+	source := slices.Repeat([]int{-1}, b.Len())
+	var rows []int32
+	for i, ok := range found {
+		if ok && c.update {
+			rows = append(rows, int32(i))
+		}
+	}
+	if c.query.Statement == nil || rows == nil {
+		for _, i := range rows {
+			source[i] = int(i)
+		}
+		return b.Pick(c.places), source, nil
+	}
+	pair := withOffsets([]*column.Batch{held}, 0)
+	pair = append(pair, withOffsets([]*column.Batch{b}, 0)...)
+	relations := c.relations([]*column.Batch{pickRows(pair[0], rows)}, []*column.Batch{pickRows(pair[1], rows)})
+	changed := column.NewBatch(c.results())
+	var size budget
+	err := s.eachBatch(ctx, c.query, p.args, relations, c.results(), func(more *column.Batch) error {
+		changed.AppendRange(more, 0, more.Len())
+		return size.spend(more.Size(), "ON CONFLICT")
+	})
+	for from, i := range changed.Columns[len(c.places)].Ints {
+		source[i] = from
+	}
+	return changed, source, err
+}

@@ -1,0 +1,250 @@
+package sqlfront
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"tocsin/engine"
+	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgcatalog"
+	"tocsin/sqlfront/query"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+const (
+	publicSchema = "public"
+	systemSchema = "tocsin"
+	// scratchSchema holds rows that a statement gives to a query of its own.
+	scratchSchema = "pg_temp"
+	// msgName is the relation of a handler's new rows.
+	msgName = "msg"
+)
+
+// scratch holds the relations of scratchSchema by name.
+type scratch map[string]*column.Rows
+
+// env is what one query sees. It implements query.Env.
+type env struct {
+	s       *Session
+	reader  *engine.Reader
+	catalog *engine.Catalog
+	scratch scratch
+	// checking is set while a statement is only being prepared.
+	checking bool
+	system   *pgcatalog.Catalog
+	// prepared and cursors are copied when a query names their views, since a
+	// scan may go on while the session changes.
+	prepared []pgcatalog.Prepared
+	cursors  []pgcatalog.Cursor
+}
+
+// newEnv returns a view of the database through tx. Its reader must be closed.
+func (s *Session) newEnv(tx *engine.Txn, rows scratch) (*env, error) {
+	reader, err := tx.Read()
+	if err != nil {
+		return nil, err
+	}
+	return &env{s: s, reader: reader, catalog: reader.Catalog(), scratch: rows}, nil
+}
+
+// checkingEnv returns a view of the newest catalog, for preparing statements.
+func (s *Session) checkingEnv(rows scratch) (*env, error) {
+	tx := s.front.db.Begin()
+	defer tx.Rollback()
+	e, err := s.newEnv(tx, rows)
+	if err == nil {
+		e.checking = true
+	}
+	return e, err
+}
+
+// Relation looks for a plain name in pg_catalog, then in public, then along the
+// search path. So a view means the same to every session.
+func (e *env) Relation(schema, name string) (*query.Relation, error) {
+	switch schema {
+	case "":
+		if e.s.msg != nil && name == msgName {
+			return &query.Relation{Schema: scratchSchema, Name: name, Source: e.s.msg}, nil
+		}
+		for _, schema := range slices.Concat([]string{"pg_catalog", publicSchema}, e.s.values.SearchPath) {
+			if schema == "" {
+				continue
+			}
+			if r, err := e.Relation(schema, name); r != nil || err != nil {
+				return r, err
+			}
+		}
+	case publicSchema:
+		return e.userRelation(name)
+	case systemSchema:
+		if columns, ok := engine.SystemViews[name]; ok {
+			r := &query.Relation{Schema: schema, Name: name, OID: pgcatalog.SystemViewOID(name), Source: &column.Rows{Columns: columns}}
+			var err error
+			if !e.checking {
+				r.Source, err = e.reader.SystemView(name)
+			}
+			return r, err
+		}
+	case scratchSchema:
+		if rows := e.scratch[name]; rows != nil {
+			return &query.Relation{Schema: schema, Name: name, Source: rows}, nil
+		}
+	default:
+		if name == "pg_prepared_statements" || name == "pg_cursors" {
+			e.copySessionObjects()
+		}
+		return e.pgCatalog().Relation(schema, name), nil
+	}
+	return nil, nil
+}
+
+func (e *env) userRelation(name string) (*query.Relation, error) {
+	r := &query.Relation{Schema: publicSchema, Name: name}
+	if v := e.catalog.Views[name]; v != nil {
+		r.OID, r.Query, r.Columns = v.ID, viewQuery(v), v.Columns.Names()
+		return r, nil
+	}
+	t, eng := e.catalog.Tables[name], e.catalog.Engines[name]
+	switch {
+	case eng != nil:
+		r.OID = eng.ID
+	case t == nil:
+		return nil, nil
+	case e.checking:
+		r.OID, r.Key, r.Source = t.ID, t.Key, &column.Rows{Columns: t.Schema()}
+		return r, nil
+	default:
+		r.OID, r.Key = t.ID, t.Key
+	}
+	var err error
+	r.Source, err = e.reader.Source(name)
+	return r, err
+}
+
+func (e *env) pgCatalog() *pgcatalog.Catalog {
+	if e.system != nil {
+		return e.system
+	}
+	shown := e.s.shown()
+	e.system = pgcatalog.New(pgcatalog.State{
+		Catalog:  e.catalog,
+		User:     e.s.user,
+		Prepared: func() []pgcatalog.Prepared { return e.prepared },
+		Cursors:  func() []pgcatalog.Cursor { return e.cursors },
+		Tables:   func() (column.Source, error) { return e.reader.SystemView("tables") },
+		Settings: func() (all []pgcatalog.Setting) {
+			for _, s := range shown.all() {
+				all = append(all, pgcatalog.Setting{Name: s.Name, Value: s.Value, Description: s.Description})
+			}
+			return all
+		},
+		Describe: func(name string) (attributes []pgcatalog.Attribute, _ error) {
+			// A session of its own, since this may run beside the caller's.
+			alone := &env{s: e.s.front.newSession(nobody{}, shown.user, shown.values), reader: e.reader, catalog: e.catalog, checking: true}
+			st, err := query.Prepare(selectAll(publicSchema, name, nil), nil, alone)
+			if err != nil {
+				return nil, err
+			}
+			for _, f := range st.Fields {
+				attributes = append(attributes, pgcatalog.Attribute{Name: f.Name, Type: f.Type, Typmod: f.Typmod})
+			}
+			return attributes, nil
+		},
+	})
+	return e.system
+}
+
+func (e *env) copySessionObjects() {
+	e.prepared, e.cursors = nil, nil
+	for _, name := range slices.Sorted(maps.Keys(e.s.statements)) {
+		if st := e.s.statements[name]; name != "" {
+			e.prepared = append(e.prepared, pgcatalog.Prepared{Name: name, Statement: shownText(st), FromSQL: st.fromSQL})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.s.portals)) {
+		if p := e.s.portals[name]; name != "" {
+			e.cursors = append(e.cursors, pgcatalog.Cursor{
+				Name: name, Statement: shownText(p.statement), Holdable: p.hold, Binary: slices.Contains(p.formats, binaryFormat),
+			})
+		}
+	}
+}
+
+// shownText is the query string that a statement came in, unless that may hold
+// a password or a connector's credentials.
+func shownText(st *prepared) string {
+	lower := strings.ToLower(st.text)
+	if strings.Contains(lower, "password") || strings.Contains(lower, "create") {
+		return "<hidden>"
+	}
+	return st.text
+}
+
+func (e *env) Functions(name string) []query.Function { return e.pgCatalog().Functions(name) }
+
+func (e *env) TableFunction(schema, name string, args []*string) (column.Source, error) {
+	if name != "backtest" || schema != systemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, systemSchema)) {
+		return nil, nil
+	}
+	if len(args) < 1 || len(args) > 3 {
+		return nil, sqlerr.New(sqlerr.UndefinedFunction, "tocsin.backtest takes one to three arguments, not %d", len(args)).
+			WithHint("Call tocsin.backtest(engine or definition [, from [, to]]).")
+	}
+	if args[0] == nil {
+		return nil, unsupported("a parameter or NULL as the engine of tocsin.backtest",
+			"The result's columns depend on the engine, so write it as a literal. The bounds can be parameters.")
+	}
+	def, err := e.backtestDefinition(*args[0])
+	var source column.Source
+	if err == nil {
+		bounds := append(slices.Clone(args[1:]), nil, nil)
+		source, err = e.reader.Backtest(def, bounds[0], bounds[1], e.s.values.Zone)
+	}
+	if err != nil {
+		// The position is inside the argument, not the query.
+		return nil, sqlerr.From(err).At(0)
+	}
+	return source, nil
+}
+
+func (e *env) Setting(name string) (string, error) {
+	setting, err := e.s.shown().get(name)
+	return setting.Value, err
+}
+
+func (e *env) SetConfig(name, value string, local bool) (string, error) {
+	if e.checking {
+		return value, nil
+	}
+	if err := e.s.set(name, value, local); err != nil {
+		return "", err
+	}
+	return e.Setting(name)
+}
+
+func (e *env) Facts() query.Facts {
+	s := e.s
+	version, _ := s.values.Get("server_version")
+	f := query.Facts{
+		Zone: s.values.Zone, User: s.user, Database: databaseName, Version: "PostgreSQL " + version.Value,
+		BackendPID: s.pid, Transaction: s.txn.started, Statement: s.txn.started, Standby: s.front.db.Standby(),
+	}
+	if s.txn.tx == nil || s.txn.block || s.txn.statements > 1 {
+		f.Statement = s.now()
+	}
+	if s.txn.tx == nil {
+		f.Transaction = f.Statement
+	}
+	return f
+}
+
+// oneStatement parses text that must be a single statement, and returns nil if it is not.
+func oneStatement(text string) (parse.Node, error) {
+	statements, err := parse.Query(text)
+	if err != nil || len(statements) != 1 {
+		return nil, err
+	}
+	return statements[0].Node, nil
+}

@@ -1,0 +1,76 @@
+package sqlfront
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"time"
+
+	"github.com/xdg-go/scram"
+
+	"tocsin/engine"
+	"tocsin/sqlfront/password"
+	"tocsin/sqlfront/query"
+)
+
+// AdminName is the admin whose password the server is started with.
+const AdminName = "tocsin"
+
+// databaseName is what every database name that a client gives stands for.
+const databaseName = "tocsin"
+
+// Frontend makes the sessions of one database.
+type Frontend struct {
+	// IdleLimit is how long a cursor or a snapshot may go unused. It may be
+	// changed before the first session.
+	IdleLimit time.Duration
+
+	db      *engine.DB
+	queries *query.Engine
+	log     *slog.Logger
+	// decoySecret salts the credentials of users who do not exist.
+	decoySecret string
+}
+
+// New returns the frontend of a database. It closes none of its arguments.
+func New(db *engine.DB, queries *query.Engine, log *slog.Logger) *Frontend {
+	return &Frontend{IdleLimit: 10 * time.Minute, db: db, queries: queries, log: log, decoySecret: rand.Text()}
+}
+
+// SetAdminPassword gives AdminName that password, and writes nothing if it has it.
+func (f *Frontend) SetAdminPassword(ctx context.Context, secret string) error {
+	admin := f.db.Catalog().Users[AdminName]
+	if admin != nil && admin.Role == engine.AdminRole && password.Matches(admin.Verifier, secret) {
+		return nil
+	}
+	verifier, err := password.Verifier(secret)
+	if err != nil {
+		return err
+	}
+	if admin == nil {
+		return f.db.CreateUser(ctx, engine.User{Name: AdminName, Role: engine.AdminRole, Verifier: verifier})
+	}
+	return f.db.AlterUser(ctx, AdminName, func(u *engine.User) { u.Role, u.Verifier = engine.AdminRole, verifier })
+}
+
+// PasswordRequired reports whether any user has a password. Everyone then needs one.
+func (f *Frontend) PasswordRequired() bool {
+	for _, u := range f.db.Catalog().Users {
+		if u.Verifier != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// Credentials returns what a user's login is checked against. For a user who
+// is unknown or has no password, it returns false and credentials that nothing
+// matches, so that the exchange looks the same.
+func (f *Frontend) Credentials(user string) (scram.StoredCredentials, bool) {
+	if u := f.db.Catalog().Users[user]; u != nil {
+		if c, ok := password.Parse(u.Verifier); ok {
+			return c, true
+		}
+	}
+	return password.Decoy(f.decoySecret, user), false
+}

@@ -1,0 +1,232 @@
+package sqlfront
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"tocsin/engine"
+	"tocsin/sqlfront/settings"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+const (
+	// maxMsgBytes bounds the rows of one run. A longer backlog takes several.
+	maxMsgBytes = 64 << 20
+	// clockPoll is how often a throttled handler with rows waiting looks at
+	// the database's clock, which need not be the system's.
+	clockPoll = 100 * time.Millisecond
+)
+
+// Handlers returns the runner of the jobs that CREATE HANDLER makes.
+func (f *Frontend) Handlers() engine.Runner { return handlers{f} }
+
+type handlers struct{ front *Frontend }
+
+// handler runs a body in a session of its own, as an admin.
+type handler struct {
+	session    *Session
+	statements []*prepared
+	// batchSize and throttle are zero if they were not given.
+	batchSize int64
+	throttle  time.Duration
+}
+
+func (f *Frontend) newHandler(job *engine.Job, stream *engine.Table) (_ *handler, err error) {
+	h := &handler{}
+	values := settings.Defaults
+	for name, value := range job.Options {
+		var number int64
+		switch name {
+		case "batch_size":
+			h.batchSize, _ = strconv.ParseInt(value, 10, 64)
+			number = h.batchSize
+		case "throttle":
+			number, err = column.ParseDuration(value)
+			h.throttle = time.Duration(min(number, 1<<50)) * time.Microsecond
+		case zoneOption:
+			values, err = values.With("TimeZone", value)
+			number = 1
+		default:
+			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "a handler has no option %q", name).
+				Suggest(name, []string{"offset", "batch_size", "throttle", zoneOption}, "Its options are offset, batch_size, throttle and time_zone.")
+		}
+		if err != nil || number <= 0 {
+			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "invalid value for option %s: %q", name, value).
+				WithHint("For example: batch_size = 1000, throttle = '1s', time_zone = 'Europe/Berlin'.")
+		}
+	}
+	h.session = f.newSession(nobody{}, "", values)
+	h.session.msg = &column.Rows{Columns: stream.Schema()}
+	if h.statements, err = split(job.Body); err == nil && len(h.statements) == 0 {
+		err = sqlerr.New(sqlerr.InvalidObjectDefinition, "the handler's body is empty").WithHint(bodyHint)
+	}
+	return h, err
+}
+
+const bodyHint = "A body is made of INSERT, UPDATE and DELETE, without RETURNING or parameters."
+
+// check plans one of the body's statements.
+func (h *handler) check(st *prepared) error {
+	if err := h.session.check(st); err != nil {
+		return err
+	}
+	if pl := st.plan; !pl.writes || pl.once || pl.fields != nil || len(pl.params) > 0 {
+		return unsupported("this statement in a handler", bodyHint)
+	}
+	return nil
+}
+
+// Check writes out the definition. CREATE HANDLER has checked it.
+func (handlers) Check(job *engine.Job) error {
+	var options []string
+	for _, name := range slices.Sorted(maps.Keys(job.Options)) {
+		options = append(options, name+" = "+column.QuoteLiteral(job.Options[name]))
+	}
+	with := ""
+	if options != nil {
+		with = " WITH (" + strings.Join(options, ", ") + ")"
+	}
+	quote := "$$"
+	for i := 0; strings.Contains(job.Body+"$", quote); i++ {
+		quote = fmt.Sprintf("$body%d$", i)
+	}
+	job.Shown = fmt.Sprintf("CREATE HANDLER %s ON %s%s AS %s", column.QuoteName(job.Name), column.QuoteName(job.Stream), with, quote+job.Body+quote)
+	return nil
+}
+
+// Run follows the stream from the offset that was last committed.
+func (r handlers) Run(ctx context.Context, run *engine.Run) error {
+	db := r.front.db
+	follower, err := run.Follow()
+	if err != nil {
+		return err
+	}
+	h, err := r.front.newHandler(run.Job, follower.Table())
+	if err != nil {
+		return err
+	}
+	defer h.session.Close()
+	previous, backlog := db.Now(), false
+	for {
+		if !backlog {
+			if err := h.await(ctx, follower, previous); err != nil {
+				return err
+			}
+		}
+		if db.Catalog().Tables[run.Job.Stream] != follower.Table() {
+			if follower, err = run.Follow(); err != nil {
+				return err
+			}
+			h.session.msg.Columns = follower.Table().Schema()
+		}
+		var next int64
+		if next, backlog, err = h.read(follower, run); err != nil {
+			return err
+		}
+		if len(h.session.msg.Batches) == 0 {
+			continue
+		}
+		for err = h.handle(ctx, run, next); sqlerr.Is(err, sqlerr.SerializationFailure); {
+			err = h.handle(ctx, run, next)
+		}
+		if err != nil {
+			return err
+		}
+		run.Report(nil)
+		h.session.msg.Batches, previous = nil, db.Now()
+	}
+}
+
+// await returns when the body is due to run.
+func (h *handler) await(ctx context.Context, follower *engine.Follower, previous time.Time) error {
+	if h.throttle == 0 {
+		return follower.WaitFor(ctx, max(h.batchSize, 1))
+	}
+	if err := follower.Wait(ctx); err != nil {
+		return err
+	}
+	for {
+		left := h.throttle - h.session.now().Sub(previous).Abs()
+		if left <= 0 {
+			return nil
+		}
+		short, cancel := context.WithTimeout(ctx, min(left, clockPoll))
+		err := follower.WaitFor(short, cmp.Or(h.batchSize, math.MaxInt64))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+}
+
+// read puts the waiting rows in msg, and returns the offset after them, and
+// whether some did not fit.
+func (h *handler) read(follower *engine.Follower, run *engine.Run) (next int64, backlog bool, _ error) {
+	msg := h.session.msg
+	var size int
+	for waiting := max(follower.Waiting(), 1); waiting > 0; {
+		if size >= maxMsgBytes {
+			return next, true, nil
+		}
+		rows, first, err := follower.Poll()
+		if lost := (*engine.Overtaken)(nil); errors.As(err, &lost) {
+			run.Report(err)
+			continue
+		}
+		if err != nil || rows == nil {
+			return next, false, err
+		}
+		if n := len(msg.Batches); n == 0 || msg.Batches[n-1].Full() {
+			msg.Batches = append(msg.Batches, column.NewBatch(msg.Columns))
+		}
+		rows = withOffsets([]*column.Batch{rows}, first)[0]
+		msg.Batches[len(msg.Batches)-1].AppendRange(rows, 0, rows.Len())
+		next, size, waiting = first+int64(rows.Len()), size+rows.Size(), waiting-int64(rows.Len())
+	}
+	return next, false, nil
+}
+
+// handle runs the body on msg, and commits its writes with the new offset.
+func (h *handler) handle(ctx context.Context, run *engine.Run, next int64) (err error) {
+	s := h.session
+	defer s.settle(&err)
+	s.begin()
+	for _, st := range h.statements {
+		if err := h.check(st); err != nil {
+			return err
+		}
+		if err := s.start(ctx, &portal{statement: st, plan: st.plan}); err != nil {
+			return err
+		}
+	}
+	run.SaveOffset(s.txn.tx, next)
+	return s.commit(ctx)
+}
+
+// nobody is the client of a session that has no connection.
+type nobody struct{}
+
+var errNobody = errors.New("the session has no client")
+
+func (nobody) RowDescription([]Field) error        { return errNobody }
+func (nobody) DataRow([][]byte) error              { return errNobody }
+func (nobody) CommandComplete(string) error        { return errNobody }
+func (nobody) EmptyQuery() error                   { return errNobody }
+func (nobody) Notice(sqlerr.Notice)                {}
+func (nobody) ParameterStatus(_, _ string)         {}
+func (nobody) Notification(string, []byte) error   { return errNobody }
+func (nobody) CopyIn(bool, int) (io.Reader, error) { return nil, errNobody }
+func (nobody) CopyOut(bool, int) error             { return errNobody }
+func (nobody) CopyData([]byte) error               { return errNobody }
+func (nobody) CopyDone() error                     { return errNobody }
+func (nobody) Flush() error                        { return errNobody }
+func (nobody) Hangup(*sqlerr.Error)                {}

@@ -1,0 +1,245 @@
+package sqlfront
+
+import (
+	"context"
+	"slices"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/query"
+	"tocsin/storage/sqlerr"
+)
+
+// What one session may keep in named prepared statements.
+const (
+	maxStatements     = 10_000
+	maxStatementBytes = 64 << 20
+	// treeWeight is roughly how many times larger than its text a parse tree is.
+	treeWeight = 4
+)
+
+// prepared is a parsed statement, with its plan for the current catalog.
+type prepared struct {
+	// text is the whole query string, which positions refer to.
+	text string
+	// node is nil for an empty statement.
+	node parse.Node
+	// params are the parameters' types: as declared, and after a check all of them.
+	params []uint32
+	// fromSQL and cursor mark what PREPARE and DECLARE made.
+	fromSQL, cursor bool
+
+	plan *plan
+	// version is that of the catalog which plan was made for.
+	version uint64
+}
+
+func split(sql string) ([]*prepared, error) {
+	parsed, err := parse.Query(sql)
+	if err != nil {
+		return nil, err
+	}
+	statements := make([]*prepared, len(parsed))
+	for i, p := range parsed {
+		statements[i] = &prepared{text: sql, node: p.Node}
+	}
+	return statements, nil
+}
+
+// tree is nil unless PostgreSQL's parser read the statement.
+func (st *prepared) tree() *pg.Node {
+	if p, ok := st.node.(*parse.Postgres); ok {
+		return p.Tree
+	}
+	return nil
+}
+
+func (st *prepared) weight() int {
+	if st.tree() != nil {
+		return treeWeight * len(st.text)
+	}
+	return len(st.text)
+}
+
+func (s *Session) stale(st *prepared) bool {
+	return st.plan == nil || st.plan.volatile || st.version != s.front.db.Catalog().Version
+}
+
+// check makes sure that a statement may run now, and that its plan is current.
+func (s *Session) check(st *prepared) error {
+	if err := s.refuseIfFailed(st); err != nil {
+		return err
+	}
+	if !s.stale(st) {
+		return nil
+	}
+	version := s.front.db.Catalog().Version
+	pl, err := s.plan(st)
+	if err != nil {
+		return err
+	}
+	sameShape := func(a, b Field) bool { return a.Name == b.Name && a.Type == b.Type && a.Typmod == b.Typmod }
+	if st.plan != nil && !pl.volatile && !slices.EqualFunc(st.plan.fields, pl.fields, sameShape) {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
+			WithHint("A table has changed. Prepare the statement again.")
+	}
+	if len(pl.params) >= len(st.params) {
+		st.params = pl.params
+	}
+	st.plan, st.version = pl, version
+	return nil
+}
+
+func (s *Session) statement(name string) (*prepared, error) {
+	if st := s.statements[name]; st != nil {
+		return st, nil
+	}
+	if name == "" {
+		return nil, sqlerr.New(sqlerr.InvalidStatementName, "unnamed prepared statement does not exist")
+	}
+	return nil, sqlerr.New(sqlerr.InvalidStatementName, "prepared statement %q does not exist", name).
+		WithHint("A prepared statement belongs to the connection that made it.")
+}
+
+func (s *Session) keepStatement(name string, st *prepared) error {
+	if name != "" {
+		if s.statements[name] != nil {
+			return sqlerr.New(sqlerr.DuplicatePreparedStatement, "prepared statement %q already exists", name).
+				WithHint("DEALLOCATE it, or use another name.")
+		}
+		weight := len(name) + st.weight()
+		if len(s.statements) >= maxStatements || s.statementBytes+weight > maxStatementBytes {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "a session can keep at most %d prepared statements, of %d MiB in all",
+				maxStatements, maxStatementBytes>>20).WithHint("DEALLOCATE the ones that are no longer needed.")
+		}
+		s.statementBytes += weight
+	}
+	s.statements[name] = st
+	return nil
+}
+
+func (s *Session) dropStatement(name string) {
+	if st := s.statements[name]; st != nil && name != "" {
+		s.statementBytes -= len(name) + st.weight()
+	}
+	delete(s.statements, name)
+}
+
+// dropStatements forgets the named statements.
+func (s *Session) dropStatements() {
+	for name := range s.statements {
+		if name != "" {
+			s.dropStatement(name)
+		}
+	}
+}
+
+func (s *Session) planPrepare(outer *prepared, stmt *pg.PrepareStmt) *plan {
+	return command("PREPARE", func(context.Context) error {
+		st := &prepared{text: outer.text, node: &parse.Postgres{Tree: stmt.Query}, fromSQL: true}
+		for _, t := range stmt.Argtypes {
+			oid, err := query.TypeOID(t.GetTypeName())
+			if err != nil {
+				return err
+			}
+			st.params = append(st.params, oid)
+		}
+		if err := s.check(st); err != nil {
+			return err
+		}
+		return s.keepStatement(stmt.Name, st)
+	})
+}
+
+func (s *Session) planDeallocate(name string) *plan {
+	if name == "" {
+		return command("DEALLOCATE ALL", func(context.Context) error {
+			s.dropStatements()
+			return nil
+		})
+	}
+	return command("DEALLOCATE", func(context.Context) error {
+		_, err := s.statement(name)
+		s.dropStatement(name)
+		return err
+	})
+}
+
+// planExecute gives the plan of the prepared statement, with arguments put in front.
+func (s *Session) planExecute(outer *prepared, stmt *pg.ExecuteStmt) (*plan, error) {
+	st, err := s.statement(stmt.Name)
+	if err != nil {
+		return nil, err
+	}
+	if st.tree().GetExecuteStmt() != nil || st.tree().GetExplainStmt() != nil {
+		return nil, unsupported("EXECUTE of an EXECUTE or an EXPLAIN", "Run that statement directly.")
+	}
+	if err := s.check(st); err != nil {
+		s.text = st.text
+		return nil, err
+	}
+	if len(stmt.Params) != len(st.params) {
+		return nil, sqlerr.New(sqlerr.SyntaxError, "wrong number of parameters for prepared statement %q", stmt.Name).
+			WithDetail("Expected %d parameters but got %d.", len(st.params), len(stmt.Params))
+	}
+	inner := st.plan
+	bind := func(ctx context.Context, p *portal) (*portal, error) {
+		values, err := s.evaluate(ctx, stmt.Params)
+		if err == nil {
+			s.text = st.text
+		}
+		return &portal{statement: st, plan: inner, args: query.Args{Values: values}, formats: p.formats}, err
+	}
+	pl := *inner
+	pl.params, pl.volatile = nil, true
+	pl.run = func(ctx context.Context, p *portal) (outcome, error) {
+		bound, err := bind(ctx, p)
+		if err != nil {
+			return outcome{}, err
+		}
+		out, err := inner.run(ctx, bound)
+		if err == nil {
+			s.text = outer.text
+		}
+		return out, err
+	}
+	if inner.explain != nil {
+		pl.explain = func(ctx context.Context, p *portal, analyze bool) ([]string, error) {
+			bound, err := bind(ctx, p)
+			if err != nil {
+				return nil, err
+			}
+			return inner.explain(ctx, bound, analyze)
+		}
+	}
+	return &pl, nil
+}
+
+// evaluate returns the text forms of expressions, with nil for NULL.
+func (s *Session) evaluate(ctx context.Context, expressions []*pg.Node) ([][]byte, error) {
+	values := make([][]byte, len(expressions))
+	constant := true
+	for i, e := range expressions {
+		text, ok := constantText(e)
+		values[i], constant = append([]byte{}, text...), constant && ok
+	}
+	if constant {
+		return values, nil
+	}
+	q, err := s.prepareQuery(selectOf(expressions...), nil, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	result, err := s.runQuery(ctx, q, query.Args{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	row, err := result.Next(ctx, nil)
+	args, _ := copyArgs(row, nil)
+	if err == nil && row == nil {
+		err = unsupported("a set as an argument of EXECUTE", "Give one value for each parameter.")
+	}
+	return args.Values, err
+}
