@@ -96,6 +96,8 @@ func (b *backtest) Scan(ctx context.Context, sel column.Selection) (column.Scann
 		}
 		return nil
 	}}
+	// Gaps are judged on row times alone, so the outages that this server had excuse none.
+	r.adjust = func(now *spec.Clock) { now.Down = 0 }
 	snapshot.Hold()
 	go func() {
 		defer close(scan.batches)
