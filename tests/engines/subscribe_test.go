@@ -87,7 +87,9 @@ func TestSubscriberResumesAcrossCutsAndKills(t *testing.T) {
 	for offset := range want {
 		want[offset] = fmt.Sprint(offset, "|", want[offset])
 	}
-	got = mapped(got, func(row string) string { return strings.ReplaceAll(row[:max(0, strings.LastIndex(row, "\t"))], "\t", "|") })
+	got = mapped(got, func(row string) string {
+		return strings.ReplaceAll(row[:max(0, strings.LastIndex(row, "\t"))], "\t", "|")
+	})
 	if diff := server.Diff(got, want); diff != "" || connections < 20 {
 		t.Errorf("over %d connections, %s", connections, diff)
 	}
