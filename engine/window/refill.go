@@ -32,9 +32,7 @@ const maxRefused = 32
 // wrong offset finds no row rather than another one.
 type mark int64
 
-// At says that the next row applied has this _offset. Without it, rows count from
-// the engine's first, and a replacement that is not given them all may fill its new
-// calls with rows that were forgotten.
+// At implements spec.Engine.
 func (p *Pipeline) At(offset int64) { p.base = offset - p.stats.RowsIn }
 
 func (p *Pipeline) mark(row int, t int64) mark {

@@ -158,10 +158,13 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		return nothing
 	}
 	got := refilled{mine, lack{from: math.MinInt64}}
-	if d.first > wasDetail.first {
-		if got.from = d.first; whole {
-			got.from = min(d.first, p.refill.since)
-		}
+	// Of the rows before since, any may have been left out.
+	unread := p.refill.since > wasDetail.first
+	if unread {
+		got.from = min(p.refill.since, nothing.from)
+	}
+	if d.first > wasDetail.first && (!whole || !unread) {
+		got.from = max(got.from, d.first)
 	}
 	if !sameWindows || !p.grid.windowed() {
 		return got

@@ -308,7 +308,7 @@ func (s *story) define(d *datadriven.TestData) string {
 func (s *story) refill(stored []commit, since int64) {
 	for _, c := range stored {
 		if slices.Max(c.rows.Columns[s.input.Index(s.def.Time.Value)].Ints) >= since {
-			s.engine.(interface{ At(offset int64) }).At(c.offset)
+			s.engine.At(c.offset)
 			s.apply(c.rows, c.at, &spec.Output{})
 		}
 	}
