@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"tocsin/cmd/tocsin/demo"
+	"tocsin/cmd/tocsin/load"
 	"tocsin/engine"
 	"tocsin/storage/sqlerr"
 )
@@ -22,6 +23,7 @@ import (
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the server."`
 	Demo    demoCommand    `cmd:"" help:"Watch a simulated plant raise alerts, on a temporary server."`
+	Load    load.Command   `cmd:"" help:"Load CSV, TSV, JSON Lines or Parquet files into a table."`
 	Version versionCommand `cmd:"" help:"Print the version and the storage format."`
 }
 

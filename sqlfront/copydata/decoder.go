@@ -15,6 +15,9 @@ import (
 // MaxRowBytes is the longest row that COPY FROM takes, as it is sent.
 const MaxRowBytes = 64 << 20
 
+// The buffer doubles up to usualBuffer while reads fill it, and further only for a long row.
+const firstBuffer, usualBuffer = 2 << 10, 128 << 10
+
 // Target is the table that a COPY FROM fills.
 type Target struct {
 	Name string
@@ -34,6 +37,7 @@ type Decoder struct {
 	input  io.Reader
 	// unread is the part of buffer that has arrived and has not been decoded.
 	buffer, unread []byte
+	filled         bool
 	// drained is set once the input has ended, and ended once the rows have.
 	started, drained, ended bool
 	// line is the number of the line being read, or last read; in binary, of the row.
@@ -61,8 +65,7 @@ type field struct {
 // NewDecoder returns a decoder that reads r to its end. An error from r is
 // returned as it is.
 func NewDecoder(r io.Reader, target Target, o *Options) *Decoder {
-	const bufferSize = 128 << 10
-	d := &Decoder{Options: *o, target: target, input: r, buffer: make([]byte, bufferSize)}
+	d := &Decoder{Options: *o, target: target, input: r, buffer: make([]byte, firstBuffer)}
 	if o.charset != nil && !o.Binary {
 		d.input = o.charset.NewDecoder().Reader(r)
 	}
@@ -138,11 +141,11 @@ func (d *Decoder) need(n int) error {
 	}
 	for len(d.unread) < n && !d.drained {
 		held := len(d.unread)
-		if held == len(d.buffer) {
-			d.buffer = append(make([]byte, 0, 2*held), d.buffer...)[:2*held]
+		if size := len(d.buffer); held == size || d.filled && size < usualBuffer {
+			d.buffer = append(make([]byte, 0, 2*size), d.unread...)[:2*size]
 		}
 		read, err := d.input.Read(d.buffer[held:])
-		d.unread = d.buffer[:held+read]
+		d.unread, d.filled = d.buffer[:held+read], held+read == len(d.buffer)
 		if d.drained = errors.Is(err, io.EOF); err != nil && !d.drained {
 			return err
 		}

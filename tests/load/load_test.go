@@ -139,6 +139,7 @@ func testRefusals(b bench) {
 		with("Köln", "K\xf6ln"):                        "--encoding",
 		with("value", "valeu"):                         "--rename",
 		first + second:                                 "--no-header",
+		"1,5;2,5\n3,5;4,5\n":                           "--delimiter",
 		lines + "[1]\n":                                "row 3",
 		gzipped(plain)[:40]:                            "unexpected EOF",
 		"":                                             "empty",
@@ -161,6 +162,9 @@ func testNewTables(b bench) {
 	b.Expect("SELECT * FROM fresh", "1|01234|2024-01-31|t|5|2024-01-31 11:00:00+00|NULL|NULL", `2|99999|NULL|NULL|0.5|NULL|["a"]|123456789012345678901`)
 	b.Exec("DROP TABLE fresh")
 
+	if output, err := b.load("", "fresh", b.file("name\na|b\nc|d\n")); err == nil || !strings.Contains(output, "--skip") {
+		b.t.Error(output)
+	}
 	mostlyNumbers := b.file("a,b\n1,x\n2,\"y\\\t\"\"\nz\"\n3a,\n")
 	if output, err := b.load("", "fresh", mostlyNumbers); err == nil || !strings.Contains(output, "--text") {
 		b.t.Error(output)

@@ -34,6 +34,9 @@ func (l *loader) readCSV(ctx context.Context, f *file) error {
 	if err != nil && !errors.Is(err, errEnough) {
 		return err
 	}
+	if err := l.checkDelimiter(f, top); err != nil {
+		return err
+	}
 	names, first, err := l.findHeader(f, top)
 	if err != nil {
 		return err
@@ -151,6 +154,19 @@ func isValue(text string) bool {
 	return text != "" && isDigit(text[0])
 }
 
+// checkDelimiter refuses a comma that may be a decimal mark, as in 1,5;2,5.
+func (l *loader) checkDelimiter(f *file, top []record) error {
+	for _, other := range []string{";", "\t"} {
+		lacks := func(r record) bool {
+			return r.count(func(text string) bool { return strings.Contains(text, other) }) == 0
+		}
+		if l.Delimiter == "" && f.delimiter == "," && len(top) > 0 && !slices.ContainsFunc(top, lacks) {
+			return fmt.Errorf("every row has both \",\" and %q\nName the separator with --delimiter", other)
+		}
+	}
+	return nil
+}
+
 // findHeader returns the columns' names, and the number of the first row of data.
 func (l *loader) findHeader(f *file, top []record) (names []string, first int64, err error) {
 	if len(top) == 0 {
@@ -185,7 +201,7 @@ func (l *loader) noHeader(first record) error {
 	if l.table.columns != nil {
 		problem = "no row names the table's columns (" + strings.Join(l.table.columns.Names(), ", ") + ")"
 	}
-	return fmt.Errorf("%s; the first is: %s\nUse --no-header if there is none, --skip N if N lines are above it, or --rename FROM=TO",
+	return fmt.Errorf("%s; the first is: %s\nUse --no-header if there is none, --skip N if N lines (or 0) are above it, --rename FROM=TO or --delimiter",
 		problem, column.Excerpt([]byte(strings.Join(first.texts, ", "))))
 }
 
@@ -205,6 +221,9 @@ func (l *loader) likeliestHeader(top []record) int {
 		// An index column may have no name.
 		wide := width == widest || width > 1 && width == widest-1 && r.texts[0] == ""
 		if l.table.columns == nil && wide && values == 0 {
+			if i > 0 && !slices.ContainsFunc(top[i:], func(r record) bool { return r.count(isValue) > 0 }) {
+				return -1 // where all is text, a title and a header look alike
+			}
 			return i
 		}
 		if values > 0 && (wide || width > 2) {

@@ -109,6 +109,8 @@ func (e *evidence) observe(row int64, c cell) column.Kind {
 		return column.Text
 	case c.shape == literal:
 		return numberKind(text)
+	case text[0] == '+' && len(text) > 9 && countDigits(text[1:]) == len(text)-1:
+		return column.Varchar // a telephone number
 	case c.shape == loose:
 		if plain, ok := e.observeNumber(row, text); ok {
 			return numberKind(plain)
