@@ -33,7 +33,7 @@ func (s *Session) planDeclare(st *prepared, stmt *pg.DeclareCursorStmt) (*plan, 
 			}
 		}
 		cursor := &portal{
-			statement: &prepared{text: st.text, node: &parse.Postgres{Tree: stmt.Query}, cursor: true},
+			statement: &prepared{text: st.text, shown: st.shown, node: &parse.Postgres{Tree: stmt.Query}, cursor: true},
 			plan:      inner, bytes: p.bytes + len(st.text), started: true, hold: hold, used: time.Now(),
 		}
 		if stmt.Options&cursorBinary != 0 {

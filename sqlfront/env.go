@@ -3,7 +3,6 @@ package sqlfront
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"tocsin/engine"
 	"tocsin/sqlfront/parse"
@@ -160,26 +159,16 @@ func (e *env) copySessionObjects() {
 	e.prepared, e.cursors = nil, nil
 	for _, name := range slices.Sorted(maps.Keys(e.s.statements)) {
 		if st := e.s.statements[name]; name != "" {
-			e.prepared = append(e.prepared, pgcatalog.Prepared{Name: name, Statement: shownText(st), FromSQL: st.fromSQL})
+			e.prepared = append(e.prepared, pgcatalog.Prepared{Name: name, Statement: st.shown, FromSQL: st.fromSQL})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.s.portals)) {
 		if p := e.s.portals[name]; name != "" {
 			e.cursors = append(e.cursors, pgcatalog.Cursor{
-				Name: name, Statement: shownText(p.statement), Holdable: p.hold, Binary: slices.Contains(p.formats, binaryFormat),
+				Name: name, Statement: p.statement.shown, Holdable: p.hold, Binary: slices.Contains(p.formats, binaryFormat),
 			})
 		}
 	}
-}
-
-// shownText is the query string that a statement came in, unless that may hold
-// a password or a connector's credentials.
-func shownText(st *prepared) string {
-	lower := strings.ToLower(st.text)
-	if strings.Contains(lower, "password") || strings.Contains(lower, "create") {
-		return "<hidden>"
-	}
-	return st.text
 }
 
 func (e *env) Functions(name string) []query.Function { return e.pgCatalog().Functions(name) }

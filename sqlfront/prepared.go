@@ -23,6 +23,8 @@ const (
 type prepared struct {
 	// text is the whole query string, which positions refer to.
 	text string
+	// shown is the statement's own text, or empty if that may hold credentials.
+	shown string
 	// node is nil for an empty statement.
 	node parse.Node
 	// params are the parameters' types: as declared, and after a check all of them.
@@ -42,7 +44,11 @@ func split(sql string) ([]*prepared, error) {
 	}
 	statements := make([]*prepared, len(parsed))
 	for i, p := range parsed {
-		statements[i] = &prepared{text: sql, node: p.Node}
+		st := &prepared{text: sql, node: p.Node}
+		if _, job := p.Node.(*parse.CreateJob); !job && st.tree().GetCreateRoleStmt() == nil && st.tree().GetAlterRoleStmt() == nil {
+			st.shown = p.Text
+		}
+		statements[i] = st
 	}
 	return statements, nil
 }
@@ -137,7 +143,7 @@ func (s *Session) dropStatements() {
 
 func (s *Session) planPrepare(outer *prepared, stmt *pg.PrepareStmt) *plan {
 	return command("PREPARE", func(context.Context) error {
-		st := &prepared{text: outer.text, node: &parse.Postgres{Tree: stmt.Query}, fromSQL: true}
+		st := &prepared{text: outer.text, shown: outer.shown, node: &parse.Postgres{Tree: stmt.Query}, fromSQL: true}
 		for _, t := range stmt.Argtypes {
 			oid, err := query.TypeOID(t.GetTypeName())
 			if err != nil {
