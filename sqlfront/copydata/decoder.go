@@ -105,14 +105,14 @@ func (d *Decoder) Fill(b *column.Batch) (more bool, err error) {
 	for i, place := range d.target.Places {
 		d.fields[i].vector = b.Columns[place]
 	}
-	const rowsBetweenChecks = 256
+	rowsBetweenChecks := 256
+	// A jsonb value can be far longer than its text.
+	if d.required != nil || slices.ContainsFunc(d.fields, func(f field) bool { return f.Type.Kind == column.JSONB }) {
+		rowsBetweenChecks = 1
+	}
 	most, first := d.target.Columns.RowsThatFit(d.target.Places), d.fields[0].vector
 	for !d.ended && first.Len() < most && b.Size() < column.BatchBytes {
-		n := min(rowsBetweenChecks, most-first.Len())
-		if d.required != nil {
-			n = 1
-		}
-		if err := rows(n); err != nil {
+		if err := rows(min(rowsBetweenChecks, most-first.Len())); err != nil {
 			return false, err
 		}
 		if d.required != nil && first.Len() > 0 {

@@ -79,7 +79,7 @@ func (d *Decoder) textRows(n int) error {
 }
 
 // plainRows decodes up to n rows in one pass over their bytes. It stops before
-// a row that is incomplete or wrong, or that has a quote or an escape.
+// a row that is incomplete or wrong, or that has an escape.
 func (d *Decoder) plainRows(n int) (rows int) {
 	fields, zone, lineEnd := d.fields, d.target.Zone, d.lineEnd
 	for ; rows < n; rows++ {
@@ -120,6 +120,9 @@ func (d *Decoder) plainRows(n int) (rows int) {
 // its length, or -1 if it is not a plain one before the separator.
 func (d *Decoder) plainValue(i int, rest []byte, separator byte) int {
 	f, size := d.fields[i], plainLength(rest, &d.special)
+	if size == 0 && d.csv && len(rest) > 0 && rest[0] == d.quote {
+		return d.quotedValue(i, rest, separator)
+	}
 	if size == 0 && !d.csv && bytes.HasPrefix(rest, []byte(`\N`)) && d.null == `\N` {
 		size = len(d.null)
 	}
@@ -136,6 +139,19 @@ func (d *Decoder) plainValue(i int, rest []byte, separator byte) int {
 		f.vector.AppendNull()
 	}
 	return size
+}
+
+// quotedValue is plainValue for a field in quotes.
+func (d *Decoder) quotedValue(i int, rest []byte, separator byte) int {
+	end := 1
+	for end < len(rest) && rest[end] != d.quote && rest[end] != d.escape && rest[end] >= ' ' {
+		end++
+	}
+	if end+1 >= len(rest) || rest[end] != d.quote || rest[end+1] != separator ||
+		d.forceNull[i] || d.fields[i].vector.ParseText(rest[1:end], d.target.Zone) != nil {
+		return -1
+	}
+	return end + 1
 }
 
 func (d *Decoder) blameLine(e *sqlerr.Error, line []byte) error {

@@ -84,6 +84,19 @@ func TestBadValueIsNamed(t *testing.T) {
 	}
 }
 
+func TestShortTextCannotSwellABatch(t *testing.T) {
+	table := column.Schema{{Name: "a", Type: column.Of(column.Text)}}
+	b := column.NewBatch(table)
+	err := run(only[*Insert](t, "INSERT INTO t VALUES (1)"+strings.Repeat(", (1e131000)", 100)), table, b, func() {
+		if b.Size() > column.BatchBytes+131072 {
+			t.Errorf("a batch has %d bytes", b.Size())
+		}
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestCellsCostNoAllocation(t *testing.T) {
 	sql := fleetInsert(1000) + strings.Repeat(", ('1'::INT8, TIMESTAMP '2024-01-01 00:00:00', 1.5::numeric(4,1))", 1000)
 	b := column.NewBatch(fleet)

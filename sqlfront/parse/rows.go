@@ -31,6 +31,8 @@ type Rows struct {
 	places []int
 	args   Arguments
 	done   int
+	// bound counts the bytes of parameters in this row, which may repeat one.
+	bound int
 	// source and cast hold a value on its way through casts.
 	source, cast column.Vector
 }
@@ -80,10 +82,10 @@ func (in *Insert) reader() cellReader {
 // Fill appends whole rows to b, which has all the table's columns, until it is
 // full, and reports whether rows are left. After an error b is of no use.
 func (r *Rows) Fill(b *column.Batch) (more bool, err error) {
-	first, size, most := r.done, r.reader.start, r.table.RowsThatFit(r.places)
-	// Values take at most a few times their text, so the batch is seldom measured.
-	for full := false; !full && r.reader.kind != endToken; r.reader.take(",") {
+	most := r.table.RowsThatFit(r.places)
+	for n := 0; n < most && r.reader.kind != endToken && b.Size() < column.BatchBytes; n++ {
 		r.done++
+		r.bound = 0
 		for _, place := range r.places {
 			var c cell
 			r.reader.next() // "(" or ","
@@ -93,9 +95,7 @@ func (r *Rows) Fill(b *column.Batch) (more bool, err error) {
 			}
 		}
 		r.reader.next() // ")"
-		if n := r.done - first; n%64 == 0 || n >= most || r.reader.start-size > column.BatchBytes || len(r.args.Values) > 0 {
-			full = n >= most || b.Full()
-		}
+		r.reader.take(",")
 	}
 	return r.reader.kind != endToken, b.Complete(r.table, r.args.Default)
 }
@@ -166,6 +166,10 @@ func (r *Rows) appendParameter(v *column.Vector, i int) (err error) {
 	if data == nil {
 		v.AppendNull()
 		return nil
+	}
+	const mostBound = 256 << 20
+	if r.bound += len(data); r.bound > mostBound {
+		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the parameters of one row are longer than the limit of 256 MiB")
 	}
 	binary := len(formats) > 0 && formats[min(i, len(formats)-1)] != 0
 	kind, _ := parameterKind(r.args.Types[i])

@@ -16,7 +16,7 @@ import (
 const (
 	maxJSONDepth = 1000
 	// maxJSONGrowth bounds what writing out numbers such as 1e100000 may add.
-	maxJSONGrowth = 1 << 20
+	maxJSONGrowth = 256 << 10
 )
 
 // FormatJSON appends value i as to_jsonb prints it. NULL gives null.

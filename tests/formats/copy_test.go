@@ -60,7 +60,7 @@ func testCopyFrom(t *testing.T, pg reference) {
 	const first = "1,x,2024-01-31 12:00:00\n"
 	for _, options := range []string{"CSV", "(FORMAT csv, HEADER)", "(FORMAT csv, NULL '7')", "(DELIMITER ',')", "DELIMITER AS ',' NULL AS ''",
 		"CSV FORCE NOT NULL b", "(FORMAT csv, FORCE_NULL (b, c))", `CSV QUOTE '''' ESCAPE '\'`, "(FORMAT csv, FREEZE off, ENCODING 'latin1')"} {
-		for _, data := range []string{"", "2,,\n", "7,7,7\n", `2,"",""`, `2,\N,\N` + "\n", "x,y,\n", ",y,\n", "2,y\n", "2,y,,\n", "\n", "2x,y,\n", " 2 , y ,epoch\n",
+		for _, data := range []string{"", "2,,\n", "7,7,7\n", `2,"",""`, "\"2\",\"a,b\",\"epoch\"\n\"7\",\"\",\n", `2,\N,\N` + "\n", "x,y,\n", ",y,\n", "2,y\n", "2,y,,\n", "\n", "2x,y,\n", " 2 , y ,epoch\n",
 			"2,\"a\nb\"\"\",epoch\nx,,\n", `2,'a\'b,',epoch`, "2,\"open,\n", `2,a\tb\x41\101\,\\,epoch`, "\\.\nignored", "2,y,epoch\r\n", "2,é,2024-07-01T12:00:00.5+02\n",
 			"2,y,2024-01-31 12:00:00 BC\n", "99999999999,y,epoch\n"} {
 			compareCopy(t, pg, schema, options, first+data, true)
