@@ -60,7 +60,7 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 
 func (s *Store) openPebble() (err error) {
 	s.db, err = pebble.Open(s.fs.PathJoin(s.dir, storeName), &pebble.Options{
-		FS:                 s.fs,
+		FS:                 &logFS{FS: s.fs},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		MemTableSize:       s.space.memTable,
