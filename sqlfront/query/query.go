@@ -3,11 +3,17 @@
 package query
 
 import (
+	"bytes"
 	"context"
+	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/sqlfront/query/duck"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/translate"
+	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -21,14 +27,22 @@ type (
 )
 
 // Engine runs queries, any number at a time.
-type Engine struct{}
+type Engine struct{ database *duck.Database }
 
 // Open starts an engine whose queries together use at most memory bytes, and
 // spill to tempDir, which the engine owns.
-func Open(tempDir string, memory int64) (*Engine, error) { return &Engine{}, nil }
+func Open(tempDir string, memory int64) (*Engine, error) {
+	database, err := duck.Open(tempDir, memory)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{database}, nil
+}
 
 // Close frees the engine. All results must have been closed.
-func (e *Engine) Close() {}
+func (e *Engine) Close() {
+	e.database.Close()
+}
 
 // Field describes one column of a result.
 type Field struct {
@@ -43,7 +57,7 @@ type Field struct {
 }
 
 // Name is a relation's name, with the schema that it was found in.
-type Name struct{ Schema, Name string }
+type Name = translate.Name
 
 // Statement is a checked SELECT. It holds no resources and never changes.
 type Statement struct {
@@ -52,6 +66,10 @@ type Statement struct {
 	Fields []Field
 	// Uses lists the relations that the statement itself names, each once.
 	Uses []Name
+
+	tree  *pg.SelectStmt
+	types []*value.Type
+	into  column.Schema
 }
 
 // Prepare checks a SELECT (or VALUES) without running anything. params holds
@@ -65,12 +83,34 @@ func Prepare(stmt *pg.SelectStmt, params []uint32, env Env) (*Statement, error) 
 // take those types. DEFAULT, as a whole item of the select list or of VALUES,
 // stands for that column's default. The caller compares len(Fields) with len(into).
 func PrepareInto(stmt *pg.SelectStmt, params []uint32, env Env, into column.Schema) (*Statement, error) {
-	return nil, sqlerr.New(sqlerr.FeatureNotSupported, "SELECT is not available")
+	types := make([]*value.Type, len(params))
+	for i, oid := range params {
+		if oid == 0 || oid == value.Unknown.OID {
+			continue
+		}
+		if types[i] = value.ByOID(oid); types[i] == nil || types[i].Category == 'P' && types[i] != value.Void {
+			return nil, value.Unsupported("a parameter of the type with OID %d", oid)
+		}
+	}
+	plan, err := translate.Translate(translate.Request{Statement: stmt, Env: env, Params: types, Into: into})
+	if err != nil {
+		return nil, err
+	}
+	s := &Statement{Fields: []Field{}, Uses: plan.Uses, tree: stmt, types: plan.Params, into: into}
+	for _, t := range plan.Params {
+		s.Params = append(s.Params, t.OID)
+	}
+	for _, c := range plan.Columns {
+		s.Fields = append(s.Fields, Field{c.Name, c.Table, c.Number, c.Type.OID, c.Type.Size, c.Typmod})
+	}
+	return s, nil
 }
 
 // TypeOID returns the OID of a type as PREPARE or a cast spells it.
-func TypeOID(name *pg.TypeName) (uint32, error) {
-	return 0, sqlerr.New(sqlerr.FeatureNotSupported, "SELECT is not available")
+func TypeOID(name *pg.TypeName) (oid uint32, err error) {
+	defer value.Catch(&err)
+	t, _ := translate.TypeNamed(name)
+	return t.OID, nil
 }
 
 // Args are the values of a statement's parameters, as a Bind message has them.
@@ -85,26 +125,79 @@ type Args struct {
 // if the result's types have changed since Prepare. ctx covers only this call.
 // The result must be closed.
 func (e *Engine) Run(ctx context.Context, s *Statement, args Args, env Env) (*Result, error) {
-	return nil, sqlerr.New(sqlerr.FeatureNotSupported, "SELECT is not available")
+	return e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
+		if plan.Rows != nil {
+			r.known, r.ended = plan.Rows, true
+			return nil
+		}
+		// DuckDB works ahead between calls, when the Env must not be used.
+		return r.job.Start(ctx, plan.SQL, !plan.Builder.UsesEnv)
+	})
 }
 
 // Explain returns the lines of a statement's plan. With analyze it runs the statement.
 func (e *Engine) Explain(ctx context.Context, s *Statement, args Args, env Env, analyze bool) ([]string, error) {
-	return nil, sqlerr.New(sqlerr.FeatureNotSupported, "SELECT is not available")
+	command := "EXPLAIN "
+	if analyze {
+		command += "ANALYZE "
+	}
+	r, err := e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
+		r.expect(value.Text, value.Text)
+		return r.job.Start(ctx, command+plan.SQL, false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	var lines []string
+	for {
+		row, err := r.Next(ctx, nil)
+		if row == nil {
+			return lines, err
+		}
+		lines = append(lines, strings.Split(strings.Trim(string(row[1]), "\n"), "\n")...)
+	}
 }
 
-// Result is a stream of rows, for one goroutine at a time. The context of a
-// call covers only that call; once one has failed, all later ones do.
-type Result struct{}
+// start translates a statement with its arguments as constants, and has begin run it.
+func (e *Engine) start(ctx context.Context, s *Statement, args Args, env Env, begin func(*Result, *translate.Plan) error) (*Result, error) {
+	r := &Result{job: e.database.NewJob()}
+	err := value.Try(func() {
+		value.Check(context.Cause(ctx))
+		if len(args.Values) != len(s.types) || len(args.Formats) > 1 && len(args.Formats) != len(s.types) {
+			value.Raise(sqlerr.ProtocolViolation, "bind message supplies %d parameters, but the prepared statement requires %d", len(args.Values), len(s.types))
+		}
+		plan := value.Must(translate.Translate(translate.Request{
+			Statement: s.tree, Env: env, Params: s.types, Into: s.into, Runtime: r.job,
+			Argument: func(codec *value.Codec, i int) value.Datum {
+				switch {
+				case args.Values[i] == nil:
+					return value.Null
+				case isBinary(args.Formats, i):
+					return codec.ParseBinary(s.types[i], bytes.Clone(args.Values[i]))
+				}
+				return codec.ParseText(s.types[i], bytes.Clone(args.Values[i]))
+			},
+		}))
+		if !slices.EqualFunc(plan.Columns, s.Fields, func(c translate.Column, f Field) bool { return c.Type.OID == f.Type }) {
+			panic(sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").WithHint("Prepare the statement again."))
+		}
+		var types []*value.Type
+		for _, c := range plan.Columns {
+			types = append(types, c.Type)
+			plan.Builder.LoadNames(c.Type)
+		}
+		r.codec = plan.Builder.Codec()
+		r.expect(types...)
+		value.Check(begin(r, plan))
+	})
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
 
-// Next returns the cells of the next row, with nil for NULL, or a nil row at the
-// end. A row without columns is empty but not nil. formats is as in Args, and
-// may differ between calls. The cells are valid until the next call.
-func (r *Result) Next(ctx context.Context, formats []int16) ([][]byte, error) { return nil, nil }
-
-// Fill appends rows to b until it is Full or they end, and reports whether more
-// may follow. b has the types given to PrepareInto, one for each field.
-func (r *Result) Fill(ctx context.Context, b *column.Batch) (more bool, err error) { return false, nil }
-
-// Close stops the query and every scan of its sources. It may be called twice.
-func (r *Result) Close() {}
+func isBinary(formats []int16, i int) bool {
+	return len(formats) > 0 && formats[min(i, len(formats)-1)] == 1
+}

@@ -63,7 +63,7 @@ type Relation struct {
 
 	// Query is a SELECT in PostgreSQL's dialect.
 	Query string
-	// Columns renames the first columns of Query.
+	// Columns, if any, names the columns of Query. Any beyond them are left out.
 	Columns []string
 }
 

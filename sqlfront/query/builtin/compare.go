@@ -1,0 +1,107 @@
+package builtin
+
+import (
+	"tocsin/sqlfront/query/value"
+	"tocsin/storage/sqlerr"
+)
+
+const ordered = "bool bytea char name text bpchar int2 int4 int8 float4 float8 numeric oid oidvector date time timestamp timestamptz interval uuid jsonb anyarray record"
+
+func init() {
+	for name, holds := range map[string]func(order int) bool{
+		"=": func(o int) bool { return o == 0 }, "<>": func(o int) bool { return o != 0 },
+		"<": func(o int) bool { return o < 0 }, "<=": func(o int) bool { return o <= 0 },
+		">": func(o int) bool { return o > 0 }, ">=": func(o int) bool { return o >= 0 },
+	} {
+		sigs := []string{
+			"(T,T) bool for " + ordered, "(name,text) bool", "(text,name) bool", "(float4,float8) bool", "(float8,float4) bool",
+			"(int2,T) bool for int4 int8", "(int4,T) bool for int2 int8", "(int8,T) bool for int2 int4",
+		}
+		if name == "=" || name == "<>" {
+			sigs = append(sigs, "(xid,T) bool for xid int4")
+		}
+		for _, sig := range sigs {
+			register([]entry{{sig: name + sig, flags: comparison,
+				run: func(c *call, a []datum) datum { return value.Truth(holds(c.compare(a))) },
+				render: func(b *Builder, a []Term) Term {
+					if a[0].Type.Rep == value.RepStruct || a[0].Type.Rep == value.RepList && a[0].Type.Elem.Is(value.Numeric) {
+						return Term{}
+					}
+					left, right := b.Keys(a[0], a[1])
+					return Fill(value.Bool, "($1 "+name+" $2)", left, right)
+				}}})
+		}
+	}
+	register([]entry{
+		{sig: "sortkey(jsonb) bytea", flags: private, run: func(c *call, a []datum) datum { return c.built(value.AppendJSONKey(c.buffer, a[0].Bytes)) }},
+		{sig: "member(anyelement,anyarray) bool", flags: private | lax, run: member},
+		{sig: "num_nulls(...any) int4", flags: lax, run: func(_ *call, a []datum) datum { return value.Int(countNulls(a)) }},
+		{sig: "num_nonnulls(...any) int4", flags: lax, run: func(_ *call, a []datum) datum { return value.Int(len(a) - countNulls(a)) }},
+	})
+}
+
+func (c *call) compare(a []datum) int {
+	left, right := c.types[0], c.types[1]
+	if left == value.Bpchar {
+		x, y := c.convert(left, value.Text, a[0]), c.convert(left, value.Text, a[1])
+		return value.Compare(left, &x, &y)
+	}
+	if len(left.Fields) != len(right.Fields) {
+		value.Raise(sqlerr.DatatypeMismatch, "cannot compare record types with different numbers of columns")
+	}
+	for i, f := range left.Fields {
+		if other := right.Fields[i].Type; !f.Type.Is(other) {
+			value.Raise(sqlerr.DatatypeMismatch, "cannot compare dissimilar column types %s and %s at record column %d", f.Type.Title, other.Title, i+1)
+		}
+	}
+	return value.Compare(left, &a[0], &a[1])
+}
+
+// member is "x = ANY (array)".
+func member(c *call, a []datum) datum {
+	result := datum{Null: a[1].Null}
+	for i := range a[1].Items {
+		if item := &a[1].Items[i]; item.Null || a[0].Null {
+			result = value.Null
+		} else if value.Compare(c.types[0], &a[0], item) == 0 {
+			return value.Truth(true)
+		}
+	}
+	return result
+}
+
+func countNulls(a []datum) (n int) {
+	for i := range a {
+		n += int(value.Truth(a[i].Null).Int)
+	}
+	return n
+}
+
+// Key returns a term that DuckDB sorts and compares as PostgreSQL does t.
+func (b *Builder) Key(t Term) Term {
+	switch t.Type {
+	case value.Numeric:
+		return Fill(value.Text, "split_part($1, ' ', 1)", t)
+	case value.JSONB:
+		return b.Call("sortkey", t)
+	case value.Bpchar:
+		return b.Cast(t, value.Text)
+	}
+	return t
+}
+
+// Keys is Key for the two operands of a comparison.
+func (b *Builder) Keys(left, right Term) (Term, Term) {
+	// DuckDB would overflow in bringing fixed scales that are far apart together.
+	if left.Type.Is(value.Numeric) && (left.Type.Rep != right.Type.Rep || max(left.Type.Scale, right.Type.Scale) > maxFixedScale) {
+		left, right = b.Cast(left, value.Numeric), b.Cast(right, value.Numeric)
+	}
+	return b.Key(left), b.Key(right)
+}
+
+// Sortable reports whether values of the type can be sorted and grouped.
+func Sortable(t *value.Type) (ok bool) {
+	ok = true
+	t.Walk(func(t *value.Type) { ok = ok && t != value.JSON && t != value.Void })
+	return ok
+}

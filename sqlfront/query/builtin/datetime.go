@@ -1,0 +1,261 @@
+package builtin
+
+import (
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"tocsin/sqlfront/query/value"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+const stamps = " for timestamp timestamptz"
+
+func init() {
+	register([]entry{
+		{sig: "now|transaction_timestamp() timestamptz", run: func(c *call, _ []datum) datum { return value.Int(c.builder.Facts.Transaction.UnixMicro()) }},
+		{sig: "statement_timestamp() timestamptz", run: func(c *call, _ []datum) datum { return value.Int(c.builder.Facts.Statement.UnixMicro()) }},
+		{sig: "clock_timestamp() timestamptz", flags: volatile, run: func(*call, []datum) datum { return value.Int(time.Now().UnixMicro()) }},
+
+		{sig: "+(T,interval) T" + stamps, run: shift(0, 1)}, {sig: "+(interval,T) T" + stamps, run: shift(1, 1)}, {sig: "-(T,interval) T" + stamps, run: shift(0, -1)},
+		{sig: "+(date,interval) timestamp", run: shift(0, 1)}, {sig: "+(interval,date) timestamp", run: shift(1, 1)}, {sig: "-(date,interval) timestamp", run: shift(0, -1)},
+		{sig: "+(date,time) timestamp", run: shift(0, 1)}, {sig: "+(time,date) timestamp", run: shift(1, 1)},
+		{sig: "+(time,interval) time", run: shift(0, 1)}, {sig: "+(interval,time) time", run: shift(1, 1)}, {sig: "-(time,interval) time", run: shift(0, -1)},
+		{sig: "+(date,int4) date", run: addDays(0, 1)}, {sig: "+(int4,date) date", run: addDays(1, 1)}, {sig: "-(date,int4) date", run: addDays(0, -1)},
+		{sig: "-(date,date) int4", run: func(_ *call, a []datum) datum {
+			if value.InfiniteDate(a[0].Int) || value.InfiniteDate(a[1].Int) {
+				value.Raise(sqlerr.DatetimeFieldOverflow, "cannot subtract infinite dates")
+			}
+			return value.Int(a[0].Int - a[1].Int)
+		}},
+		{sig: "-(time,time) interval", run: func(_ *call, a []datum) datum { return value.Int(a[0].Int - a[1].Int) }},
+		{sig: "-(T,T) interval" + stamps, run: func(_ *call, a []datum) datum {
+			checkFinite(a)
+			micros := subtract(value.Interval, a[0].Int, a[1].Int)
+			return value.MakeInterval(0, micros/value.Day, micros%value.Day)
+		}},
+		{sig: "age(T,T) interval" + stamps, run: age},
+		{sig: "age(T) interval" + stamps, render: func(b *Builder, a []Term) Term {
+			return b.Call("age", b.Cast(b.Cast(b.Call("now"), value.Date), a[0].Type), a[0])
+		}},
+		{sig: "isfinite(T) bool for timestamp timestamptz interval", run: func(c *call, a []datum) datum {
+			return value.Truth(c.types[0] == value.Interval || !value.Infinite(a[0].Int))
+		}},
+		{sig: "isfinite(date) bool", run: func(_ *call, a []datum) datum { return value.Truth(!value.InfiniteDate(a[0].Int)) }},
+		{sig: "timezone(text,timestamptz) timestamp", run: func(c *call, a []datum) datum {
+			return value.Int(value.ToLocal(a[1].Int, cache(c, a[0].Bytes, zoneNamed)))
+		}},
+		{sig: "timezone(text,timestamp) timestamptz", run: func(c *call, a []datum) datum {
+			return value.Int(value.FromLocal(a[1].Int, cache(c, a[0].Bytes, zoneNamed)))
+		}},
+		{sig: "timezone(interval,timestamptz) timestamp", run: func(_ *call, a []datum) datum {
+			return value.Int(value.AddInterval(a[1].Int, zoneOffset(a[0], 1), time.UTC))
+		}},
+		{sig: "timezone(interval,timestamp) timestamptz", run: func(_ *call, a []datum) datum {
+			return value.Int(value.AddInterval(a[1].Int, zoneOffset(a[0], -1), time.UTC))
+		}},
+		{sig: "to_timestamp(float8) timestamptz", run: func(_ *call, a []datum) datum {
+			// PostgreSQL rounds after moving to its own epoch.
+			const epoch = 946684800
+			if math.IsInf(a[0].Float, 0) {
+				return value.Int(int64(math.Copysign(1, a[0].Float)) * column.InfiniteTimestamp)
+			}
+			return value.Int(value.CheckTimestamp(value.Add(value.Timestamp, micros(value.Timestamp, a[0].Float-epoch), epoch*value.Second)))
+		}},
+		{sig: "make_date(int4,int4,int4) date", run: func(_ *call, a []datum) datum { return value.Int(makeDate(a) / value.Day) }},
+		{sig: "make_time(int4,int4,float8) time", run: func(_ *call, a []datum) datum { return value.Int(makeTime(a)) }},
+		{sig: "make_T(int4,int4,int4,int4,int4,float8) T" + stamps, run: func(c *call, a []datum) datum {
+			return value.Int(value.FromLocal(makeDate(a)+makeTime(a[3:]), c.zoneOf(c.result)))
+		}},
+
+		{sig: "+(interval,interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(a[0], a[1], 1) }},
+		{sig: "-(interval,interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(a[0], a[1], -1) }},
+		{sig: "-(interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(datum{}, a[0], -1) }},
+		{sig: "*(interval,float8) interval", run: func(_ *call, a []datum) datum { return scale(a[0], func(x float64) float64 { return x * a[1].Float }) }},
+		{sig: "*(float8,interval) interval", run: func(_ *call, a []datum) datum { return scale(a[1], func(x float64) float64 { return x * a[0].Float }) }},
+		{sig: "/(interval,float8) interval", run: func(_ *call, a []datum) datum {
+			if a[1].Float == 0 {
+				value.DivisionByZero()
+			}
+			return scale(a[0], func(x float64) float64 { return x / a[1].Float })
+		}},
+		{sig: "justify_hours(interval) interval", run: justify(true, false)},
+		{sig: "justify_days(interval) interval", run: justify(false, true)},
+		{sig: "justify_interval(interval) interval", run: justify(true, true)},
+		{sig: "make_interval(int4,int4,int4,int4,int4,int4,float8) interval", params: strings.Fields("years months weeks days hours mins secs"),
+			run: func(_ *call, a []datum) datum {
+				return value.MakeInterval(12*a[0].Int+a[1].Int, 7*a[2].Int+a[3].Int, value.Add(value.Interval, a[4].Int*value.Hour+a[5].Int*value.Minute, micros(value.Interval, a[6].Float)))
+			}},
+	})
+}
+
+// zoneOf returns the zone whose calendar values of t follow.
+func (c *call) zoneOf(t *value.Type) *time.Location {
+	if t == value.TimestampTZ {
+		return c.Zone
+	}
+	return time.UTC
+}
+
+func checkFinite(a []datum) {
+	if value.Infinite(a[0].Int) || value.Infinite(a[1].Int) {
+		value.Raise(sqlerr.DatetimeFieldOverflow, "cannot subtract infinite timestamps")
+	}
+}
+
+// shift adds to or subtracts from the argument at a place the other one.
+func shift(place int, sign int64) impl {
+	return func(c *call, a []datum) datum {
+		t, span := a[place].Int, addIntervals(datum{}, a[1-place], sign)
+		switch c.types[place] {
+		case value.Time:
+			return value.Int(value.TimeOfDay(t + span.Int%value.Day))
+		case value.Date:
+			t = value.DateToTimestamp(t)
+		}
+		return value.Int(value.AddInterval(t, &span, c.zoneOf(c.result)))
+	}
+}
+
+func addDays(place int, sign int64) impl {
+	const first, end = -2440588, 2145042906
+	return func(_ *call, a []datum) datum {
+		if value.InfiniteDate(a[place].Int) {
+			return a[place]
+		}
+		date := a[place].Int + sign*a[1-place].Int
+		if date < first || date >= end {
+			value.OutOfRange(value.Date)
+		}
+		return value.Int(date)
+	}
+}
+
+func addIntervals(x, y datum, sign int64) datum {
+	return value.MakeInterval(int64(x.Months)+sign*int64(y.Months), int64(x.Days)+sign*int64(y.Days),
+		value.Add(value.Interval, x.Int, value.Mul(value.Interval, sign, y.Int)))
+}
+
+// whole returns a float's whole part, or raises that t is out of range.
+func whole(t *value.Type, x float64) int64 {
+	if !(x >= math.MinInt64 && x < math.MaxInt64) {
+		value.OutOfRange(t)
+	}
+	return int64(x)
+}
+
+func micros(t *value.Type, seconds float64) int64 { return whole(t, math.RoundToEven(seconds*1e6)) }
+
+// scale multiplies an interval. Fractions of months and days spill downwards.
+func scale(span datum, times func(float64) float64) datum {
+	const secondsPerDay = 86400
+	round := func(x float64) float64 { return math.RoundToEven(x*1e6) / 1e6 }
+	months, monthRest := math.Modf(times(float64(span.Months)))
+	days, dayRest := math.Modf(times(float64(span.Days)))
+	moreDays, moreRest := math.Modf(round(monthRest * 30))
+	seconds := round((dayRest + moreRest) * secondsPerDay)
+	carried := math.Trunc(seconds / secondsPerDay)
+	rest := math.RoundToEven(times(float64(span.Int)) + (seconds-carried*secondsPerDay)*1e6)
+	return value.MakeInterval(whole(value.Interval, months), whole(value.Interval, days+moreDays+carried), whole(value.Interval, rest))
+}
+
+func justify(hours, days bool) impl {
+	// carry moves whole units from small to large, and gives the two one sign.
+	carry := func(large, small, unit, after int64) (int64, int64) {
+		large, small = large+small/unit, small%unit
+		if large > 0 && (small < 0 || small == 0 && after < 0) {
+			return large - 1, small + unit
+		}
+		if large < 0 && (small > 0 || small == 0 && after > 0) {
+			return large + 1, small - unit
+		}
+		return large, small
+	}
+	return func(_ *call, a []datum) datum {
+		m, d, t := int64(a[0].Months), int64(a[0].Days), a[0].Int
+		if days && hours {
+			t, d = t%value.Day, d+t/value.Day
+			m, d = carry(m, d, 30, t)
+		} else if days {
+			m, d = carry(m, d, 30, 0)
+		}
+		if hours {
+			d, t = carry(d, t, value.Day, 0)
+		}
+		return value.MakeInterval(m, d, t)
+	}
+}
+
+func age(c *call, a []datum) datum {
+	checkFinite(a)
+	later, earlier, sign := value.ToLocal(a[0].Int, c.zoneOf(c.types[0])), value.ToLocal(a[1].Int, c.zoneOf(c.types[0])), int64(1)
+	if a[0].Int < a[1].Int {
+		later, earlier, sign = earlier, later, -1
+	}
+	y1, m1, d1 := value.Civil(later).Date()
+	y2, m2, d2 := value.Civil(earlier).Date()
+	months, days, rest := 12*(y1-y2)+int(m1-m2), d1-d2, value.TimeOfDay(later)-value.TimeOfDay(earlier)
+	if rest < 0 {
+		days, rest = days-1, rest+value.Day
+	}
+	for days < 0 {
+		months, days = months-1, days+value.DaysIn(y2, m2)
+	}
+	return value.MakeInterval(sign*int64(months), sign*int64(days), sign*rest)
+}
+
+func makeDate(a []datum) int64 {
+	year, month, day := int(a[0].Int), time.Month(a[1].Int), int(a[2].Int)
+	if year < 0 {
+		year++
+	}
+	if a[0].Int == 0 || month < 1 || month > 12 || day < 1 || day > value.DaysIn(year, month) {
+		value.Raise(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", a[0].Int, a[1].Int, day)
+	}
+	return value.Midnight(year, month, day)
+}
+
+func makeTime(a []datum) int64 {
+	hour, minute, second := a[0].Int, a[1].Int, a[2].Float
+	if hour >= 0 && minute >= 0 && minute < 60 && second >= 0 && second <= 60 {
+		if t := hour*value.Hour + minute*value.Minute + micros(value.Time, second); t <= value.Day {
+			return t
+		}
+	}
+	panic(sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", hour, minute, second))
+}
+
+func zoneOffset(span datum, sign int64) *datum {
+	if span.Months != 0 || span.Days != 0 {
+		value.Raise(sqlerr.InvalidParameterValue, "an interval time zone must not include months or days")
+	}
+	return &datum{Int: sign * (span.Int / value.Second * value.Second)}
+}
+
+var (
+	bareOffset = regexp.MustCompile(`^[+-]?\d+(:\d+)?$`)
+	// abbreviations are fixed offsets, in minutes, even where a zone has the same name.
+	abbreviations = map[string]int{
+		"Z": 0, "WET": 0, "BST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180, "MSK": 180, "IST": 120, "JST": 540, "KST": 540,
+		"AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780, "EST": -300, "EDT": -240, "CST": -360, "CDT": -300,
+		"MST": -420, "MDT": -360, "PST": -480, "PDT": -420, "AKST": -540, "HST": -600,
+	}
+)
+
+// zoneNamed reads a zone as AT TIME ZONE does, where a bare offset counts westwards.
+func zoneNamed(name string) *time.Location {
+	if minutes, ok := abbreviations[strings.ToUpper(name)]; ok {
+		return time.FixedZone(strings.ToUpper(name), 60*minutes)
+	}
+	posix := name
+	if bareOffset.MatchString(name) {
+		posix = "UTC" + name
+	}
+	zone, err := column.LoadZone(posix)
+	if err != nil {
+		value.Raise(sqlerr.InvalidParameterValue, `time zone "%.100s" not recognized`, name)
+	}
+	return zone
+}

@@ -1,0 +1,292 @@
+package builtin
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"tocsin/sqlfront/query/value"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+const jsons = " for json jsonb"
+
+func init() {
+	register([]entry{
+		{sig: "->(T,text) T" + jsons, run: jsonPath}, {sig: "->(T,int4) T" + jsons, run: jsonPath},
+		{sig: "->>(T,text) text" + jsons, run: jsonPath}, {sig: "->>(T,int4) text" + jsons, run: jsonPath},
+		{sig: "#>(T,text[]) T" + jsons, run: jsonPath}, {sig: "#>>(T,text[]) text" + jsons, run: jsonPath},
+		{sig: "T_extract_path(T,...text) T" + jsons, run: jsonExtract},
+		{sig: "T_extract_path_text(T,...text) text" + jsons, run: jsonExtract},
+		{sig: "T_typeof(T) text" + jsons, run: func(_ *call, a []datum) datum { return value.String(value.JSONType(value.TrimJSON(a[0].Bytes))) }},
+		{sig: "T_array_length(T) int4" + jsons, run: func(_ *call, a []datum) datum { return value.Int(value.JSONLength(container(a[0], '['))) }},
+		{sig: "T_array_elements(T) T" + jsons, kind: Set, columns: []string{"value"}, run: jsonElements},
+		{sig: "T_array_elements_text(T) text" + jsons, kind: Set, columns: []string{"value"}, run: jsonElements},
+		{sig: "json_each(json) record", kind: Set, columns: []string{"key text", "value json"}, run: jsonEach},
+		{sig: "jsonb_each(jsonb) record", kind: Set, columns: []string{"key text", "value jsonb"}, run: jsonEach},
+		{sig: "T_each_text(T) record" + jsons, kind: Set, columns: []string{"key text", "value text"}, run: jsonEach},
+		{sig: "T_object_keys(T) text" + jsons, kind: Set, run: func(_ *call, a []datum) (rows datum) {
+			for key := range value.JSONParts(container(a[0], '{')) {
+				rows.Items = append(rows.Items, value.JSONText(key))
+				value.CheckItems(len(rows.Items))
+			}
+			return rows
+		}},
+		{sig: "to_T(anyelement) T" + jsons, run: toJSON},
+		{sig: "row_to_json(record) json", run: toJSON},
+		{sig: "array_to_json(anyarray) json", run: toJSON},
+		{sig: "T_build_array() T" + jsons, run: buildArray}, {sig: "T_build_array(...any) T" + jsons, flags: lax, run: buildArray},
+		{sig: "T_build_object() T" + jsons, run: buildObject}, {sig: "T_build_object(...any) T" + jsons, flags: lax, run: buildObject},
+		{sig: "T_strip_nulls(T) T" + jsons, run: func(c *call, a []datum) datum { return c.json(stripNulls(c.buffer, value.TrimJSON(a[0].Bytes))) }},
+		{sig: "jsonb_pretty(jsonb) text", run: func(c *call, a []datum) datum { return c.built(pretty(c.buffer, a[0].Bytes, "\n")) }},
+
+		{sig: "@>(jsonb,jsonb) bool", run: func(c *call, a []datum) datum { return value.Truth(c.contains(a[0].Bytes, a[1].Bytes, true)) }},
+		{sig: "<@(jsonb,jsonb) bool", run: func(c *call, a []datum) datum { return value.Truth(c.contains(a[1].Bytes, a[0].Bytes, true)) }},
+		{sig: "?(jsonb,text) bool", run: hasKey}, {sig: "jsonb_exists(jsonb,text) bool", run: hasKey},
+		{sig: "?|(jsonb,text[]) bool", run: func(c *call, a []datum) datum { return value.Truth(c.someKey(a, true)) }},
+		{sig: "?&(jsonb,text[]) bool", run: func(c *call, a []datum) datum { return value.Truth(!c.someKey(a, false)) }},
+		{sig: "||(jsonb,jsonb) jsonb", run: joinJSON},
+		{sig: "-(jsonb,T) jsonb for text text[] int4", run: deleteJSON},
+		{sig: "#-(jsonb,text[]) jsonb", run: setJSON},
+		{sig: "jsonb_set(jsonb,text[],jsonb) jsonb", run: setJSON}, {sig: "jsonb_set(jsonb,text[],jsonb,bool) jsonb", run: setJSON},
+	})
+}
+
+// json returns text that was appended to c.buffer as the call's json or jsonb.
+func (c *call) json(b []byte) datum {
+	value.CheckBytes(len(b))
+	if c.result == value.JSONB {
+		return canonicalJSON(c.built(b).Bytes)
+	}
+	return c.built(b)
+}
+
+func partAs(t *value.Type, part []byte) datum {
+	switch {
+	case part == nil:
+		return value.Null
+	case t == value.Text:
+		return value.JSONText(part)
+	}
+	return value.Bytes(part)
+}
+
+func container(d datum, opening byte) []byte {
+	doc := value.TrimJSON(d.Bytes)
+	if doc[0] != opening {
+		value.Raise(sqlerr.InvalidParameterValue, "the function needs a JSON %s, and was given a JSON %s", value.JSONType([]byte{opening}), value.JSONType(doc))
+	}
+	return doc
+}
+
+func jsonMember(doc, name []byte) (found []byte) {
+	for key, part := range value.JSONParts(doc) {
+		if key != nil && bytes.Equal(value.JSONText(key).Bytes, name) {
+			found = part
+		}
+	}
+	return found
+}
+
+func jsonElement(doc []byte, index int) []byte {
+	if index < 0 {
+		index += value.JSONLength(doc)
+	}
+	for key, part := range value.JSONParts(doc) {
+		if index--; key == nil && index == -1 {
+			return part
+		}
+	}
+	return nil
+}
+
+func follow(doc []byte, path []datum) []byte {
+	for _, step := range path {
+		if doc == nil || step.Null {
+			return nil
+		}
+		if doc[0] != '[' {
+			doc = jsonMember(doc, step.Bytes)
+		} else if index, err := strconv.Atoi(step.Text()); err == nil {
+			doc = jsonElement(doc, index)
+		} else {
+			return nil
+		}
+	}
+	return doc
+}
+
+func jsonPath(c *call, a []datum) datum {
+	doc := value.TrimJSON(a[0].Bytes)
+	switch {
+	case c.types[1].Rep == value.RepList:
+		return partAs(c.result, follow(doc, a[1].Items))
+	case c.types[1].Rep == value.RepText:
+		return partAs(c.result, jsonMember(doc, a[1].Bytes))
+	case c.types[0] == value.JSONB && !isContainer(doc) && (a[1].Int == 0 || a[1].Int == -1):
+		return partAs(c.result, doc) // jsonb keeps a scalar as an array of one
+	}
+	return partAs(c.result, jsonElement(doc, int(a[1].Int)))
+}
+
+func isContainer(doc []byte) bool { return doc[0] == '{' || doc[0] == '[' }
+
+func jsonExtract(c *call, a []datum) datum {
+	return partAs(c.result, follow(value.TrimJSON(a[0].Bytes), a[1:]))
+}
+
+func jsonElements(c *call, a []datum) (rows datum) {
+	for _, part := range value.JSONParts(container(a[0], '[')) {
+		rows.Items = append(rows.Items, partAs(c.result.Elem, part))
+		value.CheckItems(len(rows.Items))
+	}
+	return rows
+}
+
+func jsonEach(c *call, a []datum) (rows datum) {
+	for key, part := range value.JSONParts(container(a[0], '{')) {
+		rows.Items = append(rows.Items, value.List([]datum{value.JSONText(key), partAs(c.result.Elem.Part(1), part)}))
+		value.CheckItems(len(rows.Items))
+	}
+	return rows
+}
+
+func toJSON(c *call, a []datum) datum { return c.json(c.AppendJSON(c.buffer, c.types[0], &a[0])) }
+
+func (c *call) appendElements(b []byte, items []datum, typeOf func(int) *value.Type, separator string) []byte {
+	b = append(b, '[')
+	for i := range items {
+		if i > 0 {
+			b = append(b, separator...)
+		}
+		b = c.AppendJSON(b, typeOf(i), &items[i])
+		value.CheckBytes(len(b))
+	}
+	return append(b, ']')
+}
+
+func buildArray(c *call, a []datum) datum {
+	return c.json(c.appendElements(c.buffer, a, func(i int) *value.Type { return c.types[i] }, ", "))
+}
+
+func (c *call) appendMember(b []byte, types []*value.Type, pair []datum) []byte {
+	if pair[0].Null {
+		code := sqlerr.NullValueNotAllowed
+		if c.result == value.JSONB {
+			code = sqlerr.InvalidParameterValue
+		}
+		value.Raise(code, "the key of a JSON object must not be null")
+	}
+	if t := types[0]; t.Rep == value.RepList || t.Rep == value.RepStruct || t == value.JSON || t == value.JSONB {
+		value.Raise(sqlerr.InvalidParameterValue, "key value must be scalar, not array, composite, or json")
+	}
+	b = column.AppendJSONString(b, value.JSONText(c.AppendJSON(nil, types[0], &pair[0])).Bytes)
+	value.CheckBytes(len(b))
+	return c.AppendJSON(append(b, " : "...), types[1], &pair[1])
+}
+
+func buildObject(c *call, a []datum) datum {
+	if len(a)%2 != 0 {
+		value.Raise(sqlerr.InvalidParameterValue, "argument list must have even number of elements")
+	}
+	b := append(c.buffer, '{')
+	for i := 0; i < len(a); i += 2 {
+		if i > 0 {
+			b = append(b, ", "...)
+		}
+		b = c.appendMember(b, c.types[i:], a[i:])
+	}
+	return c.json(append(b, '}'))
+}
+
+// appendPart adds a member or an element to the container that b ends within.
+func appendPart(b, key, part []byte) []byte {
+	if last := b[len(b)-1]; last != '{' && last != '[' {
+		b = append(b, ',')
+	}
+	if key != nil {
+		b = append(append(b, key...), ':')
+	}
+	return append(b, part...)
+}
+
+func stripNulls(b, doc []byte) []byte {
+	if !isContainer(doc) {
+		return append(b, doc...)
+	}
+	b = append(b, doc[0])
+	for key, part := range value.JSONParts(doc) {
+		if key == nil || part[0] != 'n' {
+			b = stripNulls(appendPart(b, key, nil), part)
+		}
+	}
+	return append(b, doc[len(doc)-1])
+}
+
+func pretty(b, doc []byte, newline string) []byte {
+	if !isContainer(doc) {
+		return append(b, doc...)
+	}
+	b = append(b, doc[0])
+	for key, part := range value.JSONParts(doc) {
+		if b = append(append(appendPart(b, nil, nil), newline...), "    "...); key != nil {
+			b = fmt.Appendf(b, "%s: ", key)
+		}
+		b = pretty(b, part, newline+"    ")
+		value.CheckBytes(len(b))
+	}
+	return append(append(b, newline...), doc[len(doc)-1])
+}
+
+func (c *call) contains(doc, wanted []byte, top bool) bool {
+	value.Check(c.ctx.Err())
+	inArray := func(wanted []byte) bool {
+		for _, part := range value.JSONParts(doc) {
+			if c.contains(part, wanted, false) {
+				return true
+			}
+		}
+		return false
+	}
+	switch {
+	case top && doc[0] == '[' && !isContainer(wanted):
+		return inArray(wanted)
+	case !isContainer(doc) || doc[0] != wanted[0]:
+		return value.Compare(value.JSONB, &datum{Bytes: doc}, &datum{Bytes: wanted}) == 0
+	}
+	for key, part := range value.JSONParts(wanted) {
+		if key == nil {
+			if !inArray(part) {
+				return false
+			}
+		} else if held := jsonMember(doc, value.JSONText(key).Bytes); held == nil || !c.contains(held, part, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// isNamed reports whether a member has that key, or an element is that string.
+func isNamed(key, part []byte, name datum) bool {
+	if key == nil {
+		key = part
+	}
+	return !name.Null && key[0] == '"' && bytes.Equal(value.JSONText(key).Bytes, name.Bytes)
+}
+
+func hasKey(_ *call, a []datum) datum {
+	found := isNamed(nil, a[0].Bytes, a[1])
+	for key, part := range value.JSONParts(a[0].Bytes) {
+		found = found || isNamed(key, part, a[1])
+	}
+	return value.Truth(found)
+}
+
+func (c *call) someKey(a []datum, present bool) bool {
+	return slices.ContainsFunc(a[1].Items, func(name datum) bool {
+		value.Check(c.ctx.Err())
+		return !name.Null && (hasKey(c, []datum{a[0], name}).Int == 1) == present
+	})
+}

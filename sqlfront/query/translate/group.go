@@ -1,0 +1,143 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"tocsin/sqlfront/query/value"
+	"tocsin/storage/sqlerr"
+)
+
+const (
+	groupBy = "GROUP BY"
+	having  = "HAVING"
+	maxSets = 4096
+)
+
+// grouping is GROUP BY and HAVING.
+type grouping struct {
+	// sets is nil without GROUP BY.
+	sets   [][]*expr
+	keys   map[string]bool
+	having string
+	// checked lists the expressions that are computed for each group.
+	checked []*expr
+}
+
+func (t *translator) groupBy(q *query, stmt *pg.SelectStmt, s *scope, g *grouping) {
+	if stmt.HavingClause != nil {
+		s.clause, s.aggregated = having, true
+		condition := t.condition(stmt.HavingClause, s, having)
+		g.having, g.checked = " HAVING "+condition.SQL, []*expr{condition}
+	}
+	if len(stmt.GroupClause) == 0 {
+		return
+	}
+	s.clause, s.aggregated, g.keys = groupBy, true, map[string]bool{}
+	g.sets = [][]*expr{nil}
+	for _, node := range stmt.GroupClause {
+		g.sets = product(g.sets, t.groupingSets(q, node, s))
+	}
+	seen := map[string]bool{}
+	g.sets = slices.DeleteFunc(g.sets, func(set []*expr) bool {
+		sql := each(set, sqlOf)
+		for _, key := range sql {
+			g.keys[key] = true
+		}
+		slices.Sort(sql)
+		name := strings.Join(slices.Compact(sql), ",")
+		defer func() { seen[name] = true }()
+		return stmt.GroupDistinct && seen[name]
+	})
+}
+
+func product(left, right [][]*expr) (sets [][]*expr) {
+	if len(left)*len(right) > maxSets {
+		value.Raise(sqlerr.StatementTooComplex, "too many grouping sets present (maximum %d)", maxSets)
+	}
+	for _, l := range left {
+		for _, r := range right {
+			sets = append(sets, slices.Concat(l, r))
+		}
+	}
+	return sets
+}
+
+func (t *translator) groupingSets(q *query, node *pg.Node, s *scope) [][]*expr {
+	defer t.descend()()
+	sets := [][]*expr{nil}
+	if row := node.GetRowExpr(); row.GetRowFormat() == pg.CoercionForm_COERCE_IMPLICIT_CAST {
+		for _, arg := range row.Args {
+			sets = product(sets, t.groupingSets(q, arg, s))
+		}
+		return sets
+	}
+	set := node.GetGroupingSet()
+	if set == nil {
+		e := t.targetOrExpr(q, node, s)
+		if found := e.find(func(e *expr) bool { return e.aggregate && e.owner == s.level }); found != nil {
+			panic(fault(found.pos, sqlerr.GroupingError, "aggregate functions are not allowed in GROUP BY"))
+		} else if found := e.find(func(e *expr) bool { return e.window }); found != nil {
+			panic(fault(found.pos, windowingError, "window functions are not allowed in GROUP BY"))
+		} else if found := e.find(func(e *expr) bool { return e.set }); found != nil {
+			panic(value.Unsupported("a set-returning function in GROUP BY").WithHint("Call it in FROM.").At(found.pos))
+		}
+		return [][]*expr{{e}}
+	}
+	if set.Kind == pg.GroupingSetKind_GROUPING_SET_SETS {
+		sets = nil
+	}
+	for _, content := range set.Content {
+		switch part := t.groupingSets(q, content, s); set.Kind {
+		case pg.GroupingSetKind_GROUPING_SET_ROLLUP:
+			sets = append(product(sets[:1], part), sets...)
+		case pg.GroupingSetKind_GROUPING_SET_CUBE:
+			sets = product(sets, append(part, nil))
+		default:
+			sets = append(sets, part...)
+		}
+	}
+	return sets
+}
+
+// finish refuses columns that have no one value in a group, and returns the SQL.
+func (g *grouping) finish(s *scope) string {
+	if !s.aggregated {
+		return ""
+	}
+	for _, e := range g.checked {
+		g.check(e, s.level)
+	}
+	switch {
+	case g.sets == nil:
+		return g.having
+	case len(g.sets) == 1 && len(g.sets[0]) > 0:
+		return " GROUP BY " + list(g.sets[0]) + g.having
+	}
+	sets := each(g.sets, func(set []*expr) string { return "(" + list(set) + ")" })
+	return " GROUP BY GROUPING SETS (" + strings.Join(sets, ", ") + ")" + g.having
+}
+
+func (g *grouping) check(e *expr, l *level) {
+	switch {
+	case g.keys[e.SQL]:
+	case e.owner == l && e.op == "grouping":
+		for _, arg := range e.kids {
+			if !g.keys[arg.SQL] {
+				panic(fault(arg.pos, sqlerr.GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level"))
+			}
+		}
+	case e.owner == l && e.aggregate:
+	case e.owner == l && e.item != nil:
+		if key := e.item.key; len(g.sets) != 1 || len(key) == 0 || slices.ContainsFunc(key, func(e *expr) bool { return !g.keys[e.SQL] }) {
+			panic(fault(e.pos, sqlerr.GroupingError, `column "%s.%s" must appear in the GROUP BY clause or be used in an aggregate function`, e.item.name, e.label))
+		}
+		g.sets[0], g.keys[e.SQL] = append(g.sets[0], e), true
+	default:
+		for _, kid := range e.kids {
+			g.check(kid, l)
+		}
+	}
+}

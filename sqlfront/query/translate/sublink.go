@@ -1,0 +1,87 @@
+package translate
+
+import (
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+
+	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/value"
+	"tocsin/storage/sqlerr"
+)
+
+func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
+	var left *expr
+	if link.Testexpr != nil {
+		left = t.expr(link.Testexpr, s)
+	}
+	q := t.query(link.Subselect.GetSelectStmt(), s, options{})
+	pos := t.at(link.Location)
+	var e *expr
+	switch link.SubLinkType {
+	case pg.SubLinkType_EXISTS_SUBLINK:
+		e = derive(builtin.Raw(value.Bool, "(EXISTS ("+q.sql()+"))"), q.outer...)
+	case pg.SubLinkType_EXPR_SUBLINK:
+		e = t.scalar(q)
+	case pg.SubLinkType_ARRAY_SUBLINK:
+		only := t.only(q)
+		array := builtin.Raw(arrayType(only.Type), "(ARRAY("+q.sql()+"))")
+		e = derive(t.b.Cast(array, array.Type.General()), q.outer...)
+		e.typmod = only.typmod
+	default:
+		name := "="
+		if len(link.OperName) > 0 {
+			_, name = qualified(link.OperName)
+		}
+		e = t.againstRows(name, pos, left, q, link.SubLinkType == pg.SubLinkType_ANY_SUBLINK)
+	}
+	e.pos = pos
+	return e
+}
+
+func (t *translator) only(q *query) *expr {
+	if len(q.targets) != 1 {
+		panic(fault(t.pos, sqlerr.SyntaxError, "subquery must return only one column"))
+	}
+	return q.targets[0].expr
+}
+
+func (t *translator) scalar(q *query) *expr {
+	only := t.only(q)
+	e := derive(builtin.Raw(only.Type, "("+q.sql()+")"), q.outer...)
+	if rows := q.constants(); len(rows) == 1 {
+		e.Term = t.b.Constant(only.Type, rows[0][0])
+	}
+	e.typmod = only.typmod
+	return e
+}
+
+// againstRows is "left op ANY (SELECT ...)", or ALL.
+func (t *translator) againstRows(name string, pos int, left *expr, q *query, some bool) *expr {
+	it, from := t.subqueryItem(q, &scope{})
+	lefts, rights := []*expr{left}, exprsOf(it.columns)
+	if left.op == "row" {
+		lefts = left.kids
+	}
+	if len(lefts) != len(rights) {
+		panic(fault(pos, sqlerr.SyntaxError, "subquery has too %s columns", map[bool]string{true: "many", false: "few"}[len(rights) > len(lefts)]))
+	}
+	subject, selected := "true", ""
+	if test := t.operator(name, pos, lefts[0], rights[0]); test.op == "" || len(lefts) > 1 && (name != "=" || !some) {
+		if len(lefts) > 1 {
+			test = t.compare(name, pos, left, &expr{op: "row", kids: rights})
+		}
+		name, selected = "=", t.require(test, value.Bool, quantifier(some)).SQL
+	} else {
+		// DuckDB makes a join of a plain comparison.
+		var subjects, columns []string
+		for i := range lefts {
+			operands := t.operator(name, pos, lefts[i], rights[i]).kids
+			l, r := t.b.Keys(operands[0].Term, operands[1].Term)
+			subjects, columns = append(subjects, l.SQL), append(columns, r.SQL)
+		}
+		subject, selected = "("+strings.Join(subjects, ", ")+")", strings.Join(columns, ", ")
+	}
+	sql := "(" + subject + " " + name + " " + quantifier(some) + " (SELECT " + selected + " FROM " + from + "))"
+	return derive(builtin.Raw(value.Bool, sql), append([]*expr{left}, q.outer...)...)
+}
