@@ -23,18 +23,19 @@ type script struct {
 type action string
 
 const (
-	write   action = "write"   // rows, as one transaction of several pieces
-	create  action = "create"  // def
-	wait    action = "wait"    // duration, then run the timers
-	upkeep  action = "upkeep"  // checkpoint and merge, as a wait of no time does
-	reset   action = "reset"   // key, or all if nil
-	replace action = "replace" // with def
-	restate action = "restate" // replace the engine with itself
-	list    action = "list"    // key, as expected
-	retire  action = "retire"  // key
-	restart action = "restart" // cleanly, after duration
-	crash   action = "crash"   // and come back after duration
-	drop    action = "drop"
+	write    action = "write"    // rows, as one transaction of several pieces
+	create   action = "create"   // def
+	wait     action = "wait"     // duration, then run the timers
+	upkeep   action = "upkeep"   // checkpoint and merge, as a wait of no time does
+	reset    action = "reset"    // key, or all if nil
+	replace  action = "replace"  // with def
+	restate  action = "restate"  // replace the engine with itself
+	list     action = "list"     // key, as expected
+	retire   action = "retire"   // key
+	restart  action = "restart"  // cleanly, after duration
+	crash    action = "crash"    // and come back after duration
+	truncate action = "truncate" // the input
+	drop     action = "drop"
 )
 
 type step struct {
@@ -78,6 +79,9 @@ type author struct {
 	wall    int64
 	labels  int
 	actions []action
+	// gone is set once the input may no longer hold every row. The model cannot
+	// tell what a new call would then see, so replacements bring none.
+	gone bool
 }
 
 func scripts(kind model.Kind) *rapid.Generator[script] {
@@ -85,7 +89,7 @@ func scripts(kind model.Kind) *rapid.Generator[script] {
 		a := &author{wall: model.At("2031-05-06 07:08:09.5")}
 		a.drawDefinition(t, kind)
 		s := script{def: a.def, start: a.wall, checkpointRows: pick[int64](t, 1000, 1, 7, 30)}
-		if oneIn(t, 6) && a.def.ExpectedKeys == "" {
+		if oneIn(t, 6) && a.def.ExpectedKeys == "" && !a.def.Like {
 			s.steps, a.def.Extra = []step{a.drawWrite(t), a.drawWrite(t)}, []string{"offset = 0"}
 		}
 		s.steps = append(s.steps, step{action: create, def: a.def})
@@ -148,6 +152,10 @@ func (a *author) drawDefinition(t *rapid.T, kind model.Kind) {
 			a.actions = append(a.actions, more...)
 		}
 	}
+	if def.Like = oneIn(t, 8); !def.Like && oneIn(t, 6) {
+		a.actions = append(a.actions, truncate)
+	}
+	a.gone = def.Like
 	if def.ExpectedKeys != "" {
 		a.actions = append(a.actions, list, list, retire, wait)
 	}
@@ -202,6 +210,8 @@ func (a *author) drawStep(t *rapid.T) step {
 		if a.def.Keys != nil && !oneIn(t, 4) {
 			s.key = a.drawKey(t)
 		}
+	case truncate:
+		a.gone = true
 	case list, retire:
 		if s.key = a.drawKey(t); slices.Contains(s.key, nil) {
 			return step{action: restate}
@@ -333,7 +343,7 @@ func (a *author) drawReplacement(t *rapid.T) *model.Definition {
 		known = nil
 	}
 	unsettled := slices.ContainsFunc(calls(def), func(call string) bool {
-		return !slices.Contains(known, call) && def.Kind != model.CrossSection && unbounded.MatchString(call)
+		return !slices.Contains(known, call) && def.Kind != model.CrossSection && (a.gone || unbounded.MatchString(call))
 	})
 	silent := slices.ContainsFunc(def.Metrics, func(m model.Metric) bool { return m.Silent > 0 })
 	// Nor does it say what origin an engine without aggregates has.

@@ -46,7 +46,7 @@ func perform(t rapid.TB, s script) (seen []observation, backtest []model.Output)
 		st.done(st.db.CreateTable(st.ctx, table, false))
 	}
 	for i, step := range s.steps {
-		if step.action == drop {
+		if step.action == drop && !s.def.Like {
 			backtest = st.outputs(st.scan(func(r *engine.Reader) (column.Source, error) { return r.Backtest(st.parsed(), nil, nil, time.UTC) }))
 		}
 		st.act(step, uint64(i))
@@ -82,7 +82,7 @@ func (st *stage) parsed() *spec.Definition {
 func (st *stage) act(s step, seed uint64) {
 	switch s.action {
 	case write:
-		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.Source]
+		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.Input()]
 		for piece := range slices.Chunk(s.rows, s.piece) {
 			st.check(tx.Insert(st.ctx, table, batchOf(table.Columns, piece)))
 		}
@@ -115,6 +115,8 @@ func (st *stage) act(s step, seed uint64) {
 		st.check(st.db.Close())
 		st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
 		st.open()
+	case truncate:
+		st.check(st.db.Truncate(st.ctx, []string{st.def.Source}))
 	case drop:
 		st.done(st.db.Drop(st.ctx, engine.EngineObject, []string{st.def.Name}, false, false))
 	}

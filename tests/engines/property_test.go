@@ -47,7 +47,7 @@ func predict(s script, fault model.Fault) []observation {
 		case drop:
 			e.Drop()
 			created = false
-		case restate: // changes nothing
+		case restate, truncate: // change nothing
 		}
 		if e.Unsure {
 			break
@@ -162,7 +162,7 @@ func alternation(seen []observation) string {
 // backtestDifference compares a backtest with the live output and with the
 // model, where only rows have reached the engine.
 func backtestDifference(s script, live []observation, backtest []model.Output) string {
-	if _, interval := s.def.Trigger.(int64); interval || s.has(wait, reset, replace) || s.def.ExpectedKeys != "" {
+	if _, interval := s.def.Trigger.(int64); interval || s.has(wait, reset, replace, truncate) || s.def.Like || s.def.ExpectedKeys != "" {
 		return ""
 	}
 	e := model.New(s.def)

@@ -35,6 +35,7 @@ type Metric struct {
 type Definition struct {
 	Kind                 Kind
 	Name, Source, Output string
+	Like                 bool // rows are written to the engine, not to Source
 	Columns              []Column
 	Time                 string
 	Keys                 []string
@@ -67,7 +68,11 @@ func (d *Definition) TableSQL() string {
 
 // SQL returns the statement that creates the engine.
 func (d *Definition) SQL() string {
-	sql := fmt.Sprintf("CREATE %s ENGINE %s ON %s INTO %s TIME %s", d.Kind, d.Name, d.Source, d.Output, d.Time)
+	feed := "ON"
+	if d.Like {
+		feed = "LIKE"
+	}
+	sql := fmt.Sprintf("CREATE %s ENGINE %s %s %s INTO %s TIME %s", d.Kind, d.Name, feed, d.Source, d.Output, d.Time)
 	if len(d.Keys) > 0 {
 		sql += " KEY (" + strings.Join(d.Keys, ", ") + ")"
 	}
@@ -146,6 +151,14 @@ func (d *Definition) text(m Metric) string {
 // from the other metrics when the engine is replaced.
 func (d *Definition) MetricName(m Metric) string { return cmp.Or(m.Label, d.text(m)) }
 
+// Input returns the name that rows are written to.
+func (d *Definition) Input() string {
+	if d.Like {
+		return d.Name
+	}
+	return d.Source
+}
+
 // InsertSQL returns a statement that writes rows to the input.
 func (d *Definition) InsertSQL(rows []Row) string {
 	tuples := make([]string, len(rows))
@@ -158,7 +171,7 @@ func (d *Definition) InsertSQL(rows []Row) string {
 		}
 		tuples[i] = "(" + strings.Join(fields, ", ") + ")"
 	}
-	return "INSERT INTO " + d.Source + " VALUES " + strings.Join(tuples, ", ")
+	return "INSERT INTO " + d.Input() + " VALUES " + strings.Join(tuples, ", ")
 }
 
 // AlertsSQL returns the query whose rows, joined by "|", Lines predicts for an
