@@ -31,7 +31,7 @@ func TestRefusedDefinitions(t *testing.T) {
 		"changes without state":    {"e " + on + "INTO stateless METRICS (celsius > 1) WITH (emit = 'changes')", "42804", "state"},
 		"not boolean":              {e + "METRICS (celsius + 1)", "42804", ""},
 		"wrong types":              {e + "METRICS (note > celsius)", "42804", ""},
-		"unknown column":           {e + "METRICS (celcius > 1)", "42703", "celsius"},
+		"unknown column":           {e + "METRICS (celsis > 1)", "42703", "celsius"},
 		"unknown function":         {e + "WINDOW 60 METRICS (avrg(celsius) > 1)", "42883", "avg"},
 		"aggregate in a sequence":  {e + "WINDOW 60 METRICS (prev(sum(celsius)) > 1)", "42803", "series"},
 		"looks ahead":              {e + "METRICS (next(celsius) > 1)", "0A000", ""},
