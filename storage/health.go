@@ -100,7 +100,8 @@ func (h *health) Fatalf(format string, args ...any) {
 	select {}
 }
 
-func (h *health) listener() *pebble.EventListener {
+// listener calls makeRoom when a flush has failed, before it is tried again.
+func (h *health) listener(makeRoom func()) *pebble.EventListener {
 	return &pebble.EventListener{
 		// Left unset, a damaged block would end the process, not only the read.
 		DataCorruption: func(info pebble.DataCorruptionInfo) { h.Errorf("%s is damaged: %v", info.Path, info.Details) },
@@ -110,6 +111,8 @@ func (h *health) listener() *pebble.EventListener {
 				h.flushErrors.Store(0)
 			} else if h.flushErrors.Add(1) >= maxFlushErrors {
 				h.fail(info.Err)
+			} else {
+				makeRoom()
 			}
 		},
 		WriteStallBegin: func(pebble.WriteStallBeginInfo) { h.stalled.Store(true) },

@@ -20,7 +20,7 @@ type Pending func() (*Snapshot, error)
 
 // Stage implements Log.
 func (s *Store) Stage(w *Write) error {
-	s.space.room.Add(-int64(w.Size()))
+	s.space.spend(w.Size())
 	return s.health.guard(func() error {
 		if err := s.db.Apply(w.batch, pebble.NoSync); err != nil {
 			return err
@@ -32,7 +32,7 @@ func (s *Store) Stage(w *Write) error {
 // Commit implements Log. Pebble shows a batch before it is synced, so the
 // snapshot is held back until then.
 func (s *Store) Commit(w *Write) Pending {
-	s.space.room.Add(-int64(w.Size()))
+	s.space.spend(w.Size())
 	if err := s.health.guard(func() error { return s.db.ApplyNoSyncWait(w.batch, pebble.Sync) }); err != nil {
 		return func() (*Snapshot, error) { return nil, err }
 	}

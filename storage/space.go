@@ -1,7 +1,9 @@
 package storage
 
 import (
+	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -9,36 +11,93 @@ import (
 )
 
 // A full disk is fatal to Pebble, so writes are refused while there is still
-// room for two logs, a flush and a compaction.
+// room for two logs, a flush and a compaction. Half of that reserve is held as
+// ballast, out of other programs' reach, until it is needed.
 const (
 	minMemTable      = 1 << 20
 	maxMemTable      = 64 << 20
 	reserveMemTables = 6
+	ballastMemTables = 3
+	ballastName      = "BALLAST"
 )
 
 // space follows the room on the disk.
 type space struct {
 	fs       vfs.FS
 	dir      string
-	memTable uint64
-	// room is what may be written before the disk is measured again.
-	room atomic.Int64
+	memTable int64
+	// room is what may be written before the disk is measured again, and free
+	// what was free then, the ballast included.
+	room, free atomic.Int64
+
+	mu sync.Mutex
+	// ballast is open but has no name, so that however the process ends, the
+	// next one has room to start. held is 0 where space cannot be set aside.
+	ballast vfs.File
+	held    int64
+	closed  bool
 }
 
 func (s *space) init(fs vfs.FS, dir string) {
 	s.fs, s.dir, s.memTable = fs, dir, maxMemTable
 	if usage, err := fs.GetDiskUsage(dir); err == nil {
-		s.memTable = min(max(usage.TotalBytes/64, minMemTable), maxMemTable)
+		s.memTable = int64(min(max(usage.TotalBytes/64, minMemTable), maxMemTable))
 	}
 	s.measure()
 }
 
 func (s *space) measure() {
-	room := int64(s.memTable / 4)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free := int64(1 << 62)
 	if usage, err := s.fs.GetDiskUsage(s.dir); err == nil {
-		room = min(room, int64(usage.AvailBytes)-int64(reserveMemTables*s.memTable))
+		free = int64(usage.AvailBytes) + s.held
+		if s.ballast == nil && !s.closed && free > (reserveMemTables+1)*s.memTable {
+			s.takeBallast()
+		}
 	}
-	s.room.Store(room)
+	s.free.Store(free)
+	s.room.Store(min(s.memTable/4, free-reserveMemTables*s.memTable))
+}
+
+// takeBallast does without if it cannot.
+func (s *space) takeBallast() {
+	path := s.fs.PathJoin(s.dir, ballastName)
+	file, err := s.fs.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return
+	}
+	if s.ballast = file; s.fs.Remove(path) != nil || file.Preallocate(0, ballastMemTables*s.memTable) != nil {
+		return
+	}
+	if info, err := file.Stat(); err == nil {
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+			s.held = stat.Blocks * 512
+		}
+	}
+}
+
+func (s *space) dropBallast(forGood bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ballast != nil {
+		_ = s.ballast.Close()
+	}
+	s.ballast, s.held, s.closed = nil, 0, s.closed || forGood
+}
+
+func (s *space) full() bool {
+	if s.room.Load() <= 0 {
+		s.measure()
+	}
+	return s.room.Load() <= 0
+}
+
+// spend accounts for a write, which gets the ballast if the disk is full.
+func (s *space) spend(size int) {
+	if s.room.Add(-int64(size)); s.full() {
+		s.dropBallast(false)
+	}
 }
 
 // Measure looks at the disk again, since other programs fill and free it too.
@@ -46,12 +105,12 @@ func (s *Store) Measure() { s.space.measure() }
 
 // Room refuses a write while the disk is nearly full.
 func (s *Store) Room() error {
-	if s.space.room.Load() <= 0 {
-		s.space.measure()
-	}
-	if s.space.room.Load() > 0 {
+	if !s.space.full() {
 		return nil
 	}
 	return sqlerr.New(sqlerr.DiskFull, "the disk is nearly full: less than %d MiB are free", reserveMemTables*s.space.memTable>>20).
 		WithHint("Free some space, TRUNCATE or DROP a table, or shorten a retention. Writes resume by themselves.")
 }
+
+// Fits reports whether a write that may use the reserve would leave room for a flush.
+func (s *Store) Fits(size int64) bool { return size <= s.space.free.Load()-s.space.memTable }

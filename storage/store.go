@@ -52,6 +52,7 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	s.lock = lock
 	s.space.init(fs, dir)
 	if err := s.health.watch(s.openPebble); err != nil {
+		s.space.dropBallast(true)
 		_ = lock.Close()
 		return nil, fmt.Errorf("opening data directory %q: %w", dir, err)
 	}
@@ -59,18 +60,27 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) openPebble() (err error) {
-	s.db, err = pebble.Open(s.fs.PathJoin(s.dir, storeName), &pebble.Options{
+	options := &pebble.Options{
 		FS:                 &logFS{FS: s.fs},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		MemTableSize:       s.space.memTable,
-		CacheSize:          int64(3 * s.space.memTable), // two memtables are charged to it
+		MemTableSize:       uint64(s.space.memTable),
+		CacheSize:          3 * s.space.memTable, // two memtables are charged to it
 		Logger:             &s.health,
-		EventListener:      s.health.listener(),
+		EventListener:      s.health.listener(func() { s.space.dropBallast(false) }),
 		// Blocks are few and large, and seldom overlap: many files in the top
 		// level slow no read, so they should stop no write.
 		L0StopWritesThreshold: 1000,
-	})
+		LBaseMaxBytes:         s.space.memTable,
+		// Each read after a range deletion goes over all those in the memtable.
+		FlushDelayDeleteRange: time.Minute,
+	}
+	// A compaction may take in ten files or so, and must fit into the reserve.
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = s.space.memTable / 4
+	}
+	options.Experimental.SpanPolicyFunc = splitFiles
+	s.db, err = pebble.Open(s.fs.PathJoin(s.dir, storeName), options)
 	return err
 }
 
@@ -78,6 +88,7 @@ func (s *Store) openPebble() (err error) {
 // small as it can. A store that has failed, or is still being read after
 // closePatience, is left open: all that was committed is on disk either way.
 func (s *Store) Close() error {
+	s.space.dropBallast(true)
 	return s.health.watch(func() error {
 		for deadline := time.Now().Add(closePatience); s.readers.Load() > 0; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {

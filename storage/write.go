@@ -1,11 +1,6 @@
 package storage
 
-import (
-	"context"
-	"math"
-
-	"github.com/cockroachdb/pebble/v2"
-)
+import "github.com/cockroachdb/pebble/v2"
 
 // Write is a set of changes that are made together, for one goroutine. An
 // unindexed Pebble batch cannot fail to record a change, so none is reported.
@@ -60,35 +55,4 @@ func (w *Write) DropObject(id ID) {
 	for _, prefix := range []byte{blockPrefix, blobPrefix, eventPrefix, rowPrefix} {
 		w.deleteSpan(ownerSpan(prefix, id))
 	}
-}
-
-// Garbage is where deleted data still takes room: all of an owner's keys up
-// to a block and a blob.
-type Garbage struct {
-	Owner  ID
-	Offset int64
-	Blob   uint64
-}
-
-// AllOf is the garbage of a dropped object.
-func AllOf(owner ID) Garbage { return Garbage{owner, math.MaxInt64, math.MaxUint64} }
-
-// Whole reports whether the owner was dropped.
-func (g Garbage) Whole() bool { return g == AllOf(g.Owner) }
-
-// Reclaim rewrites the files that hold garbage, which Pebble would otherwise
-// put off until more is written near it. An open snapshot keeps what it shows.
-func (s *Store) Reclaim(ctx context.Context, g Garbage) error {
-	return s.health.watch(func() error {
-		for _, keys := range []span{
-			{ownerKey(blobPrefix, g.Owner), pieceKey(g.Owner, g.Blob, -1)},
-			{ownerKey(blockPrefix, g.Owner), numberKey(blockPrefix, g.Owner, uint64(g.Offset))},
-			ownerSpan(rowPrefix, g.Owner),
-		} {
-			if err := s.db.Compact(ctx, keys.start, keys.end, false); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
