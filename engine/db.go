@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/pbnjay/memory"
 
 	"tocsin/storage"
 	"tocsin/storage/sqlerr"
@@ -24,9 +23,6 @@ const FormatVersion = storage.FormatVersion
 
 // DefaultMaxTransaction bounds the rows of one transaction, in bytes.
 const DefaultMaxTransaction = 4 << 30
-
-// MachineMemory is the memory that the default limits are shares of, in bytes.
-func MachineMemory() int64 { return int64(memory.TotalMemory()) }
 
 // Notices is what a statement that succeeded has to say.
 type Notices = []sqlerr.Notice

@@ -11,11 +11,11 @@ import (
 )
 
 // Changes to keyed rows wait in memory and are committed as one write, so they
-// have a limit of their own. Each costs changeOverhead besides its bytes.
-const (
-	maxKeyedBytes  = 512 << 20
-	changeOverhead = 128
-)
+// have a limit of their own: a commit takes several times as much at its peak.
+func maxKeyedBytes() int64 { return min(512<<20, MachineMemory()/16) }
+
+// Each change costs this much besides its bytes.
+const changeOverhead = 128
 
 type changeKind uint8
 
@@ -124,8 +124,8 @@ func (tx *Txn) change(t *Table, rows *column.Batch, kind changeKind) error {
 		if kind != deleteRow {
 			change.row = storage.PackRow(rows, i)
 		}
-		if k.size+change.size() > maxKeyedBytes {
-			return sqlerr.New(sqlerr.ProgramLimitExceeded, "one transaction may change at most %d MiB of rows in tables with a primary key", maxKeyedBytes>>20).
+		if limit := maxKeyedBytes(); k.size+change.size() > limit {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "one transaction may change at most %d MiB of rows in tables with a primary key", limit>>20).
 				WithHint("Change them in several transactions.")
 		}
 		k.latest[change.key], k.list, k.size = len(k.list), append(k.list, change), k.size+change.size()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"tocsin/cmd/tocsin/serve"
@@ -29,6 +30,10 @@ type serveCommand struct {
 	QueryMemory    size          `group:"Limits" placeholder:"SIZE" help:"Memory of all running queries (default: a quarter of the machine's)."`
 	EngineMemory   size          `group:"Limits" placeholder:"SIZE" help:"State of all engines (default: half of the machine's memory)."`
 }
+
+// Go collects garbage harder as its heap nears this share of the memory. The
+// rest is for queries and the store's cache, which live outside that heap.
+const heapPercent = 60
 
 // passwordVariable has no flag, as every user of a machine can read flags.
 const passwordVariable = "TOCSIN_PASSWORD"
@@ -83,6 +88,9 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	config, err := c.config()
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(engine.MachineMemory() * heapPercent / 100)
 	}
 	server, err := serve.Start(config)
 	if err != nil {
