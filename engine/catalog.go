@@ -96,12 +96,14 @@ type Engine struct {
 // Name is the engine's name.
 func (e *Engine) Name() string { return e.Definition.Name.Value }
 
-// droppedEngine is how far an engine with snapshot files had got when it was dropped.
+// droppedEngine is how far an engine had got when it was dropped or replaced,
+// if it or an earlier one of its name has left snapshot files.
 type droppedEngine struct {
-	ID     uint32 `json:"id"`
-	Name   string `json:"name"`
-	Source uint32 `json:"source"`
-	Offset int64  `json:"offset"`
+	ID     uint32     `json:"id"`
+	Name   string     `json:"name"`
+	Source uint32     `json:"source"`
+	Offset int64      `json:"offset"`
+	Clock  spec.Clock `json:"clock"`
 }
 
 // object is the stored form of one entry of the catalog. One field is set.

@@ -6,6 +6,7 @@ import (
 	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/pack"
+	"tocsin/storage/sqlerr"
 )
 
 // An engine is checkpointed when replaying would take longer than maxReplay,
@@ -109,11 +110,20 @@ func (c *commit) checkpointIfDue(in *instance) error {
 	toFile := in.files.interval > 0 && in.core.Stats().RowsIn/in.files.interval > in.filed/in.files.interval
 	due := toFile || in.work > max(maxReplay, replayPerSave*in.cost) || every > 0 && rows >= every ||
 		in.work > 0 && c.now.Running-in.saved.clock.Running > maxCheckpointAge.Microseconds()
-	if !due || c.db.store.Room() != nil {
+	if !due || c.db.store.Room() != nil || c.roomToSave(in) != nil {
 		return nil
 	}
 	c.startCheckpoint(in, toFile)
 	return c.continueCheckpoint(in)
+}
+
+// roomToSave refuses a checkpoint that could use up the disk's reserve.
+func (c *commit) roomToSave(in *instance) error {
+	if c.db.store.Fits(in.memory) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.DiskFull, "the disk has no room for the state of engine %q, which must be saved before its rows are dropped", in.Name()).
+		WithHint("Free %d MiB in another way, or drop the engine.", in.memory>>20+1)
 }
 
 // startCheckpoint must be called between transactions.
@@ -196,6 +206,9 @@ func (c *commit) checkpointAll() error {
 		return nil
 	}
 	for _, in := range c.flow.order {
+		if c.roomToSave(in) != nil {
+			continue
+		}
 		if toFile := in.files.interval > 0; toFile || in.next > in.saved.offset || in.sequence > in.saved.sequence {
 			if err := c.checkpointNow(in, toFile); err != nil {
 				return err

@@ -244,7 +244,9 @@ func (n *creation) catchUp(ctx context.Context) error {
 	}
 	n.saving = startSaving(n.core, n.replay.next, 0, n.began)
 	for last := false; !last && err == nil; {
-		last, err = n.saving.step(n.leader, n.id)
+		if err = n.leader.db.store.Room(); err == nil {
+			last, err = n.saving.step(n.leader, n.id)
+		}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -177,9 +178,7 @@ func (c *commit) dropEngine(e *Engine, toFile bool) error {
 			return err
 		}
 		if toFile && in.files.interval > 0 {
-			if err := c.snapshotDropped(in); err != nil {
-				return err
-			}
+			c.snapshotDropped(in)
 		}
 	}
 	c.forgetEngine(e)
@@ -192,7 +191,7 @@ func (c *commit) forgetEngine(e *Engine) {
 	if in := c.flow.instances[e.ID]; in != nil {
 		c.touch(in)
 		c.abandonCheckpoint(c.w, in)
-		size = in.memory
+		size, c.failure = in.memory, cmp.Or(c.failure, c.noteDropped(in))
 	}
 	c.erase(e.ID, size)
 	delete(c.edit().Engines, e.Name())

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -170,7 +169,10 @@ func (l *leader) close() error {
 	l.background.Wait()
 	ctx := context.Background()
 	_, err := l.do(ctx, (*commit).checkpointAll)
-	return errors.Join(err, l.upkeep.round(ctx, true))
+	if untidy := l.upkeep.round(ctx, true); untidy != nil {
+		l.db.log.Error("merging and retention failed", "error", untidy)
+	}
+	return err
 }
 
 // stop ends the loop. Requests that it has not run fail with cause.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"tocsin/storage"
@@ -86,10 +87,14 @@ func (u *upkeep) retain(ctx context.Context, t *Table) error {
 	if err != nil || first <= extent.First {
 		return err
 	}
+	var cramped error
 	_, err = l.do(ctx, func(c *commit) error {
 		for _, in := range c.flow.readers[t.ID] {
 			// A feed only waits for its engine's next checkpoint.
 			if in.saved.offset < first && in.saving == nil && t.Kind != Feed {
+				if cramped = c.roomToSave(in); cramped != nil {
+					break
+				}
 				c.startCheckpoint(in, false)
 				if err := c.continueCheckpoint(in); err != nil {
 					return err
@@ -100,7 +105,7 @@ func (u *upkeep) retain(ctx context.Context, t *Table) error {
 		return nil
 	})
 	if err != nil || first <= extent.First {
-		return err
+		return cmp.Or(err, cramped)
 	}
 	blocks, err := blocksBefore(s.Snapshot, t.ID, extent, first)
 	if err != nil {

@@ -130,9 +130,9 @@ func (db *DB) snapshotEngine(name string) Notices {
 	})
 }
 
-// snapshotDropped notes how far an engine got, and has its state written to
-// its file once the drop is durable, when nothing else uses that state.
-func (c *commit) snapshotDropped(in *instance) error {
+// snapshotDropped has an engine's state written to its file once the drop is
+// durable, when nothing else uses that state.
+func (c *commit) snapshotDropped(in *instance) {
 	db, header := c.db, newSnapshotHeader(c.catalog, in.Engine, c.progress.identity, in.next, c.now)
 	c.request.after = append(c.request.after, func() Notices {
 		db.snapshotFiles.Lock()
@@ -146,11 +146,18 @@ func (c *commit) snapshotDropped(in *instance) error {
 			return err
 		})
 	})
-	dropped := &droppedEngine{Name: in.Name(), Source: in.Source, Offset: in.next}
-	if earlier := c.catalog.dropped[in.Name()]; earlier != nil {
+}
+
+// noteDropped records how far an engine got, if a file may bring it back.
+func (c *commit) noteDropped(in *instance) error {
+	dropped := &droppedEngine{Name: in.Name(), Source: in.Source, Offset: in.next, Clock: c.now}
+	switch earlier := c.catalog.dropped[in.Name()]; {
+	case earlier != nil:
 		dropped.ID = earlier.ID
-	} else {
+	case in.files.interval > 0:
 		dropped.ID = c.newID()
+	default:
+		return nil
 	}
 	return c.put(object{Dropped: dropped})
 }
@@ -299,6 +306,9 @@ func (n *creation) resumeSnapshot(ctx context.Context) (resumed bool, err error)
 	// The engine's namesake has written the alerts up to where it was dropped.
 	if d := n.leader.db.Catalog().dropped[n.def.Name.Value]; d != nil && d.Source == h.Source && d.Offset >= h.Offset {
 		err = n.rounds(ctx, d.Offset)
+		if d.Clock.Running > h.Running {
+			core.Tick(d.Clock, n.replay.out)
+		}
 		core.Resolve(n.began, n.replay.out)
 	}
 	return true, err

@@ -155,6 +155,9 @@ func (c *commit) truncateStream(s state, t *Table) error {
 	extent := c.extent(t.ID)
 	for _, in := range c.flow.readers[t.ID] {
 		if in.saved.offset < extent.Next {
+			if err := c.roomToSave(in); err != nil {
+				return err
+			}
 			if err := c.checkpointNow(in, false); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tocsin/storage"
+	"tocsin/storage/sqlerr"
 )
 
 const (
@@ -23,8 +24,9 @@ const (
 type upkeep struct {
 	leader *leader
 
-	// running lets one round run at a time, which owns merged and packer.
+	// running lets one round run at a time, which owns begun, merged and packer.
 	running sync.Mutex
+	begun   bool
 	merged  map[storage.ID]mergeProgress
 	packer  storage.Packer
 
@@ -81,6 +83,12 @@ func (u *upkeep) reclaim(ctx context.Context, last bool) error {
 	heaps := maps.Clone(u.garbage)
 	u.mu.Unlock()
 	full := db.store.Room() != nil
+	var faults error
+	// A crash loses the record of garbage, and on a full disk no write would stir it up.
+	if !u.begun && full {
+		faults = db.store.ReclaimAll(ctx)
+	}
+	u.begun = true
 	for owner, h := range heaps {
 		s, err := db.acquire()
 		if err != nil {
@@ -109,9 +117,10 @@ func (u *upkeep) reclaim(ctx context.Context, last bool) error {
 		if _, err := u.leader.do(ctx, func(c *commit) error { c.storeClock(); return nil }); err != nil {
 			return err
 		}
-		if err := db.store.Reclaim(ctx, h.Garbage); err != nil {
-			return err
+		err = db.store.Reclaim(ctx, h.Garbage)
+		if faults = errors.Join(faults, err); err != nil && !sqlerr.Is(err, sqlerr.DataCorrupted) {
+			u.note(h.Garbage, h.size)
 		}
 	}
-	return nil
+	return faults
 }
