@@ -27,7 +27,7 @@ type health struct {
 
 	flushErrors, stallErrors atomic.Int32
 	stalled                  atomic.Bool
-	lastLogged               atomic.Int64
+	lastLogged, lastFault    atomic.Int64
 }
 
 func (h *health) init(log *slog.Logger) { h.log, h.failed = log, make(chan struct{}) }
@@ -95,9 +95,18 @@ func (h *health) Errorf(format string, args ...any) {
 }
 
 // Fatalf implements pebble.Logger. Pebble must not go on, so it never returns.
-func (h *health) Fatalf(format string, args ...any) {
-	h.fail(fmt.Errorf(format, args...))
-	select {}
+func (h *health) Fatalf(format string, args ...any) { _ = h.halt(fmt.Errorf(format, args...)) }
+
+// faultSince reports whether a flush or compaction has failed since t.
+func (h *health) faultSince(t time.Time) bool { return h.lastFault.Load() > t.UnixNano() }
+
+// halt returns only if err is nil. Otherwise the store fails.
+func (h *health) halt(err error) error {
+	if err != nil {
+		h.fail(err)
+		select {}
+	}
+	return nil
 }
 
 // listener calls makeRoom when a flush has failed, before it is tried again.
@@ -119,6 +128,7 @@ func (h *health) listener(makeRoom func()) *pebble.EventListener {
 		WriteStallEnd:   func() { h.stalled.Store(false); h.stallErrors.Store(0) },
 		BackgroundError: func(err error) {
 			h.Errorf("%v", err)
+			h.lastFault.Store(time.Now().UnixNano())
 			if h.stalled.Load() && h.stallErrors.Add(1) >= maxFlushErrors {
 				h.fail(err)
 			}

@@ -21,8 +21,8 @@ type Pending func() (*Snapshot, error)
 // Stage implements Log.
 func (s *Store) Stage(w *Write) error {
 	s.space.spend(w.Size())
-	return s.health.guard(func() error {
-		if err := s.db.Apply(w.batch, pebble.NoSync); err != nil {
+	return s.health.watch(func() error {
+		if err := s.health.guard(func() error { return s.db.Apply(w.batch, pebble.NoSync) }); err != nil {
 			return err
 		}
 		return w.batch.Close()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -40,6 +41,15 @@ func (s *Store) ReclaimAll(ctx context.Context) error {
 // its output is written.
 func (s *Store) compact(ctx context.Context, spans ...span) error {
 	s.space.spend(0)
+	// It would wait for ever behind a compaction that fails each time it is tried.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		for started := time.Now(); ctx.Err() == nil && !s.health.faultSince(started); {
+			time.Sleep(retryPause)
+		}
+		cancel()
+	}()
 	return s.health.watch(func() error {
 		for _, keys := range spans {
 			ends, err := s.steps(keys)

@@ -60,8 +60,9 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) openPebble() (err error) {
+	dir := s.fs.PathJoin(s.dir, storeName)
 	options := &pebble.Options{
-		FS:                 &logFS{FS: s.fs},
+		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		MemTableSize:       uint64(s.space.memTable),
@@ -80,7 +81,7 @@ func (s *Store) openPebble() (err error) {
 		options.TargetFileSizes[level] = s.space.memTable / 4
 	}
 	options.Experimental.SpanPolicyFunc = splitFiles
-	s.db, err = pebble.Open(s.fs.PathJoin(s.dir, storeName), options)
+	s.db, err = pebble.Open(dir, options)
 	return err
 }
 

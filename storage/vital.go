@@ -1,0 +1,93 @@
+package storage
+
+import (
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Pebble retries a failed flush or compaction at once, and would keep a core busy.
+const retryPause = 20 * time.Millisecond
+
+// vitalFS keeps errors in writing the log, manifest and options from reaching Pebble,
+// which answers some of them with a panic that cannot be recovered. The store
+// fails instead, and the goroutine that met the error goes no further.
+type vitalFS struct {
+	vfs.FS
+	dir    string
+	health *health
+}
+
+// vital is true of the store's directory and all in it but tables, whose
+// writing Pebble retries. It is not true of a backup.
+func (fs vitalFS) vital(name string) bool {
+	return name == fs.dir || name == fs.PathJoin(fs.dir, fs.PathBase(name)) && !strings.HasSuffix(name, ".sst")
+}
+
+func (fs vitalFS) Rename(old, name string) error {
+	err := fs.FS.Rename(old, name)
+	if fs.vital(name) {
+		return fs.health.halt(err)
+	}
+	return err
+}
+
+func (fs vitalFS) List(dir string) ([]string, error) {
+	names, err := fs.FS.List(dir)
+	if dir == fs.dir {
+		return names, fs.health.halt(err)
+	}
+	return names, err
+}
+
+func (fs vitalFS) wrap(name string, file vfs.File, err error) (vfs.File, error) {
+	if !fs.vital(name) {
+		return file, err
+	}
+	return vitalFile{file, fs.health}, fs.health.halt(err)
+}
+
+func (fs vitalFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasSuffix(name, ".sst") && fs.health.faultSince(time.Now().Add(-time.Second)) {
+		time.Sleep(retryPause)
+	}
+	file, err := fs.FS.Create(name, category)
+	return fs.wrap(name, file, err)
+}
+
+func (fs vitalFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := fs.FS.ReuseForWrite(old, name, category)
+	return fs.wrap(name, file, err)
+}
+
+func (fs vitalFS) OpenDir(name string) (vfs.File, error) {
+	file, err := fs.FS.OpenDir(name)
+	return fs.wrap(name, file, err)
+}
+
+func (fs vitalFS) Unwrap() vfs.FS { return fs.FS }
+
+type vitalFile struct {
+	vfs.File
+	health *health
+}
+
+func (f vitalFile) Write(b []byte) (int, error) {
+	n, err := f.File.Write(b)
+	return n, f.health.halt(err)
+}
+
+func (f vitalFile) SyncTo(length int64) (bool, error) {
+	full, err := f.File.SyncTo(length)
+	return full, f.health.halt(err)
+}
+
+func (f vitalFile) Stat() (vfs.FileInfo, error) {
+	info, err := f.File.Stat()
+	return info, f.health.halt(err)
+}
+
+func (f vitalFile) Sync() error     { return f.health.halt(f.File.Sync()) }
+func (f vitalFile) SyncData() error { return f.health.halt(f.File.SyncData()) }
+func (f vitalFile) Close() error    { return f.health.halt(f.File.Close()) }
