@@ -40,7 +40,8 @@ func start(t *testing.T) *Server {
 }
 
 func TestCloseLeavesNoGoroutine(t *testing.T) {
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	before := goleak.IgnoreCurrent()
+	t.Cleanup(func() { goleak.VerifyNone(t, before) }) // after the client has closed too
 	s := start(t)
 	server.Connect(t, "postgres://tocsin@"+s.Addr()).Exec("CREATE TABLE t (n int); LISTEN t; DECLARE c CURSOR WITH HOLD FOR SELECT * FROM t")
 	if err := s.Close(); err != nil {
