@@ -53,9 +53,9 @@ func always(value any) func(*Catalog, arguments) (any, error) {
 // ofClass is for functions that give NULL unless their first argument is in pg_class.
 func ofClass(f func(c *Catalog, k *class, in arguments) (any, error)) func(*Catalog, arguments) (any, error) {
 	return func(c *Catalog, in arguments) (any, error) {
-		k := c.classes().byOID[in.oid(0)]
+		k, err := c.findClass(in, 0)
 		if k == nil {
-			return nil, nil
+			return nil, err
 		}
 		return f(c, k, in)
 	}
@@ -88,7 +88,7 @@ var functions = map[string]function{
 	"pg_get_userbyid":      {signatures: "oid", result: "name", call: userByID},
 	"pg_get_constraintdef": {signatures: "oid | oid bool", result: "text", call: constraintDef},
 	"pg_get_indexdef":      {signatures: "oid | oid int4 bool", result: "text", call: ofClass(indexDef)},
-	"pg_get_viewdef":       {signatures: "oid | oid bool | oid int4 | text | text bool", result: "text", call: viewDef},
+	"pg_get_viewdef":       {signatures: "oid | oid bool | oid int4 | text | text bool", result: "text", call: ofClass(viewDef)},
 	"pg_table_is_visible": {signatures: "oid", result: "bool", call: ofClass(func(_ *Catalog, k *class, _ arguments) (any, error) {
 		return k.schema == catalogSchema || (k.schema == publicSchema && layouts().byName["pg_catalog."+k.name] == nil), nil
 	})},
@@ -211,13 +211,7 @@ func indexDef(_ *Catalog, k *class, in arguments) (any, error) {
 	return column.QuoteName(k.attributes[in.number(1)-1].Name), nil
 }
 
-func viewDef(c *Catalog, in arguments) (any, error) {
-	k, err := c.findClass(in, 0)
-	if k == nil {
-		return nil, err
-	}
-	return k.viewSQL(), nil
-}
+func viewDef(_ *Catalog, k *class, _ arguments) (any, error) { return k.viewSQL(), nil }
 
 func databaseSize(c *Catalog, _ arguments) (any, error) {
 	all, err := c.usage()

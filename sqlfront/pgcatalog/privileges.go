@@ -41,9 +41,10 @@ func (c *Catalog) findAccount(in arguments, i int) (*account, error) {
 	return nil, sqlerr.New(sqlerr.UndefinedObject, `role "%s" does not exist`, name)
 }
 
-// findClass reads argument i: an OID, or a name as SQL spells it.
+// findClass reads argument i: an OID, or a name as SQL spells it. The text of
+// a regclass is a name, or an OID if nothing has it.
 func (c *Catalog) findClass(in arguments, i int) (*class, error) {
-	if in.types[i] == "oid" {
+	if in.types[i] == "oid" || (in.types[i] == "regclass" && in.number(i) != 0) {
 		return c.classes().byOID[in.oid(i)], nil
 	}
 	parts := splitName(in.text(i))

@@ -43,7 +43,7 @@ func TestCatalog(t *testing.T) {
 	pg.Exec(tables + odd)
 	p.Exec(odd)
 
-	for _, command := range []string{`\d devices`, `\d every`, `\d sensor`, `\d hottest`, `\d "Odd*"*`, `\d devices_pkey`, `\d pg_attrdef`} {
+	for _, command := range []string{`\d devices`, `\d every`, `\d sensor`, `\d hottest`, `\d "Odd"*`, `\d devices_pkey`, `\d pg_attrdef`} {
 		// psql lists indexes in a footer, and PostgreSQL has some on its own catalog.
 		args := []string{}
 		if strings.Contains(command, "pg_") {

@@ -67,7 +67,7 @@ func TestPsql(t *testing.T) {
 	})
 
 	t.Run("SUBSCRIBE shows rows as they come", func(t *testing.T) {
-		psql := start(t, p.command("psql", "-X", "-c", "COPY (SUBSCRIBE warnings FROM 17) TO STDOUT (FORMAT csv)"))
+		psql := start(t, p.command(need.Tool(t, "stdbuf"), "-oL", "psql", "-X", "-c", "COPY (SUBSCRIBE warnings FROM 17) TO STDOUT (FORMAT csv)"))
 		shows := func(text string) {
 			if err := psql.Await(server.Patience, func() bool { return strings.Contains(psql.Output(), text) }); err != nil {
 				t.Fatal(err)
