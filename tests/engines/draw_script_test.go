@@ -126,9 +126,8 @@ func (a *author) drawDefinition(t *rapid.T, kind model.Kind) {
 		a.cursor += pick(t, morning, morning, morning, -model.Minute)
 	}
 	def.MaxKeys = sometimes[int64](t, 8, 1, 2)
-	kinds := []string{"row", "window", "mixed", "window", "mixed"}
+	kinds := []string{"row", "window", "mixed", "window", "mixed", "silent"}
 	if timeType.Calendar() {
-		kinds = append(kinds, "silent")
 		def.KeyTTL = a.pace * sometimes[int64](t, 6, 7)
 		def.MaxAhead = sometimes(t, 6, 3*model.Day)
 	}
@@ -171,13 +170,13 @@ func (a *author) drawWindowOptions(t *rapid.T) {
 	if oneIn(t, 5) {
 		def.Origin = new(a.cursor + def.TimeType().Unit()*pick[int64](t, -1, 0, 1000))
 	}
-	if timed {
-		def.Lateness, def.CloseIdle = a.pace*sometimes[int64](t, 5, 1, 3), a.pace*sometimes[int64](t, 5, 1, 3)
+	if def.Lateness = a.pace * sometimes[int64](t, 5, 1, 3); timed {
+		def.CloseIdle = a.pace * sometimes[int64](t, 5, 1, 3)
 	}
 	if def.Kind == model.Anomaly {
 		def.Changes = oneIn(t, 2)
 		silent := slices.ContainsFunc(def.Metrics, func(m model.Metric) bool { return m.Silent > 0 })
-		if silent && def.Keys != nil && def.MaxKeys == 0 && def.KeyTTL == 0 && oneIn(t, 3) {
+		if silent && timed && def.Keys != nil && def.MaxKeys == 0 && def.KeyTTL == 0 && oneIn(t, 3) {
 			def.ExpectedKeys = "expected"
 		}
 		return
@@ -324,7 +323,7 @@ func (a *author) drawReplacement(t *rapid.T) *model.Definition {
 		}
 	case "add":
 		kinds := []string{"row", "window", "mixed"}
-		if def.TimeType().Calendar() && def.ExpectedKeys == "" {
+		if def.ExpectedKeys == "" {
 			kinds = append(kinds, "silent")
 		}
 		def.Metrics = withMetric(def, a.drawMetric(t, kinds...))

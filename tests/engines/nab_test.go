@@ -68,7 +68,7 @@ func loadReadings(t *testing.T, file string, engines ...*model.Definition) (*ser
 func TestRealReadings(t *testing.T) {
 	t.Parallel()
 	for file, limits := range map[string]struct{ row, mean float64 }{
-		"machine_temperature": {20, 50}, "ambient_temperature": {60, 64}, "ec2_request_latency": {39, 44},
+		"machine_temperature": {20, 50}, "ambient_temperature": {60, 63}, "ec2_request_latency": {39, 44.5},
 	} {
 		t.Run(file, func(t *testing.T) {
 			rules := metrics(fmt.Sprint("value < ", limits.row), fmt.Sprint("avg(value) < ", limits.mean), "value < avg(value) - 4 * std(value)")

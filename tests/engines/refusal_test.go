@@ -39,7 +39,7 @@ func TestRefusedDefinitions(t *testing.T) {
 		"unknown option":           {e + "METRICS (celsius > 1) WITH (latenes = '1s')", "42P17", "lateness"},
 		"repeated label":           {e + "METRICS (celsius > 1 AS 'hot', celsius > 2 AS 'hot')", "42P17", ""},
 		"key_ttl within silence":   {e + "METRICS (silent('5 minutes')) WITH (key_ttl = '1 minute')", "42P17", ""},
-		"timer on integer time":    {"e ON ovens INTO alerts TIME n METRICS (silent(5))", "42P17", ""},
+		"interval on integer time": {"e ON ovens INTO alerts TIME n METRICS (silent('5s'))", "42P17", ""},
 		"cycle":                    {"e ON stateless INTO stateless TIME ts KEY (oven) METRICS (type = 0)", "42P17", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -158,6 +158,9 @@ func (e *Engine) endSilence(k *key, row entry) {
 		}
 		if len(k.rows) > 0 {
 			outage := max(0, row.arrived.Down-k.newest().arrived.Down)
+			if !e.def.TimeType().Calendar() {
+				outage = 0 // its unit is not known
+			}
 			e.checkSilence(k, i, row.time-k.newest().time-outage)
 		}
 		e.resolve(k, i, row.time, nil)

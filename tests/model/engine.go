@@ -181,8 +181,11 @@ func (e *Engine) accept(k *key, row entry) {
 	}
 }
 
-// Tick runs the timers.
+// Tick runs the timers, of which an integer time column has none.
 func (e *Engine) Tick() {
+	if !e.def.TimeType().Calendar() {
+		return
+	}
 	for _, k := range slices.Clone(e.keys) {
 		e.release(k, func(row entry) bool { return e.Running-row.arrived.Running >= e.def.Lateness })
 		idle := e.Running - k.heard
