@@ -25,6 +25,13 @@ const (
 	UserObject    ObjectKind = "role"
 )
 
+func (k ObjectKind) withArticle() string {
+	if k == EngineObject {
+		return "an engine"
+	}
+	return "a " + string(k)
+}
+
 // reference names an object.
 type reference struct {
 	kind ObjectKind
@@ -111,8 +118,8 @@ func (c *Catalog) find(r reference) *sqlerr.Error {
 	case "":
 		return sqlerr.New(code, "%s %q does not exist", r.kind, r.name)
 	}
-	return sqlerr.New(sqlerr.WrongObjectType, "%q is not of the kind %s", r.name, r.kind).
-		WithHint("It is of the kind %s: use a statement for that, such as DROP %s.", found, strings.ToUpper(string(found)))
+	return sqlerr.New(sqlerr.WrongObjectType, "%q is not %s", r.name, r.kind.withArticle()).
+		WithHint("It is %s, which DROP %s removes.", found.withArticle(), strings.ToUpper(string(found)))
 }
 
 // dependents lists what reads or writes an object.
