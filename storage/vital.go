@@ -52,6 +52,11 @@ func (fs vitalFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if strings.HasSuffix(name, ".sst") && fs.health.faultSince(time.Now().Add(-time.Second)) {
 		time.Sleep(retryPause)
 	}
+	// A marker names the current manifest. Pebble syncs the directory only after
+	// creating both, and a power cut before that could keep the marker alone.
+	if fs.vital(name) && strings.HasPrefix(fs.PathBase(name), "marker.") {
+		_ = fs.health.halt(syncDirectory(fs.FS, fs.dir))
+	}
 	file, err := fs.FS.Create(name, category)
 	return fs.wrap(name, file, err)
 }
