@@ -49,7 +49,8 @@ func (s *Session) prepareConflict(pl *plan, t *engine.Table, stmt *pg.InsertStmt
 		return nil, err
 	}
 	c.places = places
-	plain := clause.WhereClause == nil
+	alias := aliasOf(stmt.Relation)
+	plain := clause.WhereClause == nil && alias != excludedName
 	for i, place := range places {
 		copied := slices.Equal(words(values[i].GetColumnRef().GetFields()), []string{excludedName, t.Columns[place].Name})
 		if !copied && slices.Contains(t.Key, place) {
@@ -60,15 +61,16 @@ func (s *Session) prepareConflict(pl *plan, t *engine.Table, stmt *pg.InsertStmt
 	if plain {
 		return c, nil
 	}
-	alias := aliasOf(stmt.Relation)
 	row := columnOf(excludedName, rowColumn.Name)
 	q := selectOf(append(values, row)...)
 	q.WithClause, q.WhereClause = stmt.WithClause, clause.WhereClause
 	q.FromClause = []*pg.Node{pg.MakeJoinExprNode(pg.JoinType_JOIN_INNER,
 		tableNode(scratchSchema, heldName, alias), tableNode(scratchSchema, excludedName, excludedName),
 		pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, []*pg.Node{pg.MakeStrNode("=")}, columnOf(alias, rowColumn.Name), row, nowhere))}
-	c.query, err = s.preparePart(pl, q, c.results(), c.relations(nil, nil))
-	return c, err
+	if c.query, err = s.preparePart(pl, q, c.results(), c.relations(nil, nil)); err != nil {
+		return nil, err
+	}
+	return c, s.checkPerRow(pl, "UPDATE", q, c.relations(nil, nil))
 }
 
 func checkConflictTarget(t *engine.Table, clause *pg.OnConflictClause, update bool) error {

@@ -3,6 +3,7 @@ package sqlfront
 import (
 	"context"
 	"encoding/binary"
+	"io"
 	"slices"
 	"strconv"
 
@@ -84,10 +85,23 @@ func (s *Session) planCopyIn(stmt *pg.CopyStmt) (*plan, error) {
 			return outcome{}, err
 		}
 		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.values.Zone, Default: s.fillDefault}
-		n, err := s.insertAll(ctx, t, copydata.NewDecoder(data, target, options))
+		n, err := s.insertAll(ctx, t, copydata.NewDecoder(timedReader{ctx, data}, target, options))
 		return affected("COPY", n), err
 	}
 	return pl, nil
+}
+
+// timedReader holds data that trickles in to statement_timeout.
+type timedReader struct {
+	ctx  context.Context
+	data io.Reader
+}
+
+func (r timedReader) Read(b []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.data.Read(b)
 }
 
 // copyWriter sends the data of a COPY TO, a row to a message.

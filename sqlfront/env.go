@@ -17,6 +17,8 @@ const (
 	systemSchema = "tocsin"
 	// scratchSchema holds rows that a statement gives to a query of its own.
 	scratchSchema = "pg_temp"
+	// scratchOID is that of each such relation, and of no other.
+	scratchOID = 1
 	// msgName is the relation of a handler's new rows.
 	msgName = "msg"
 )
@@ -88,7 +90,7 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 		}
 	case scratchSchema:
 		if rows := e.scratch[name]; rows != nil {
-			return &query.Relation{Schema: schema, Name: name, Source: rows}, nil
+			return &query.Relation{Schema: schema, Name: name, OID: scratchOID, Source: rows}, nil
 		}
 	default:
 		if name == "pg_prepared_statements" || name == "pg_cursors" {

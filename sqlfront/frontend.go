@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/xdg-go/scram"
@@ -30,6 +31,8 @@ type Frontend struct {
 	log     *slog.Logger
 	// decoySecret salts the credentials of users who do not exist.
 	decoySecret string
+	// gates holds what gate returns, by table.
+	gates sync.Map
 }
 
 // New returns the frontend of a database. It closes none of its arguments.

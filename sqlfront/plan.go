@@ -27,6 +27,8 @@ type plan struct {
 	// reads is set if the statement looks at rows, writes if it changes rows in
 	// its transaction, and alters if it changes anything outside it.
 	reads, writes, alters bool
+	// table is the one that is written.
+	table *engine.Table
 	// once marks a write that cannot run again, since its input is gone.
 	once bool
 	// volatile marks a plan that depends on the session's cursors or statements.

@@ -2,12 +2,14 @@ package sqlfront
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/query"
+	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -191,7 +193,7 @@ func (s *Session) planExecute(outer *prepared, stmt *pg.ExecuteStmt) (*plan, err
 	}
 	inner := st.plan
 	bind := func(ctx context.Context, p *portal) (*portal, error) {
-		values, err := s.evaluate(ctx, stmt.Params)
+		values, err := s.evaluate(ctx, stmt.Params, st.params)
 		if err == nil {
 			s.text = st.text
 		}
@@ -222,18 +224,26 @@ func (s *Session) planExecute(outer *prepared, stmt *pg.ExecuteStmt) (*plan, err
 	return &pl, nil
 }
 
-// evaluate returns the text forms of expressions, with nil for NULL.
-func (s *Session) evaluate(ctx context.Context, expressions []*pg.Node) ([][]byte, error) {
+// evaluate returns the text forms of expressions cast to the types, with nil for NULL.
+func (s *Session) evaluate(ctx context.Context, expressions []*pg.Node, types []uint32) ([][]byte, error) {
 	values := make([][]byte, len(expressions))
-	constant := true
+	into := make(column.Schema, len(expressions))
+	literal := true
 	for i, e := range expressions {
-		text, ok := constantText(e)
-		values[i], constant = append([]byte{}, text...), constant && ok
+		// A type that no column holds in full is read from its text later.
+		kind, ok := column.KindOf(types[i])
+		if !ok || kind == column.Numeric || kind == column.Interval {
+			kind = column.Text
+		}
+		into[i] = column.Column{Name: fmt.Sprintf("$%d", i+1), Type: column.Of(kind)}
+		text, _ := constantText(e)
+		c := e.GetAConst()
+		values[i], literal = append([]byte{}, text...), literal && (c.GetSval() != nil || c.GetIval() != nil && kind.IsInteger())
 	}
-	if constant {
+	if literal {
 		return values, nil
 	}
-	q, err := s.prepareQuery(selectOf(expressions...), nil, nil, nil)
+	q, err := s.prepareQuery(selectOf(expressions...), nil, into, nil)
 	if err != nil {
 		return nil, err
 	}

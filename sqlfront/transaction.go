@@ -2,7 +2,6 @@ package sqlfront
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"tocsin/engine"
@@ -88,40 +87,6 @@ func (s *Session) commit(ctx context.Context) error {
 		return !p.hold
 	})
 	return nil
-}
-
-// commitAfter commits the implicit transaction that the write p ends. If p is
-// all of it, p runs again for as long as it meets other transactions' changes.
-func (s *Session) commitAfter(ctx context.Context, p *portal) error {
-	lone := s.txn.statements == 1
-	retry := lone && !p.plan.once && s.txn.isolation != settings.RepeatableRead
-	if p.outcome.afterCommit != nil && !lone {
-		return errOffsetsUnknown()
-	}
-	for attempt := 0; ; attempt++ {
-		err := s.commit(ctx)
-		if err == nil {
-			break
-		}
-		if !retry || !sqlerr.Is(err, sqlerr.SerializationFailure) {
-			return err
-		}
-		// Rivals that all ran again at once would meet again.
-		time.Sleep(rand.N(50 * time.Microsecond << min(attempt, 8)))
-		s.begin()
-		if err := s.start(ctx, p); err != nil {
-			return err
-		}
-	}
-	s.held = nil
-	later := p.outcome.afterCommit
-	if later == nil {
-		return nil
-	}
-	var err error
-	p.outcome.afterCommit = nil
-	p.outcome.rows, err = later(context.WithoutCancel(ctx))
-	return err
 }
 
 // rollback ends the transaction, if there is one, and undoes what it can.

@@ -89,6 +89,9 @@ func (s *Session) prepareChange(command string, stmt changeClauses, params []uin
 	if c.query, err = s.preparePart(pl, q, c.columns, nil); err != nil {
 		return nil, nil, err
 	}
+	if err := s.checkPerRow(pl, command, q, nil); err != nil {
+		return nil, nil, err
+	}
 	if len(c.query.Fields) != len(c.columns) {
 		return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values")
 	}

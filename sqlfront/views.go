@@ -127,6 +127,10 @@ func (s *Session) checkViews(relation string, change func(*engine.Catalog)) erro
 	changed := *before.catalog
 	change(&changed)
 	after := &env{s: s, reader: before.reader, catalog: &changed, checking: true}
+	same := func(a, b query.Field) bool {
+		// A view that is replaced may take its columns from elsewhere.
+		return a == b || changed.Views[relation] != nil && a.Name == b.Name && a.Type == b.Type
+	}
 	for _, v := range before.catalog.Views {
 		if !slices.Contains(v.Uses, relation) {
 			continue
@@ -141,7 +145,7 @@ func (s *Session) checkViews(relation string, change func(*engine.Catalog)) erro
 			return err
 		}
 		n := len(v.Columns)
-		if is, err := query.Prepare(tree, nil, after); err != nil || len(is.Fields) < n || !slices.Equal(was.Fields[:n], is.Fields[:n]) {
+		if is, err := query.Prepare(tree, nil, after); err != nil || len(is.Fields) < n || !slices.EqualFunc(was.Fields[:n], is.Fields[:n], same) {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "this change to %q would change the meaning of view %q", relation, v.Name).
 				WithHint("Replace the view with one that lists its columns, each with its table.")
 		}

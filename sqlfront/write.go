@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -97,7 +98,7 @@ func (s *Session) fillDefault(v *column.Vector, c column.Column, n int) error {
 
 // writePlan starts the plan of a statement that changes a table's rows.
 func writePlan(name string, t *engine.Table, params []uint32) *plan {
-	return &plan{name: name, needs: engine.WriterRole, writes: true, params: slices.Clone(params), uses: []string{t.Name}}
+	return &plan{name: name, needs: engine.WriterRole, writes: true, table: t, params: slices.Clone(params), uses: []string{t.Name}}
 }
 
 // explainWrite explains a write by the query that finds its rows, if it has one.
@@ -111,6 +112,33 @@ func (s *Session) explainWrite(title string, q checkedQuery) func(context.Contex
 		}
 		return slices.Insert(lines, 0, title), err
 	}
+}
+
+// checkPerRow refuses aggregates, window functions and sets in the select list
+// that stands for a clause of a write. WHERE has the same rules, so it tries them there.
+func (s *Session) checkPerRow(pl *plan, clause string, stmt *pg.SelectStmt, rows scratch) error {
+	var tests []*pg.Node
+	for _, item := range stmt.TargetList {
+		calls := false
+		walk(item, func(*pg.FuncCall) { calls = true })
+		if calls {
+			test := &pg.NullTest{Arg: item.GetResTarget().Val, Nulltesttype: pg.NullTestType_IS_NULL, Location: nowhere}
+			tests = append(tests, &pg.Node{Node: &pg.Node_NullTest{NullTest: test}})
+		}
+	}
+	if tests == nil {
+		return nil
+	}
+	trial := selectOf()
+	trial.WithClause, trial.FromClause = stmt.WithClause, stmt.FromClause
+	trial.WhereClause = pg.MakeBoolExprNode(pg.BoolExprType_AND_EXPR, tests, nowhere)
+	_, err := s.preparePart(&plan{params: slices.Clone(pl.params)}, trial, nil, rows)
+	if err == nil {
+		return nil
+	}
+	e := sqlerr.From(err)
+	e.Message = strings.Replace(e.Message, "WHERE", clause, 1)
+	return e.WithHint("Compute the value in a subquery.")
 }
 
 // budget counts the bytes that a write holds for one purpose.
@@ -192,7 +220,12 @@ func (s *Session) prepareReturning(pl *plan, t *engine.Table, alias string, list
 		return nil, err
 	}
 	pl.fields = r.query.fields()
-	return r, nil
+	for i := range pl.fields {
+		if pl.fields[i].Table == scratchOID {
+			pl.fields[i].Table = t.ID
+		}
+	}
+	return r, s.checkPerRow(pl, "RETURNING", stmt, scratch{returnedName: {Columns: r.columns}})
 }
 
 func errOffsetsUnknown() error {
@@ -226,7 +259,7 @@ func (s *Session) finish(ctx context.Context, p *portal, tag string, w *written)
 		return out, nil
 	}
 	var err error
-	if !r.offsets {
+	if out.counting = rowsSent; !r.offsets {
 		out.rows, err = s.runReturning(ctx, p, r, w.kept)
 		return out, err
 	}

@@ -1,0 +1,69 @@
+package sqlfront
+
+import (
+	"context"
+	"math"
+
+	"golang.org/x/sync/semaphore"
+
+	"tocsin/engine"
+	"tocsin/sqlfront/settings"
+	"tocsin/storage/sqlerr"
+)
+
+// commitAfter commits the implicit transaction that the write p ends.
+func (s *Session) commitAfter(ctx context.Context, p *portal) (err error) {
+	lone := s.txn.statements == 1
+	switch t := p.plan.table; {
+	case p.outcome.afterCommit != nil && !lone:
+		return errOffsetsUnknown()
+	case lone && t != nil && t.Key != nil && !p.plan.once && s.txn.isolation != settings.RepeatableRead:
+		err = s.commitOrRetry(ctx, p, s.front.gate(t))
+	default:
+		err = s.commit(ctx)
+	}
+	s.held = nil
+	if later := p.outcome.afterCommit; err == nil && later != nil {
+		p.outcome.afterCommit = nil
+		p.outcome.rows, err = later(context.WithoutCancel(ctx))
+	}
+	return err
+}
+
+// wholeGate is the weight that shuts a gate to everyone else.
+const wholeGate = math.MaxInt64
+
+// gate returns what the lone statements on a table pass to commit. One that has
+// to run again shuts it meanwhile, or a slow statement would for ever lose to
+// quick ones. It is never held while waiting for a client.
+func (f *Frontend) gate(t *engine.Table) *semaphore.Weighted {
+	gate, ok := f.gates.Load(t.ID)
+	if !ok {
+		gate, _ = f.gates.LoadOrStore(t.ID, semaphore.NewWeighted(wholeGate))
+	}
+	return gate.(*semaphore.Weighted)
+}
+
+func through(ctx context.Context, gate *semaphore.Weighted, weight int64, do func() error) error {
+	if err := gate.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer gate.Release(weight)
+	return do()
+}
+
+// commitOrRetry commits a transaction that is only p, which runs again for as
+// long as it meets other transactions' changes.
+func (s *Session) commitOrRetry(ctx context.Context, p *portal, gate *semaphore.Weighted) error {
+	err := through(ctx, gate, 1, func() error { return s.commit(ctx) })
+	for sqlerr.Is(err, sqlerr.SerializationFailure) {
+		err = through(ctx, gate, wholeGate, func() error {
+			s.begin()
+			if err := s.start(ctx, p); err != nil {
+				return err
+			}
+			return s.commit(ctx)
+		})
+	}
+	return err
+}
