@@ -2,7 +2,6 @@ package engines
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -79,14 +78,15 @@ type author struct {
 	wall    int64
 	labels  int
 	actions []action
+	crowd   bool // many keys and long writes, which an engine takes in several runs
 	// gone is set once the input may no longer hold every row. The model cannot
 	// tell what a new call would then see, so replacements bring none.
 	gone bool
 }
 
-func scripts(kind model.Kind) *rapid.Generator[script] {
+func scripts(kind model.Kind, crowd bool) *rapid.Generator[script] {
 	return rapid.Custom(func(t *rapid.T) script {
-		a := &author{wall: model.At("2031-05-06 07:08:09.5")}
+		a := &author{crowd: crowd, wall: model.At("2031-05-06 07:08:09.5")}
 		a.drawDefinition(t, kind)
 		s := script{def: a.def, start: a.wall, checkpointRows: pick[int64](t, 1000, 1, 7, 30)}
 		if oneIn(t, 6) && a.def.ExpectedKeys == "" && !a.def.Like {
@@ -94,7 +94,11 @@ func scripts(kind model.Kind) *rapid.Generator[script] {
 		}
 		s.steps = append(s.steps, step{action: create, def: a.def})
 		// Lists of lists make long scripts that still shrink well.
-		for _, steps := range rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(a.drawStep), 1, 8), 1, 12).Draw(t, "") {
+		lists := rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(a.drawStep), 1, 8), 1, 12)
+		if crowd {
+			lists = rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(a.drawStep), 10, 10), 1, 1)
+		}
+		for _, steps := range lists.Draw(t, "") {
 			s.steps = append(s.steps, steps...)
 		}
 		s.steps = append(s.steps, step{action: drop})
@@ -135,7 +139,9 @@ func (a *author) drawDefinition(t *rapid.T, kind model.Kind) {
 		def.Metrics = withMetric(def, a.drawMetric(t, kinds...))
 	}
 	if kind == model.CrossSection {
-		if def.Trigger = pick[model.Value](t, nil, "row"); timeType.Calendar() && timeType != model.Date && oneIn(t, 4) {
+		if def.Trigger = pick[model.Value](t, nil, "row"); a.crowd {
+			def.Trigger = nil // the model would take rows times keys squared
+		} else if timeType.Calendar() && timeType != model.Date && oneIn(t, 4) {
 			def.Trigger = timeType.Unit()
 		}
 		if def.Keys == nil {
@@ -224,81 +230,6 @@ func (a *author) drawStep(t *rapid.T) step {
 	a.wall += s.duration
 	a.cursor += a.pace * min(s.duration/a.pace, pick[int64](t, 0, 12)) // the devices may keep time
 	return s
-}
-
-func (a *author) drawKey(t *rapid.T) []model.Value {
-	return mapped(a.def.Keys, func(name string) model.Value {
-		switch n := pick(t, 0, 0, 0, 1, 1, 2, 3); {
-		case n == 3:
-			return nil
-		case a.def.TypeOf(name) == model.Text:
-			return []string{"a", "", "é b"}[n]
-		case a.def.TypeOf(name) == model.Bool:
-			return n == 1
-		default:
-			return int64(n)
-		}
-	})
-}
-
-func (a *author) drawWrite(t *rapid.T) step {
-	return step{action: write, piece: pick(t, 100, 1, 3), rows: rapid.SliceOfN(rapid.Custom(a.drawRow), 1, 40).Draw(t, "")}
-}
-
-func (a *author) drawRow(t *rapid.T) model.Row {
-	key := a.drawKey(t)
-	return mapped(a.def.Columns, func(c model.Column) model.Value {
-		if at := slices.Index(a.def.Keys, c.Name); at >= 0 {
-			return key[at]
-		}
-		if c.Name == "ts" {
-			return a.drawTime(t)
-		}
-		if c.Name == "k" || c.Name == "site" || oneIn(t, 8) {
-			return nil
-		}
-		switch c.Type {
-		case model.Bool:
-			return oneIn(t, 2)
-		case model.Text:
-			return pick(t, "a", "ab", "b", "")
-		case model.Real:
-			return float64(float32(drawFloat(t)))
-		case model.Float:
-			return drawFloat(t)
-		}
-		return pick[int64](t, 0, 1, 2, 3, 5, -1, -4)
-	})
-}
-
-func drawFloat(t *rapid.T) float64 {
-	return pick(t, 0, 1, 2, 2, 0.5, 1.25, 3.75, 6, -1.5, 0.1, math.NaN())
-}
-
-func (a *author) drawTime(t *rapid.T) model.Value {
-	unit := a.def.TimeType().Unit()
-	quarter := max(unit, a.pace/4/unit*unit)
-	// A fill would write 100,000 rows for each long gap.
-	far := a.def.Fill == nil && a.def.TimeType() != model.Date
-	switch odd := sometimes(t, 6, "late", "late", "late", "gap", "gap", "far", "null", "ahead", "edge"); {
-	case odd == "late":
-		return a.cursor - pick(t, unit, quarter, a.pace, 4*a.pace)
-	case odd == "gap":
-		a.cursor += a.pace * pick[int64](t, 2, 4, 7, 12)
-	case odd == "far" && far:
-		a.cursor += 1000 * a.pace
-	case odd == "null":
-		return nil
-	case odd == "ahead" && unit > 1:
-		return (a.wall + 10*model.Day) / unit * unit
-	case odd == "edge" && unit > 1 && far && oneIn(t, 2):
-		return (a.wall+max(model.Day, a.def.MaxAhead))/unit*unit + pick(t, 0, unit)
-	}
-	a.cursor += pick(t, quarter, 0, unit, quarter, quarter, a.pace)
-	if a.def.TimeType() == model.Zoned {
-		a.cursor += sometimes[int64](t, 8, 1, 999)
-	}
-	return a.cursor
 }
 
 // drawReplacement edits the definition, or returns nil if the contract would not

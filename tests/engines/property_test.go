@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tocsin/tests/model"
+	"tocsin/tests/need"
 )
 
 // An observation is what can be seen of an engine after a step.
@@ -184,32 +185,56 @@ func backtestDifference(s script, live []observation, backtest []model.Output) s
 	return ""
 }
 
+// A tally counts what scripts have compared, lest they pass by comparing nothing.
+type tally struct{ steps, compared, rows int }
+
+func (done *tally) check(t rapid.TB, s script) {
+	got, backtest := perform(t, s)
+	want := predict(s, "")
+	d := cmp.Or(difference(s, got, want), backtestDifference(s, got, backtest))
+	if s.def.Changes {
+		d = cmp.Or(d, alternation(got))
+	}
+	if d != "" {
+		t.Fatalf("%s\n%.5000s", s.def.SQL(), d)
+	}
+	done.steps, done.compared = done.steps+len(got), done.compared+len(want)
+	for _, o := range want {
+		done.rows += len(o.outputs)
+	}
+}
+
+func (done *tally) report(t *testing.T) {
+	t.Logf("compared %d of %d steps, with %d rows of output", done.compared, done.steps, done.rows)
+	if done.compared < done.steps*3/4 || done.rows < done.compared/2 {
+		t.Error("the scripts have come to test too little")
+	}
+}
+
+var kinds = []model.Kind{model.Anomaly, model.TimeSeries, model.CrossSection}
+
 func TestEnginesEqualTheModel(t *testing.T) {
-	for _, kind := range []model.Kind{model.Anomaly, model.TimeSeries, model.CrossSection} {
+	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
-			var steps, compared, rows int
-			rapid.Check(t, func(t *rapid.T) {
-				s := scripts(kind).Draw(t, "script")
-				got, backtest := perform(t, s)
-				want := predict(s, "")
-				if d := difference(s, got, want); d != "" {
-					t.Fatal(d)
-				}
-				if d := alternation(got); s.def.Changes && d != "" {
-					t.Fatal(d)
-				}
-				if d := backtestDifference(s, got, backtest); d != "" {
-					t.Fatal(d)
-				}
-				steps, compared = steps+len(got), compared+len(want)
-				for _, o := range want {
-					rows += len(o.outputs)
-				}
-			})
-			t.Logf("compared %d of %d steps, with %d rows of output", compared, steps, rows)
-			if compared < steps*3/4 || rows < compared/2 {
-				t.Error("the scripts have come to test too little")
+			var done tally
+			rapid.Check(t, func(t *rapid.T) { done.check(t, scripts(kind, false).Draw(t, "script")) })
+			done.report(t)
+		})
+	}
+}
+
+func TestCrowdedEnginesEqualTheModel(t *testing.T) {
+	seeds := 12
+	if need.Long() {
+		seeds = 200
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			var done tally
+			for seed := range seeds {
+				done.check(t, scripts(kind, true).Example(seed))
 			}
+			done.report(t)
 		})
 	}
 }
@@ -219,7 +244,7 @@ func TestTheComparisonHasTeeth(t *testing.T) {
 	for _, kind := range []model.Kind{model.Anomaly, model.TimeSeries} {
 		unnoticed := []model.Fault{model.WindowBound, model.DroppedPane, model.PopulationStd}
 		for seed := 0; seed < 200 && len(unnoticed) > 0; seed++ {
-			s := scripts(kind).Example(seed)
+			s := scripts(kind, false).Example(seed)
 			got, _ := perform(t, s)
 			if d := difference(s, got, predict(s, "")); d != "" {
 				t.Fatalf("%#v\nwith no fault, %s", s, d)
