@@ -158,6 +158,8 @@ func (c *Catalog) attributes(k *class) []attribute {
 	})
 }
 
+func (k *class) isBuiltIn() bool { return k.schema == catalogSchema || k.schema == informationSchema }
+
 func (k *class) hasIndex() bool { return k.kind == tableKind && k.table != nil && len(k.table.Key) > 0 }
 
 // methods are shown as the access methods of tables, which is where psql's \d+
@@ -252,11 +254,15 @@ func (c *Catalog) pgAttribute() (rows []row, _ error) {
 	for _, k := range c.classes().all {
 		for _, a := range c.attributes(k) {
 			t := typeOf(a.Type)
+			collation := t.collation
+			if collation != 0 && k.isBuiltIn() {
+				collation = cCollation
+			}
 			rows = append(rows, row{
 				"attrelid": k.oid, "attname": a.Name, "atttypid": a.Type, "attstattarget": -1, "attlen": t.length,
 				"attnum": a.number, "attndims": t.isArray(), "attcacheoff": -1, "atttypmod": a.Typmod, "attbyval": t.byValue,
 				"attalign": t.align, "attstorage": t.storage, "attnotnull": a.notNull, "atthasdef": a.initial != nil,
-				"attislocal": true, "attcollation": t.collation,
+				"attislocal": true, "attcollation": collation,
 			})
 		}
 	}
@@ -290,57 +296,6 @@ func (a attribute) defaultSQL() any {
 		return text
 	}
 	return column.QuoteLiteral(text) + "::" + formatType(a.Type, -1)
-}
-
-// keyList spells the key of an index, each column as item has it.
-func (k *class) keyList(separator string, item func(place int) any) string {
-	items := make([]string, len(k.table.Key))
-	for i, place := range k.table.Key {
-		items[i] = fmt.Sprint(item(place))
-	}
-	return strings.Join(items, separator)
-}
-
-func (k *class) keyNames() string {
-	return k.keyList(", ", func(place int) any { return column.QuoteName(k.table.Columns[place].Name) })
-}
-
-func (k *class) indexSQL(pretty bool) string {
-	table := column.QuoteName(k.table.Name)
-	if !pretty {
-		table = "public." + table
-	}
-	return fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s USING btree (%s)", column.QuoteName(k.name), table, k.keyNames())
-}
-
-func attnum(place int) any { return place + 1 }
-
-func (c *Catalog) pgIndex() ([]row, error) {
-	return each(c.ofKind(indexKind), func(k *class) row {
-		zeros := k.keyList(" ", func(int) any { return 0 })
-		return row{
-			"indexrelid": k.oid, "indrelid": k.table.ID, "indnatts": len(k.attributes), "indnkeyatts": len(k.attributes),
-			"indisunique": true, "indisprimary": true, "indimmediate": true, "indisvalid": true, "indisready": true,
-			"indislive": true, "indkey": k.keyList(" ", attnum), "indclass": zeros, "indoption": zeros,
-			"indcollation": k.keyList(" ", func(place int) any { return typeOf(k.table.Columns[place].Type.Kind.OID()).collation }),
-		}
-	})
-}
-
-func (c *Catalog) pgConstraint() ([]row, error) {
-	return each(c.ofKind(indexKind), func(k *class) row {
-		return row{
-			"oid": k.table.ID + constraintOffset, "conname": k.name, "connamespace": k.schema.oid, "contype": "p",
-			"convalidated": true, "conrelid": k.table.ID, "conindid": k.oid, "confupdtype": " ", "confdeltype": " ",
-			"confmatchtype": " ", "conislocal": true, "connoinherit": true, "conkey": "{" + k.keyList(",", attnum) + "}",
-		}
-	})
-}
-
-func (c *Catalog) pgIndexes() ([]row, error) {
-	return each(c.ofKind(indexKind), func(k *class) row {
-		return row{"schemaname": k.schema.name, "tablename": k.table.Name, "indexname": k.name, "indexdef": k.indexSQL(false)}
-	})
 }
 
 func (c *Catalog) pgTables() ([]row, error) {

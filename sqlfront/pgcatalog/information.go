@@ -1,7 +1,6 @@
 package pgcatalog
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -114,12 +113,12 @@ func (k *class) allows(a account, privilege string) bool {
 }
 
 func (c *Catalog) tablePrivileges() (rows []row, _ error) {
-	for _, k := range slices.DeleteFunc(c.ofKind(tableKind, viewKind), func(k *class) bool { return k.schema == catalogSchema || k.schema == informationSchema }) {
+	for _, k := range slices.DeleteFunc(c.ofKind(tableKind, viewKind), (*class).isBuiltIn) {
 		for _, role := range ranks {
 			for _, privilege := range tablePrivileges {
 				if k.allows(account{role: role}, privilege) {
 					rows = append(rows, k.about(row{
-						"grantor": databaseName, "grantee": fmt.Sprint(role), "privilege_type": privilege,
+						"grantor": databaseName, "grantee": role, "privilege_type": privilege,
 						"is_grantable": "NO", "with_hierarchy": yesNo(privilege == "SELECT"),
 					}))
 				}

@@ -12,6 +12,7 @@ import (
 const (
 	utf8Encoding     = 6
 	internalLanguage = 12
+	cCollation       = 950
 )
 
 func (c *Catalog) pgNamespace() ([]row, error) {
@@ -40,7 +41,7 @@ func (c *Catalog) pgCollation() ([]row, error) {
 			"collisdeterministic": true, "collencoding": -1, "collcollate": locale, "collctype": locale,
 		}
 	}
-	return []row{collation(100, "default", "d", nil), collation(950, "C", "c", "C"), collation(951, "POSIX", "c", "POSIX")}, nil
+	return []row{collation(100, "default", "d", nil), collation(cCollation, "C", "c", "C"), collation(951, "POSIX", "c", "POSIX")}, nil
 }
 
 // account is a row of pg_roles: a user, or one of the three roles.
