@@ -212,7 +212,7 @@ func options(r engine.Retention) any {
 	if list == nil {
 		return nil
 	}
-	return `{"` + strings.Join(list, `","`) + `"}`
+	return textArray(list)
 }
 
 // usage is what a table holds.

@@ -75,6 +75,8 @@ var tableSize = function{signatures: "regclass", result: "int8", call: ofClass(f
 	return all[k.name].bytes, err
 })}
 
+var encodings = map[int64]string{0: "SQL_ASCII", utf8Encoding: "UTF8"}
+
 var functions = map[string]function{
 	"format_type": {signatures: "oid int4", result: "text", lenient: true, call: func(_ *Catalog, in arguments) (any, error) {
 		if in.values[0] == nil {
@@ -98,8 +100,17 @@ var functions = map[string]function{
 	"pg_function_is_visible":  {signatures: "oid", result: "bool", call: always(true)},
 	"pg_collation_is_visible": {signatures: "oid", result: "bool", call: always(true)},
 	"pg_encoding_to_char": {signatures: "int4", result: "name", call: func(_ *Catalog, in arguments) (any, error) {
-		return map[int64]string{0: "SQL_ASCII", utf8Encoding: "UTF8"}[in.number(0)], nil
+		return encodings[in.number(0)], nil
 	}},
+	"pg_char_to_encoding": {signatures: "name", result: "int4", call: func(_ *Catalog, in arguments) (any, error) {
+		for code, name := range encodings {
+			if strings.EqualFold(name, in.text(0)) {
+				return code, nil
+			}
+		}
+		return -1, nil
+	}},
+	"parse_ident":         {signatures: "text", result: "_text", call: parseIdent},
 	"getdatabaseencoding": {result: "name", call: always("UTF8")},
 	"pg_client_encoding":  {result: "name", call: always("UTF8")},
 
@@ -125,6 +136,7 @@ var functions = map[string]function{
 	"pg_get_triggerdef":               {signatures: "oid | oid bool", result: "text", call: always(nil)},
 	"pg_get_statisticsobjdef":         {signatures: "oid", result: "text", call: always(nil)},
 	"pg_get_statisticsobjdef_columns": {signatures: "oid", result: "text", call: always(nil)},
+	"pg_statistics_obj_is_visible":    {signatures: "oid", result: "bool", call: always(nil)},
 	"pg_relation_is_publishable":      {signatures: "regclass", result: "bool", call: always(false)},
 	"pg_is_other_temp_schema":         {signatures: "oid", result: "bool", call: always(false)},
 	"pg_my_temp_schema":               {result: "oid", call: always(0)},

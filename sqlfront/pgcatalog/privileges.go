@@ -48,6 +48,9 @@ func (c *Catalog) findClass(in arguments, i int) (*class, error) {
 		return c.classes().byOID[in.oid(i)], nil
 	}
 	parts := splitName(in.text(i))
+	if parts == nil {
+		return nil, sqlerr.New(sqlerr.InvalidName, "invalid name syntax")
+	}
 	for _, k := range c.classes().all {
 		onPath := k.schema == catalogSchema || k.schema == publicSchema
 		if k.name == parts[len(parts)-1] && ((len(parts) == 1 && onPath) || (len(parts) > 1 && parts[len(parts)-2] == k.schema.name)) {
@@ -55,31 +58,6 @@ func (c *Catalog) findClass(in arguments, i int) (*class, error) {
 		}
 	}
 	return nil, sqlerr.New(sqlerr.UndefinedTable, "relation %s does not exist", column.QuoteName(strings.Join(parts, ".")))
-}
-
-// splitName reads a dotted name: it folds the case of what is not in quotes.
-func splitName(text string) []string {
-	var parts []string
-	var part []byte
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; {
-		case b == '"' && quoted && strings.HasPrefix(text[i+1:], `"`):
-			part = append(part, b)
-			i++
-		case b == '"':
-			quoted = !quoted
-		case quoted:
-			part = append(part, b)
-		case b == '.':
-			parts, part = append(parts, string(part)), nil
-		case 'A' <= b && b <= 'Z':
-			part = append(part, b-'A'+'a')
-		case b != ' ':
-			part = append(part, b)
-		}
-	}
-	return append(parts, string(part))
 }
 
 // anyPrivilege reports whether the user has one of the privileges in the last

@@ -44,6 +44,7 @@ public final class WithJdbc {
     same(conn.getSchema(), "public");
     same(conn.getTransactionIsolation(), Connection.TRANSACTION_READ_COMMITTED);
     same(meta.getMaxTableNameLength(), 63);
+    same(List.of(meta.getSQLKeywords().split(",")).contains("vacuum"), true);
     same(rows(meta.getSchemas(null, "public"), "TABLE_SCHEM"), "public");
     same(rows(meta.getCatalogs(), "TABLE_CAT").contains("tocsin"), true);
     same(rows(meta.getTables(null, "public", "%", new String[] {"TABLE", "VIEW"}), "TABLE_NAME", "TABLE_TYPE"),

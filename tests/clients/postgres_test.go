@@ -74,6 +74,8 @@ func TestCatalog(t *testing.T) {
 		`SELECT table_name, constraint_name, column_name, ordinal_position
 		 FROM information_schema.table_constraints JOIN information_schema.key_column_usage k USING (table_name, constraint_name)
 		 WHERE constraint_type = 'PRIMARY KEY' AND k.table_schema = 'public' ORDER BY 1, 4`,
+		`SELECT parse_ident(' Plant . "Line ""7"", a\b".größe$1'), (parse_ident('a.b'))[2], pg_char_to_encoding('utf8')`,
+		`SELECT word, catcode, catdesc FROM pg_get_keywords() WHERE word IN ('abort', 'int', 'left', 'select', 'null', 'ident', 'zone') ORDER BY 1`,
 		`SELECT format_type(1043, 14), format_type(1015, 14), format_type(1184, 3), format_type(1700, NULL), format_type(0, 0), format_type(NULL, 1)`,
 		`SELECT has_table_privilege('public."Odd ""name"""', 'insert, select'), has_table_privilege(1, 'select'), has_column_privilege('sensor', 'ts', 'SELECT'),
 		   has_schema_privilege('public', 'usage'), obj_description('sensor'::regclass, 'pg_class'), pg_get_userbyid(1)`,
@@ -94,6 +96,7 @@ func TestCatalog(t *testing.T) {
 		}
 	}
 	for _, query := range []string{
+		"SELECT parse_ident('a.')", "SELECT parse_ident('a b')", `SELECT parse_ident('""')`, "SELECT has_table_privilege('a..b', 'select')",
 		"SELECT has_table_privilege('nothing', 'select')", "SELECT has_table_privilege('sensor', 'fly')",
 		"SELECT has_table_privilege('nobody', 'sensor', 'select')", "SELECT has_schema_privilege('nowhere', 'usage')",
 	} {
