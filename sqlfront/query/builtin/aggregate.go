@@ -72,7 +72,12 @@ func init() {
 		{sig: "row_number() int8", kind: Window, aggregate: native("row_number")},
 		{sig: "rank() int8", kind: Window, aggregate: native("rank")}, {sig: "dense_rank() int8", kind: Window, aggregate: native("dense_rank")},
 		{sig: "percent_rank() float8", kind: Window, aggregate: native("percent_rank")}, {sig: "cume_dist() float8", kind: Window, aggregate: native("cume_dist")},
-		{sig: "ntile(int4) int4", kind: Window, aggregate: native("ntile")},
+		{sig: "ntile(int4) int4", kind: Window, aggregate: func(b *Builder, over Over, a []Term) Term {
+			if a[0].Const == nil && b.runtime != nil {
+				panic(value.Unsupported("a number of tiles that is neither a constant nor a parameter"))
+			}
+			return native("ntile")(b, over, a)
+		}},
 		{sig: "first_value(anyelement) anyelement", kind: Window, aggregate: native("first_value")},
 		{sig: "last_value(anyelement) anyelement", kind: Window, aggregate: native("last_value")},
 		{sig: "nth_value(anyelement,int4) anyelement", kind: Window, aggregate: func(b *Builder, over Over, a []Term) Term {

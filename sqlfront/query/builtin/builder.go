@@ -54,6 +54,10 @@ type Builder struct {
 	runtime Runtime
 	calls   map[string]func(...string) string
 	catalog map[string][]*Function
+
+	foldedBytes int
+	// changesSettings is set after a set_config, whose effect later calls must see.
+	changesSettings bool
 }
 
 // NewBuilder returns a builder. Without a runtime its SQL cannot be run.
@@ -135,9 +139,17 @@ func (b *Builder) Call(name string, args ...Term) Term {
 // apply computes e. Calls with the same key and types get the same SQL, so that
 // DuckDB sees which expressions are equal.
 func (b *Builder) apply(key string, e *entry, result *value.Type, args ...Term) Term {
-	folded := b.fold(e, result, args)
-	if folded != nil && len(folded.Bytes)+16*len(folded.Items) <= maxFolded {
-		return b.Literal(result, *folded)
+	if b.changesSettings && e.flags&session != 0 {
+		e = &entry{run: e.run, flags: e.flags | volatile}
+	}
+	b.changesSettings = b.changesSettings || e.flags&(session|volatile) == session|volatile
+	// Folding cannot be cancelled, so it is kept to small values.
+	if b.foldedBytes < value.MaxBytes && !slices.ContainsFunc(args, func(t Term) bool { return t.Const != nil && size(t.Const) > maxFolded }) {
+		if folded := b.fold(e, result, args); folded != nil {
+			if b.foldedBytes += size(folded); size(folded) <= maxFolded {
+				return b.Literal(result, *folded)
+			}
+		}
 	}
 	var t Term
 	if e.render != nil {
@@ -150,8 +162,15 @@ func (b *Builder) apply(key string, e *entry, result *value.Type, args ...Term) 
 	default:
 		t = b.callGo(key, e, result, args)
 	}
-	t.Const = folded
 	return t
+}
+
+func size(d *datum) int {
+	n := len(d.Bytes)
+	for i := range d.Items {
+		n += 8 + size(&d.Items[i])
+	}
+	return n
 }
 
 // fold returns the value of a call on constants. It leaves an error to the

@@ -90,7 +90,7 @@ func (b *Builder) Cast(t Term, to *value.Type) Term {
 		codec := b.Codec()
 		return b.Constant(to, codec.ParseText(to.General(), t.Const.Bytes))
 	case t.Const != nil:
-		if folded := b.fold(castEntry, to, []Term{t}); folded != nil && (len(t.SQL) > len(t.Const.Bytes) || t.Const.Null) {
+		if folded := b.fold(castEntry, to, []Term{t}); folded != nil {
 			return b.Constant(to, *folded)
 		}
 	}

@@ -35,6 +35,8 @@ func init() {
 	register([]entry{
 		{sig: "sortkey(jsonb) bytea", flags: private, run: func(c *call, a []datum) datum { return c.built(value.AppendJSONKey(c.buffer, a[0].Bytes)) }},
 		{sig: "member(anyelement,anyarray) bool", flags: private | lax, run: member},
+		{sig: "greatest(...anyelement) anyelement", flags: private | lax, run: extreme(1)},
+		{sig: "least(...anyelement) anyelement", flags: private | lax, run: extreme(-1)},
 		{sig: "num_nulls(...any) int4", flags: lax, run: func(_ *call, a []datum) datum { return value.Int(countNulls(a)) }},
 		{sig: "num_nonnulls(...any) int4", flags: lax, run: func(_ *call, a []datum) datum { return value.Int(len(a) - countNulls(a)) }},
 	})
@@ -53,6 +55,9 @@ func (c *call) compare(a []datum) int {
 		if other := right.Fields[i].Type; !f.Type.Is(other) {
 			value.Raise(sqlerr.DatatypeMismatch, "cannot compare dissimilar column types %s and %s at record column %d", f.Type.Title, other.Title, i+1)
 		}
+		if order := value.Compare(f.Type, &a[0].Items[i], &a[1].Items[i]); order != 0 {
+			return order
+		}
 	}
 	return value.Compare(left, &a[0], &a[1])
 }
@@ -68,6 +73,19 @@ func member(c *call, a []datum) datum {
 		}
 	}
 	return result
+}
+
+// extreme returns the first argument that no other is beyond, in that direction.
+func extreme(direction int) impl {
+	return func(c *call, a []datum) datum {
+		best := &a[0]
+		for i := range a {
+			if best.Null || !a[i].Null && value.Compare(c.result, &a[i], best) == direction {
+				best = &a[i]
+			}
+		}
+		return *best
+	}
 }
 
 func countNulls(a []datum) (n int) {

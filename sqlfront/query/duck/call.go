@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	db "github.com/duckdb/duckdb-go-bindings"
 
@@ -11,9 +12,9 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// maxChunkBytes bounds the results of one call from DuckDB, which has up to
-// chunkRows rows. Its memory limit does not count them.
-const maxChunkBytes = 2 * value.MaxBytes
+// maxBuiltBytes bounds the latest results of all a job's calls, each of up to
+// chunkRows rows. DuckDB's memory limit does not count them.
+const maxBuiltBytes = 2 * value.MaxBytes
 
 // Evaluator computes one row's result, which need only last until its next
 // call. It belongs to one goroutine, and may raise errors.
@@ -23,6 +24,9 @@ type call struct {
 	args   []*value.Type
 	result *value.Type
 	start  func(context.Context) Evaluator
+
+	// built is the size of its latest results.
+	built atomic.Int64
 
 	mu   sync.Mutex
 	idle []*worker
@@ -67,6 +71,7 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 		w.readers[i].attach(db.DataChunkGetVector(chunk, db.IdxT(i+1)))
 	}
 	var result value.Datum
+	room := maxBuiltBytes - int(j.built.Load()-c.built.Load())
 	for row := range int(db.DataChunkGetSize(chunk)) {
 		if j.ctx.Err() != nil {
 			value.Check(context.Cause(j.ctx))
@@ -76,13 +81,14 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 		}
 		result = w.evaluate(w.row)
 		value.CheckBytes(len(result.Bytes))
-		if w.out.add(&result); (result.Bytes != nil || result.Items != nil) && w.out.size() > maxChunkBytes {
+		if w.out.add(&result); (result.Bytes != nil || result.Items != nil) && w.out.size() > room {
 			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "the query builds too many large values at once").
-				WithHint("One function's results for %d rows may take at most %d MiB.", chunkRows, maxChunkBytes>>20))
+				WithHint("The results of its functions for %d rows may take at most %d MiB.", chunkRows, maxBuiltBytes>>20))
 		}
 	}
-	large := w.out.size() > maxChunkBytes/64
-	if w.out.flush(out); !large {
+	size := int64(w.out.size())
+	j.built.Add(size - c.built.Swap(size))
+	if w.out.flush(out); size < maxBuiltBytes/64 { // large buffers are not kept
 		c.mu.Lock()
 		c.idle = append(c.idle, w)
 		c.mu.Unlock()

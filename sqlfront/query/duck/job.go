@@ -28,6 +28,8 @@ type Job struct {
 	number   int64
 	tables   []*table
 	calls    []*call
+	// built sums the calls' built.
+	built atomic.Int64
 
 	// ctx ends when the job is cancelled or closed.
 	ctx    context.Context

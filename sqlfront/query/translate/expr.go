@@ -120,7 +120,7 @@ func (t *translator) expr(node *pg.Node, s *scope) *expr {
 	case *pg.Node_CoalesceExpr:
 		return t.choice("coalesce", n.CoalesceExpr.Args, s)
 	case *pg.Node_MinMaxExpr:
-		return t.choice(columnName(node), n.MinMaxExpr.Args, s)
+		return t.choice(t.columnName(node), n.MinMaxExpr.Args, s)
 	case *pg.Node_AArrayExpr:
 		return t.array(n.AArrayExpr, s, nil)
 	case *pg.Node_RowExpr:
@@ -264,16 +264,14 @@ func (t *translator) caseExpr(c *pg.CaseExpr, s *scope) *expr {
 // choice is COALESCE, GREATEST or LEAST.
 func (t *translator) choice(name string, nodes []*pg.Node, s *scope) *expr {
 	args, typmod := t.unify(t.exprs(nodes, s), strings.ToUpper(name))
-	if name != "coalesce" && (t.sortable(args[0]).Type == value.JSONB) {
-		panic(value.Unsupported("%s of jsonb", name))
-	}
 	e := derive(builtin.Raw(args[0].Type, name+"("+list(args)+")"), args...)
-	if e.typmod = typmod; name == "coalesce" {
-		refuseSets(e, "COALESCE")
-		if first := slices.IndexFunc(args, func(e *expr) bool { return e.Const == nil || !e.Const.Null }); first >= 0 && args[first].Const != nil &&
-			!slices.ContainsFunc(args, func(e *expr) bool { return e.Const == nil }) {
-			e.Term = args[first].Term
-		}
+	if e.typmod = typmod; name != "coalesce" {
+		e.Term = t.call(name, each(args, t.sortable)...).Term
+		return e
+	}
+	refuseSets(e, "COALESCE")
+	if !slices.ContainsFunc(args, func(e *expr) bool { return e.Const == nil }) {
+		e.Term = args[max(0, slices.IndexFunc(args, func(e *expr) bool { return !e.Const.Null }))].Term
 	}
 	return e
 }

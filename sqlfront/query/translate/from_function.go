@@ -22,7 +22,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 		if len(r.Coldeflist) > 0 || len(parts[1].GetList().GetItems()) > 0 {
 			panic(value.Unsupported("a column definition list"))
 		}
-		if call := parts[0].GetFuncCall(); columnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
+		if call := parts[0].GetFuncCall(); t.columnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
 			for _, arg := range call.Args {
 				calls = append(calls, pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location))
 			}
@@ -61,7 +61,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 		case len(calls) == 1 && r.Alias != nil:
 			columns = append(columns, target{name: r.Alias.Aliasname, expr: element})
 		default:
-			columns = append(columns, target{name: columnName(call), expr: element})
+			columns = append(columns, target{name: t.columnName(call), expr: element})
 		}
 	}
 	scalar := len(columns) == 1 && !r.Ordinality
@@ -74,7 +74,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 		from = rows + " AS " + inner + "(c0)"
 	}
 	it, sql := t.subqueryItem(&query{targets: columns, from: " FROM " + from}, s)
-	it.name, it.scalar = columnName(calls[0]), scalar
+	it.name, it.scalar = t.columnName(calls[0]), scalar
 	return it.rename(r.Alias), sql
 }
 

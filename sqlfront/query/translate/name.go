@@ -1,22 +1,21 @@
 package translate
 
 import (
-	"cmp"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 )
 
-// columnName is the name that PostgreSQL gives a target without an alias.
-func columnName(node *pg.Node) string {
-	if name, _ := suggestedName(node); name != "" {
+// columnName is the name that PostgreSQL gives a target without an alias, once it is translated.
+func (t *translator) columnName(node *pg.Node) string {
+	if name, _ := t.suggestedName(node); name != "" {
 		return name
 	}
 	return "?column?"
 }
 
 // suggestedName returns a name, and whether it is firm: a cast around it then keeps it.
-func suggestedName(node *pg.Node) (name string, firm bool) {
+func (t *translator) suggestedName(node *pg.Node) (name string, firm bool) {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_ColumnRef:
 		return lastName(n.ColumnRef.Fields), true
@@ -24,7 +23,7 @@ func suggestedName(node *pg.Node) (name string, firm bool) {
 		if name := lastName(n.AIndirection.Indirection); name != "" {
 			return name, true
 		}
-		return suggestedName(n.AIndirection.Arg)
+		return t.suggestedName(n.AIndirection.Arg)
 	case *pg.Node_FuncCall:
 		return lastName(n.FuncCall.Funcname), true
 	case *pg.Node_AExpr:
@@ -32,19 +31,19 @@ func suggestedName(node *pg.Node) (name string, firm bool) {
 			return "nullif", true
 		}
 	case *pg.Node_TypeCast:
-		if name, firm := suggestedName(n.TypeCast.Arg); firm {
+		if name, firm := t.suggestedName(n.TypeCast.Arg); firm {
 			return name, true
 		}
 		return lastName(n.TypeCast.TypeName.Names), false
 	case *pg.Node_CollateClause:
-		return suggestedName(n.CollateClause.Arg)
+		return t.suggestedName(n.CollateClause.Arg)
 	case *pg.Node_CaseExpr:
-		if name, firm := suggestedName(n.CaseExpr.Defresult); firm {
+		if name, firm := t.suggestedName(n.CaseExpr.Defresult); firm {
 			return name, true
 		}
 		return "case", false
 	case *pg.Node_SubLink:
-		return subLinkName(n.SubLink)
+		return t.subLinkName(n.SubLink)
 	case *pg.Node_GroupingFunc:
 		return "grouping", true
 	case *pg.Node_AArrayExpr:
@@ -74,22 +73,14 @@ func valueFunctionName(f *pg.SQLValueFunction) string {
 	return strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(f.Op.String(), "SVFOP_"), "_N"))
 }
 
-func subLinkName(link *pg.SubLink) (string, bool) {
+func (t *translator) subLinkName(link *pg.SubLink) (string, bool) {
 	switch link.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		return "exists", true
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		return "array", true
 	case pg.SubLinkType_EXPR_SUBLINK:
-		stmt := link.Subselect.GetSelectStmt()
-		for stmt.GetLarg() != nil {
-			stmt = stmt.Larg
-		}
-		if len(stmt.GetTargetList()) == 0 {
-			return "column1", true
-		}
-		first := stmt.TargetList[0].GetResTarget()
-		return cmp.Or(first.Name, columnName(first.Val)), true
+		return t.subqueryNames[link], true
 	}
 	return "", false
 }

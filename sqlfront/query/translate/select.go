@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -157,11 +158,8 @@ func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o optio
 			q.targets = append(q.targets, columns...)
 			continue
 		}
-		name := item.Name
-		if name == "" {
-			name = columnName(item.Val)
-		}
-		q.targets = append(q.targets, target{name: name, expr: t.stored(item.Val, s, o.into, len(q.targets))})
+		e := t.stored(item.Val, s, o.into, len(q.targets))
+		q.targets = append(q.targets, target{name: cmp.Or(item.Name, t.columnName(item.Val)), expr: e})
 	}
 	if len(q.targets) > maxResultSize {
 		value.Raise(sqlerr.TooManyColumns, "target lists can have at most %d entries", maxResultSize)

@@ -23,6 +23,7 @@ func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
 		e = derive(builtin.Raw(value.Bool, "(EXISTS ("+q.sql()+"))"), q.outer...)
 	case pg.SubLinkType_EXPR_SUBLINK:
 		e = t.scalar(q)
+		t.subqueryNames[link] = q.targets[0].name
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		only := t.only(q)
 		array := builtin.Raw(arrayType(only.Type), "(ARRAY("+q.sql()+"))")

@@ -74,6 +74,8 @@ type translator struct {
 	b         *builtin.Builder
 	arguments map[int]builtin.Term
 	uses      []Name
+	// subqueryNames has the name of each scalar subquery's column.
+	subqueryNames map[*pg.SubLink]string
 
 	aliases, depth, nodes, relations int
 	// nested counts the views and function bodies being expanded, and pos is the
@@ -83,7 +85,7 @@ type translator struct {
 
 // Translate checks a statement and writes its SQL. It does not change the tree.
 func Translate(r Request) (plan *Plan, err error) {
-	t := &translator{Request: r, arguments: map[int]builtin.Term{}}
+	t := &translator{Request: r, arguments: map[int]builtin.Term{}, subqueryNames: map[*pg.SubLink]string{}}
 	t.Params = slices.Clone(r.Params)
 	err = value.Try(func() {
 		t.b = builtin.NewBuilder(r.Env, r.Runtime)
