@@ -92,6 +92,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(engine.MachineMemory() * heapPercent / 100)
 	}
+	paceCollector()
 	server, err := serve.Start(config)
 	if err != nil {
 		return err
