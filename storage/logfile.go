@@ -15,6 +15,8 @@ import (
 const (
 	smallCommit = 16 << 10
 	fillAhead   = 256 << 10
+	// So many small commits in a row show that more will come.
+	fillAfter = 16
 )
 
 var zeros [4 << 10]byte
@@ -33,6 +35,7 @@ type logFile struct {
 	// and size where the file does, if that is further.
 	written      atomic.Int64
 	synced, size int64
+	smallCommits int
 }
 
 func (fs *logFS) Unwrap() vfs.FS { return fs.FS }
@@ -90,12 +93,15 @@ func (f *logFile) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// SyncData is how Pebble syncs a log. A young log is filled less far.
+// SyncData is how Pebble syncs a log.
 func (f *logFile) SyncData() error {
 	written := f.written.Load()
-	if written > f.size && written-f.synced <= smallCommit {
+	if f.smallCommits++; written-f.synced > smallCommit {
+		f.smallCommits = 0
+	}
+	if written > f.size && f.smallCommits >= fillAfter {
 		// Page by page, since a larger write is cached, and later synced, as a unit.
-		for f.size = written; f.size < written+min(written, fillAhead); {
+		for f.size = written; f.size < written+fillAhead; {
 			n, err := f.WriteAt(zeros[f.size%int64(len(zeros)):], f.size)
 			if err != nil {
 				return err
