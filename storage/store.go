@@ -32,7 +32,12 @@ type Store struct {
 	readers atomic.Int64
 }
 
-const closePatience = 10 * time.Second
+const (
+	closePatience = 10 * time.Second
+	// flushBytes bounds a memtable, and so the log that a recovery reads. Blocks
+	// gain nothing from a larger one, since their files do not overlap.
+	flushBytes = 8 << 20
+)
 
 // Open opens the directory, which it creates if it is missing.
 func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
@@ -65,14 +70,15 @@ func (s *Store) openPebble() (err error) {
 		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		MemTableSize:       uint64(s.space.memTable),
-		CacheSize:          3 * s.space.memTable, // two memtables are charged to it
+		MemTableSize:       uint64(min(s.space.memTable, flushBytes)),
+		CacheSize:          3 * s.space.memTable, // the memtables are charged to it
 		Logger:             &s.health,
 		EventListener:      s.health.listener(func() { s.space.dropBallast(false) }),
 		// Blocks are few and large, and seldom overlap: many files in the top
 		// level slow no read, so they should stop no write.
-		L0StopWritesThreshold: 1000,
-		LBaseMaxBytes:         s.space.memTable,
+		L0StopWritesThreshold:       1000,
+		MemTableStopWritesThreshold: max(2, int(s.space.memTable/flushBytes)),
+		LBaseMaxBytes:               s.space.memTable,
 		// Each read after a range deletion goes over all those in the memtable.
 		FlushDelayDeleteRange: time.Minute,
 	}
