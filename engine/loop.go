@@ -28,7 +28,9 @@ type leader struct {
 	flights  chan flight
 	// airborne counts the flights that are not published yet.
 	airborne atomic.Int64
-	upkeep   upkeep
+	// cleared is signalled when none is left.
+	cleared chan struct{}
+	upkeep  upkeep
 	// quit stops the ticker and upkeep, which background waits for.
 	quit       context.CancelFunc
 	background sync.WaitGroup
@@ -81,7 +83,8 @@ func (db *DB) lead(log storage.Log) error {
 	defer s.Release()
 	l := &leader{
 		db: db, log: log, requests: make(chan *request, maxGroupRequests), flights: make(chan flight, maxFlights),
-		landed: make(chan struct{}), catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
+		cleared: make(chan struct{}, 1), landed: make(chan struct{}),
+		catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
 	}
 	l.upkeep.leader, l.commit.w = l, db.store.NewWrite()
 	if l.progress, err = readProgress(s.Snapshot); err != nil {
@@ -230,13 +233,31 @@ func (l *leader) run() {
 			case <-l.ended.Done():
 			}
 		}
-		for n := len(l.requests); n > 0 && l.group.Size() < maxGroupBytes && l.ended.Err() == nil; n-- {
-			l.execute(<-l.requests)
-		}
+		l.gather()
 		l.flush()
 		if l.flow.saving > 0 {
 			l.execute(&request{ctx: l.ended, change: (*commit).continueCheckpoints})
 			l.flush()
+		}
+	}
+}
+
+// gather runs the requests that are waiting, and those that come while the disk
+// is busy with an earlier group: they could not be synced sooner.
+func (l *leader) gather() {
+	for waiting := len(l.requests); len(l.members) < maxGroupRequests && l.group.Size() < maxGroupBytes && l.ended.Err() == nil; waiting-- {
+		if waiting > 0 {
+			l.execute(<-l.requests)
+			continue
+		}
+		if l.airborne.Load() == 0 || l.flow.saving > 0 {
+			return
+		}
+		select {
+		case r := <-l.requests:
+			l.execute(r)
+		case <-l.cleared:
+		case <-l.ended.Done():
 		}
 	}
 }
@@ -294,7 +315,12 @@ func (l *leader) land() {
 				l.end(err)
 			}
 		}
-		l.airborne.Add(-1)
+		if l.airborne.Add(-1) == 0 {
+			select {
+			case l.cleared <- struct{}{}:
+			default:
+			}
+		}
 		for _, r := range f.members {
 			if failure != nil {
 				r.err = failure
