@@ -24,7 +24,6 @@ type streamWriter struct {
 	// sealed is the tail as a block.
 	sealed storage.Entry
 
-	packer  *storage.Packer
 	staging chan staged
 	spare   *column.Batch
 	failure error
@@ -66,14 +65,13 @@ func (w *streamWriter) spill() error {
 	if err != nil {
 		return err
 	}
-	if w.packer == nil {
-		w.packer = new(storage.Packer)
-	}
-	result, done, packer, table := staged{rows: w.tail}, make(chan staged, 1), w.packer, w.table.ID
+	result, done, table := staged{rows: w.tail}, make(chan staged, 1), w.table.ID
 	w.tail, w.staging = nil, done
 	go func() {
 		defer s.Release()
 		result.err = db.protect(func() (err error) {
+			packer := packers.Get().(*storage.Packer)
+			defer packers.Put(packer)
 			result.entry, err = packer.Stage(db.store, w.leader.log, table, result.rows)
 			return err
 		})
@@ -102,12 +100,9 @@ func (w *streamWriter) seal() (err error) {
 	if err := w.wait(); err != nil || w.tail == nil || w.tail.Len() == 0 {
 		return err
 	}
-	db := w.leader.db
-	if w.packer == nil {
-		w.packer = packers.Get().(*storage.Packer)
-		defer func() { packers.Put(w.packer); w.packer = nil }()
-	}
-	w.sealed, err = w.packer.Pack(db.store, w.leader.log, w.table.ID, w.tail, nil)
+	packer := packers.Get().(*storage.Packer)
+	defer packers.Put(packer)
+	w.sealed, err = packer.Pack(w.leader.db.store, w.leader.log, w.table.ID, w.tail, nil)
 	return err
 }
 

@@ -10,10 +10,17 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// A transaction stages its part-filled batches too once they take this much memory.
-const maxBuffered = 32 << 20
+const (
+	// A transaction stages its part-filled batches too once they take this much memory.
+	maxBuffered = 32 << 20
+	// A bulk load goes round this many batches.
+	maxLent = 3
+)
 
-var packers = sync.Pool{New: func() any { return new(storage.Packer) }}
+var (
+	packers = sync.Pool{New: func() any { return new(storage.Packer) }}
+	batches sync.Pool
+)
 
 // Txn buffers writes until they are committed together. It belongs to one goroutine.
 type Txn struct {
@@ -27,6 +34,8 @@ type Txn struct {
 	size, buffered int64
 	positions      []position
 	committed      []*streamWriter
+	// lent are the batches from NewBatch that go back to the pool.
+	lent []*column.Batch
 }
 
 // Mark is a point that a transaction can roll back to.
@@ -82,13 +91,31 @@ func (tx *Txn) stream(table storage.ID) *streamWriter {
 // NewBatch returns an empty batch for Insert, reusing an earlier one's memory if it can.
 func (tx *Txn) NewBatch(t *Table) *column.Batch {
 	w := tx.stream(t.ID)
-	if w == nil || w.spare == nil || len(w.spare.Columns) != len(t.Columns) {
+	if w != nil && w.spare != nil && len(w.spare.Columns) == len(t.Columns) {
+		rows := w.spare
+		w.spare = nil
+		rows.Reset()
+		return rows
+	}
+	if t.hasKey() || len(tx.lent) == maxLent {
 		return column.NewBatch(t.Columns)
 	}
-	rows := w.spare
-	w.spare = nil
+	rows, _ := batches.Get().(*column.Batch)
+	if rows == nil || !slices.EqualFunc(rows.Columns, t.Columns, func(v *column.Vector, c column.Column) bool { return v.Type == c.Type }) {
+		rows = column.NewBatch(t.Columns)
+	}
 	rows.Reset()
+	tx.lent = append(tx.lent, rows)
 	return rows
+}
+
+// recycle leaves the memory of a committed transaction to later ones.
+func (tx *Txn) recycle() {
+	for _, rows := range tx.lent {
+		if rows.Size() <= 2*column.BatchBytes {
+			batches.Put(rows)
+		}
+	}
 }
 
 // Insert adds rows, which have all of t's columns, and takes ownership of them.
@@ -183,7 +210,7 @@ func (tx *Txn) Discard(table uint32) {
 func (tx *Txn) Rollback() {
 	tx.RollbackTo(Mark{})
 	tx.Refresh()
-	tx.positions, tx.leader = nil, nil
+	tx.positions, tx.leader, tx.lent = nil, nil, nil
 }
 
 // Commit ends the transaction. If it succeeds, the writes and the alerts that
@@ -226,6 +253,7 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	})
 	if err == nil {
 		tx.committed = streams
+		tx.recycle()
 		for _, p := range positions {
 			p.run.position = p.value
 		}
