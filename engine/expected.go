@@ -56,7 +56,7 @@ func (c *commit) announce(listings map[storage.ID]*listing) error {
 
 // listExpected tells an engine all the keys of its table.
 func (c *commit) listExpected(s state, in *instance, t *Table) error {
-	scan, err := scanKeyed(s.Snapshot, t, t.Key, nil)
+	scan, err := scanKeyed(s.Snapshot, t, column.Selection{Columns: t.Key}, nil)
 	if err != nil {
 		return err
 	}

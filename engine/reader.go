@@ -101,7 +101,7 @@ func (s *tableSource) Scan(_ context.Context, sel column.Selection) (column.Scan
 		return nil, errReaderClosed()
 	}
 	if s.table.hasKey() {
-		return scanKeyed(r.Snapshot, s.table, sel.Columns, r.changes)
+		return scanKeyed(r.Snapshot, s.table, sel, r.changes)
 	}
 	scan, err := scanStream(r.Snapshot, s.table, sel, 0)
 	if err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"tocsin/storage"
@@ -120,13 +121,19 @@ type keyedScan struct {
 	changed map[string]storage.Row
 }
 
-func scanKeyed(s *storage.Snapshot, t *Table, places []int, changes []rowChange) (*keyedScan, error) {
-	cursor, err := s.Rows(t.ID)
+func scanKeyed(s *storage.Snapshot, t *Table, sel column.Selection, changes []rowChange) (*keyedScan, error) {
+	lowest, highest := int64(math.MinInt64), int64(math.MaxInt64)
+	for _, b := range sel.Bounds {
+		if b.Column == t.Key[0] && t.Columns[b.Column].Type.Kind.Class() == column.IntClass {
+			lowest, highest = max(lowest, b.Min), min(highest, b.Max)
+		}
+	}
+	cursor, err := s.Rows(t.ID, lowest, highest)
 	if err != nil {
 		return nil, err
 	}
 	s.Hold()
-	scan := &keyedScan{snapshot: s, cursor: cursor, table: t, places: places, rows: column.NewBatch(t.Columns), changed: map[string]storage.Row{}}
+	scan := &keyedScan{snapshot: s, cursor: cursor, table: t, places: sel.Columns, rows: column.NewBatch(t.Columns), changed: map[string]storage.Row{}}
 	for _, change := range changes {
 		if change.table.ID == t.ID {
 			scan.changed[change.key] = change.row

@@ -117,7 +117,11 @@ func (e *env) userRelation(name string) (*query.Relation, error) {
 		r.OID, r.Key, r.Source = t.ID, t.Key, &column.Rows{Columns: t.Schema()}
 		return r, nil
 	default:
-		r.OID, r.Key = t.ID, t.Key
+		extent, err := e.reader.Extent(t.ID)
+		if err != nil {
+			return nil, err
+		}
+		r.OID, r.Key, r.Rows = t.ID, t.Key, extent.Next-extent.First
 	}
 	var err error
 	r.Source, err = e.reader.Source(name)

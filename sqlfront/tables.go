@@ -45,6 +45,8 @@ func (s *Session) defineTable(stmt *pg.CreateStmt) (t engine.Table, err error) {
 		return t, unsupported("a temporary or unlogged table", plain)
 	case stmt.InhRelations != nil, stmt.Partspec != nil, stmt.OfTypename != nil:
 		return t, unsupported("an inherited, partitioned or typed table", plain)
+	case stmt.TableElts == nil:
+		return t, unsupported("a table without columns", "Give it at least one.")
 	case stmt.Tablespacename != "", stmt.AccessMethod != "":
 		return t, unsupported("a tablespace or access method", plain)
 	}

@@ -17,7 +17,7 @@ func RowKey(table ID, rows *column.Batch, key []int, i int) string {
 	for n, place := range key {
 		switch v := rows.Columns[place]; {
 		case v.Type.Kind.Class() == column.IntClass:
-			b = binary.BigEndian.AppendUint64(b, uint64(v.Ints[i]^math.MinInt64))
+			b = appendIntKey(b, v.Ints[i])
 		case v.Type.Kind.Class() == column.BytesClass && n == len(key)-1:
 			b = append(b, v.Bytes(i)...)
 		default:
@@ -25,6 +25,11 @@ func RowKey(table ID, rows *column.Batch, key []int, i int) string {
 		}
 	}
 	return string(b)
+}
+
+// appendIntKey appends a form that sorts as the numbers do.
+func appendIntKey(b []byte, x int64) []byte {
+	return binary.BigEndian.AppendUint64(b, uint64(x^math.MinInt64))
 }
 
 // Row is the stored form of a keyed table's row. nil is no row.
@@ -87,9 +92,17 @@ type RowCursor struct {
 	started bool
 }
 
-// Rows returns a cursor before the first row.
-func (s *Snapshot) Rows(table ID) (*RowCursor, error) {
-	it, err := s.iterate(ownerSpan(rowPrefix, table))
+// Rows returns a cursor before the first row. If the key starts with a column
+// of the IntClass, lowest and highest may bound it; else they are int64's limits.
+func (s *Snapshot) Rows(table ID, lowest, highest int64) (*RowCursor, error) {
+	keys := ownerSpan(rowPrefix, table)
+	if lowest > math.MinInt64 {
+		keys.start = appendIntKey(ownerKey(rowPrefix, table), lowest)
+	}
+	if highest < math.MaxInt64 {
+		keys.end = appendIntKey(ownerKey(rowPrefix, table), max(lowest, highest+1))
+	}
+	it, err := s.iterate(keys)
 	return &RowCursor{it: it}, err
 }
 
