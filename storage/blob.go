@@ -77,11 +77,17 @@ func (s *Store) SweepBlobs(from *Snapshot, last uint64, w *Write) (garbage []Gar
 
 // Blob appends a blob's data to b.
 func (s *Snapshot) Blob(b []byte, owner ID, blob Blob) ([]byte, error) {
+	if damage, known := s.store.damaged.Load(blob.ID); known {
+		return nil, errDamaged(damage)
+	}
 	start := len(b)
 	for i := range blob.pieces() {
 		var found bool
 		var err error
 		if b, found, err = s.get(slices.Grow(b, min(blob.Size, pieceSize)), pieceKey(owner, blob.ID, i)); err != nil {
+			if e := sqlerr.From(err); e.Code == sqlerr.DataCorrupted {
+				s.store.damaged.Store(blob.ID, e.Detail)
+			}
 			return nil, err
 		} else if !found {
 			break

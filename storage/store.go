@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -27,6 +28,9 @@ type Store struct {
 	space   space
 	health  health
 	blobIDs atomic.Uint64
+	// damaged says by id what is wrong with a blob, since Pebble spends seconds
+	// on each read of one, looking for a flipped bit.
+	damaged sync.Map
 
 	// readers counts the open snapshots, which Close waits for.
 	readers atomic.Int64
@@ -128,8 +132,12 @@ func readError(err error) error {
 	case err == nil:
 		return nil
 	case pebble.IsCorruptionError(err):
-		return sqlerr.New(sqlerr.DataCorrupted, "stored data is damaged").WithDetail("%v", err).
-			WithHint("Restore the data from a backup.")
+		return errDamaged(err)
 	}
 	return sqlerr.New(sqlerr.IOError, "could not read stored data: %v", err)
+}
+
+func errDamaged(detail any) error {
+	return sqlerr.New(sqlerr.DataCorrupted, "stored data is damaged").WithDetail("%v", detail).
+		WithHint("Restore the data from a backup.")
 }

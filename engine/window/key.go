@@ -135,14 +135,17 @@ func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 	}
 }
 
-// Resolve implements spec.Engine. A key that stays silent is reported again.
+// Resolve implements spec.Engine. A silence that was written as resolved is
+// reported again if it lasts.
 func (p *Pipeline) Resolve(now spec.Clock, out *spec.Output) {
 	p.begin(now, out)
 	defer p.end()
 	for _, slot := range p.Table.Ordered() {
-		p.resolve(slot)
-		p.details[slot].reported = 0
-		p.arm(slot)
+		written := p.stats.RowsOut
+		if p.resolve(slot); p.stats.RowsOut > written {
+			p.details[slot].reported = 0
+			p.arm(slot)
+		}
 	}
 }
 
