@@ -86,7 +86,7 @@ func (db *DB) lead(log storage.Log) error {
 		cleared: make(chan struct{}, 1), landed: make(chan struct{}),
 		catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
 	}
-	l.upkeep.leader, l.commit.w = l, db.store.NewWrite()
+	l.upkeep.leader, l.upkeep.startedFull, l.commit.w = l, db.store.Room() != nil, db.store.NewWrite()
 	if l.progress, err = readProgress(s.Snapshot); err != nil {
 		return err
 	}

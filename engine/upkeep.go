@@ -24,11 +24,12 @@ const (
 type upkeep struct {
 	leader *leader
 
-	// running lets one round run at a time, which owns begun, merged and packer.
+	// running lets one round run at a time, which owns the next three.
 	running sync.Mutex
-	begun   bool
-	merged  map[storage.ID]mergeProgress
-	packer  storage.Packer
+	// A crash loses the record of garbage, and on a full disk no write would stir it up.
+	startedFull bool
+	merged      map[storage.ID]mergeProgress
+	packer      storage.Packer
 
 	mu      sync.Mutex
 	garbage map[storage.ID]heap
@@ -84,11 +85,9 @@ func (u *upkeep) reclaim(ctx context.Context, last bool) error {
 	u.mu.Unlock()
 	full := db.store.Room() != nil
 	var faults error
-	// A crash loses the record of garbage, and on a full disk no write would stir it up.
-	if !u.begun && full {
-		faults = db.store.ReclaimAll(ctx)
+	if u.startedFull {
+		faults, u.startedFull = db.store.ReclaimAll(ctx), false
 	}
-	u.begun = true
 	for owner, h := range heaps {
 		s, err := db.acquire()
 		if err != nil {

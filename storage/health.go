@@ -109,7 +109,7 @@ func (h *health) halt(err error) error {
 	return nil
 }
 
-// listener calls makeRoom when a flush has failed, before it is tried again.
+// listener calls makeRoom when a flush or a compaction has failed, before it is tried again.
 func (h *health) listener(makeRoom func()) *pebble.EventListener {
 	return &pebble.EventListener{
 		// Left unset, a damaged block would end the process, not only the read.
@@ -120,13 +120,12 @@ func (h *health) listener(makeRoom func()) *pebble.EventListener {
 				h.flushErrors.Store(0)
 			} else if h.flushErrors.Add(1) >= maxFlushErrors {
 				h.fail(info.Err)
-			} else {
-				makeRoom()
 			}
 		},
 		WriteStallBegin: func(pebble.WriteStallBeginInfo) { h.stalled.Store(true) },
 		WriteStallEnd:   func() { h.stalled.Store(false); h.stallErrors.Store(0) },
 		BackgroundError: func(err error) {
+			makeRoom()
 			h.Errorf("%v", err)
 			h.lastFault.Store(time.Now().UnixNano())
 			if h.stalled.Load() && h.stallErrors.Add(1) >= maxFlushErrors {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -66,16 +67,18 @@ func (s *Store) compact(ctx context.Context, spans ...span) error {
 	})
 }
 
-// steps cuts a span where the lowest level's files add up to a memtable.
+// steps cuts a span where its files add up to a memtable.
 func (s *Store) steps(keys span) (ends [][]byte, err error) {
 	levels, err := s.db.SSTables(pebble.WithKeyRangeFilter(keys.start, keys.end))
 	if err != nil {
 		return nil, err
 	}
+	files := slices.Concat(levels...)
+	slices.SortFunc(files, func(a, b pebble.SSTableInfo) int { return bytes.Compare(a.Smallest.UserKey, b.Smallest.UserKey) })
 	var size int64
-	for _, file := range levels[len(levels)-1] {
+	for _, file := range files {
 		if start := file.Smallest.UserKey; size >= s.space.memTable && bytes.Compare(keys.start, start) < 0 && bytes.Compare(start, keys.end) < 0 {
-			ends, size = append(ends, start), 0
+			ends, keys.start, size = append(ends, start), start, 0
 		}
 		size += int64(file.Size)
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -18,6 +19,7 @@ const (
 	maxMemTable      = 64 << 20
 	reserveMemTables = 6
 	ballastMemTables = 3
+	ballastLoan      = 2 * time.Second
 	ballastName      = "BALLAST"
 )
 
@@ -32,14 +34,16 @@ type space struct {
 
 	mu sync.Mutex
 	// ballast is open but has no name, so that however the process ends, the
-	// next one has room to start. held is 0 where space cannot be set aside.
-	ballast vfs.File
-	held    int64
-	closed  bool
+	// next one has room to start. size is in memtables, and held the bytes that
+	// the file system has really set aside.
+	ballast    vfs.File
+	size, held int64
+	lent       time.Time
+	closed     bool
 }
 
 func (s *space) init(fs vfs.FS, dir string) {
-	s.fs, s.dir, s.memTable = fs, dir, maxMemTable
+	s.fs, s.dir, s.memTable, s.lent = fs, dir, maxMemTable, time.Now()
 	if usage, err := fs.GetDiskUsage(dir); err == nil {
 		s.memTable = int64(min(max(usage.TotalBytes/64, minMemTable), maxMemTable))
 	}
@@ -52,38 +56,48 @@ func (s *space) measure() {
 	free := int64(1 << 62)
 	if usage, err := s.fs.GetDiskUsage(s.dir); err == nil {
 		free = int64(usage.AvailBytes) + s.held
-		if s.ballast == nil && !s.closed && free > (reserveMemTables+1)*s.memTable {
-			s.takeBallast()
+		if size := min(ballastMemTables, free/s.memTable-1); size > s.size && !s.closed &&
+			(free > reserveMemTables*s.memTable || time.Since(s.lent) > ballastLoan) {
+			s.growBallast(size)
 		}
 	}
 	s.free.Store(free)
 	s.room.Store(min(s.memTable/4, free-reserveMemTables*s.memTable))
 }
 
-// takeBallast does without if it cannot.
-func (s *space) takeBallast() {
-	path := s.fs.PathJoin(s.dir, ballastName)
-	file, err := s.fs.Create(path, vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return
+// growBallast does without if it cannot.
+func (s *space) growBallast(size int64) {
+	if s.size = size; s.ballast == nil {
+		path := s.fs.PathJoin(s.dir, ballastName)
+		file, err := s.fs.Create(path, vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return
+		}
+		s.ballast, _ = file, s.fs.Remove(path)
 	}
-	if s.ballast = file; s.fs.Remove(path) != nil || file.Preallocate(0, ballastMemTables*s.memTable) != nil {
-		return
-	}
-	if info, err := file.Stat(); err == nil {
+	_ = s.ballast.Preallocate(0, size*s.memTable)
+	if info, err := s.ballast.Stat(); err == nil {
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 			s.held = stat.Blocks * 512
 		}
 	}
 }
 
-func (s *space) dropBallast(forGood bool) {
+// lend frees the ballast for a while.
+func (s *space) lend() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ballast != nil {
 		_ = s.ballast.Close()
 	}
-	s.ballast, s.held, s.closed = nil, 0, s.closed || forGood
+	s.ballast, s.size, s.held, s.lent = nil, 0, 0, time.Now()
+}
+
+func (s *space) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.lend()
 }
 
 func (s *space) full() bool {
@@ -93,10 +107,10 @@ func (s *space) full() bool {
 	return s.room.Load() <= 0
 }
 
-// spend accounts for a write, which gets the ballast if the disk is full.
+// spend accounts for a write, which gets the ballast if little else is left.
 func (s *space) spend(size int) {
-	if s.room.Add(-int64(size)); s.full() {
-		s.dropBallast(false)
+	if s.room.Add(-int64(size)); s.full() && s.free.Load() < (ballastMemTables+1)*s.memTable {
+		s.lend()
 	}
 }
 

@@ -61,7 +61,7 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	s.lock = lock
 	s.space.init(fs, dir)
 	if err := s.health.watch(s.openPebble); err != nil {
-		s.space.dropBallast(true)
+		s.space.close()
 		_ = lock.Close()
 		return nil, fmt.Errorf("opening data directory %q: %w", dir, err)
 	}
@@ -77,7 +77,7 @@ func (s *Store) openPebble() (err error) {
 		MemTableSize:       uint64(min(s.space.memTable, flushBytes)),
 		CacheSize:          3 * s.space.memTable, // the memtables are charged to it
 		Logger:             &s.health,
-		EventListener:      s.health.listener(func() { s.space.dropBallast(false) }),
+		EventListener:      s.health.listener(s.space.lend),
 		// Blocks are few and large, and seldom overlap: many files in the top
 		// level slow no read, so they should stop no write.
 		L0StopWritesThreshold:       1000,
@@ -99,7 +99,7 @@ func (s *Store) openPebble() (err error) {
 // small as it can. A store that has failed, or is still being read after
 // closePatience, is left open: all that was committed is on disk either way.
 func (s *Store) Close() error {
-	s.space.dropBallast(true)
+	s.space.close()
 	return s.health.watch(func() error {
 		for deadline := time.Now().Add(closePatience); s.readers.Load() > 0; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
