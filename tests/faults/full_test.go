@@ -1,0 +1,166 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"tocsin/tests/child"
+	"tocsin/tests/server"
+)
+
+const diskSize = 64 * mebibyte
+
+// smallDisk returns a directory on a file system of its own. That is mounted in
+// a child's private namespace, so it needs no privilege and ends with the test.
+func smallDisk(t *testing.T) string {
+	dir := t.TempDir()
+	holder, err := child.Start(exec.Command("unshare", "--user", "--map-root-user", "--mount", "sh", "-c",
+		`mount -t tmpfs -o size="$1" tmpfs "$0" && echo ready && exec sleep infinity`, dir, fmt.Sprint(diskSize)), syscall.SIGKILL)
+	if err == nil {
+		t.Cleanup(holder.Kill)
+		err = holder.Await(server.Patience, func() bool { return strings.HasPrefix(holder.Output(), "ready") })
+	}
+	if err != nil {
+		t.Skipf("cannot mount a small file system here: %v", err)
+	}
+	return fmt.Sprintf("/proc/%d/root%s", holder.Pid(), dir)
+}
+
+// occupy fills the disk to its last byte, and returns the file that does so.
+func occupy(t *testing.T, disk string) string {
+	file, err := os.CreateTemp(disk, "other")
+	must(t, err)
+	defer file.Close()
+	for zeros := make([]byte, mebibyte); err == nil; {
+		_, err = file.Write(zeros)
+	}
+	if !errors.Is(err, syscall.ENOSPC) {
+		t.Fatal(err)
+	}
+	return file.Name()
+}
+
+const noiseStep = 2 * mebibyte / noiseSize
+
+// fill writes noise until the server refuses more, and counts the rows that it took.
+func fill(t *testing.T, conn *server.Conn, table string) (count int) {
+	for refused := 0; refused < 3; {
+		if err := copyIn(conn.Client, table, noise(count, noiseStep)); err == nil {
+			count, refused = count+noiseStep, 0
+		} else {
+			refusal(t, err, "53100")
+			refused++
+			time.Sleep(200 * time.Millisecond) // the store's own scratch files come and go
+		}
+	}
+	return count
+}
+
+func awaitRoom(t *testing.T, conn *server.Conn, table string, rows int) {
+	t.Helper()
+	for first := 0; first < rows; first += noiseStep {
+		eventually(t, func() error {
+			err := copyIn(conn.Client, table, noise(first, noiseStep))
+			if err != nil {
+				refusal(t, err, "53100")
+			}
+			return err
+		})
+	}
+}
+
+// Each way to free the disk must work although a third of it holds rows that stay.
+func TestAFullDiskCanBeFreed(t *testing.T) {
+	for name, remedy := range map[string]string{
+		"drop": "DROP TABLE hog CASCADE", "truncate": "TRUNCATE hog",
+		"age": "ALTER TABLE hog SET (retention = '1 second')", "size": "ALTER TABLE hog SET (retention_bytes = '4MB')",
+	} {
+		for _, lastByte := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, to the last byte %v", name, lastByte), func(t *testing.T) {
+				t.Parallel()
+				disk := smallDisk(t)
+				s := server.Start(t, server.Options{Dir: filepath.Join(disk, "data")})
+				conn := s.Connect(t)
+				conn.Exec(fmt.Sprintf(`CREATE TABLE kept %s; CREATE TABLE hog %[1]s; CREATE TABLE later %[1]s;
+					CREATE ANOMALY ENGINE e ON hog INTO alerts TIME n METRICS (n %% 1000 = 0)`, noiseColumns))
+				const kept, later = 10 * noiseStep, 6 * noiseStep
+				awaitRoom(t, conn, "kept", kept)
+				count := fill(t, conn, "hog")
+				if (kept+count)*noiseSize < diskSize*3/4 {
+					t.Errorf("the disk was full after %d MiB", (kept+count)*noiseSize/mebibyte)
+				}
+				if lastByte {
+					time.Sleep(3 * time.Second) // for the server to tidy up, and take back its reserve
+					occupy(t, disk)
+				}
+				expectNoise(t, conn, "hog", 0, count)
+				conn.Exec(remedy)
+				awaitRoom(t, conn, "later", later)
+
+				conn = s.Crash(t, 0)
+				expectNoise(t, conn, "kept", 0, kept)
+				expectNoise(t, conn, "later", 0, later)
+				conn.Expect("SELECT count(*), bool_and(n = 1000 * _offset) FROM alerts", fmt.Sprintf("%d|t", (count+999)/1000))
+			})
+		}
+	}
+}
+
+func TestAnotherProgramFillsTheDisk(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	s := server.Start(t, server.Options{Dir: filepath.Join(disk, "data")})
+	conn := s.Connect(t)
+	conn.Exec(`CREATE TABLE beats (device int, ts timestamp(3) DEFAULT now());
+		CREATE ANOMALY ENGINE pulse ON beats INTO alerts TIME ts KEY (device) METRICS (silent('5 seconds'))`)
+	const beat = "INSERT INTO beats (device) VALUES (1)"
+	conn.Exec(beat)
+	beats := 1
+	try := func() error {
+		_, err := conn.Try(beat)
+		if err == nil {
+			beats++
+		}
+		return err
+	}
+	other := occupy(t, disk)
+	for try() == nil { // until the server has looked at the disk again
+		time.Sleep(10 * time.Millisecond)
+	}
+	for until := time.Now().Add(6 * time.Second); time.Now().Before(until); time.Sleep(200 * time.Millisecond) {
+		refusal(t, try(), "53100")
+		conn.Expect("SELECT count(*) FROM beats", fmt.Sprint(beats))
+	}
+	refusal(t, conn.Refused("CREATE TABLE more (n int)"), "53100")
+
+	// It starts and stops on the full disk too.
+	occupied := occupy(t, disk)
+	conn = s.Crash(t, 0)
+	refusal(t, try(), "53100")
+	must(t, s.Restart())
+	conn = s.Connect(t)
+	conn.Expect("SELECT count(*) FROM beats", fmt.Sprint(beats))
+
+	must(t, errors.Join(os.Remove(other), os.Remove(occupied)))
+	eventually(t, try)
+	conn.Expect("SELECT count(*), (SELECT count(*) FROM alerts) FROM beats", fmt.Sprint(beats, "|0"))
+	conn.Await("SELECT device FROM alerts", "1") // a real silence is still noticed
+}
+
+func TestACopyLargerThanTheDiskGivesItsRoomBack(t *testing.T) {
+	t.Parallel()
+	s := server.Start(t, server.Options{Dir: filepath.Join(smallDisk(t), "data")})
+	conn := s.Connect(t)
+	conn.Exec("CREATE TABLE hog " + noiseColumns)
+	refusal(t, copyIn(conn.Client, "hog", noise(0, -1)), "53100")
+	const half = diskSize / 2 / noiseSize
+	awaitRoom(t, conn, "hog", half)
+	expectNoise(t, conn, "hog", 0, half)
+}
