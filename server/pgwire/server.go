@@ -36,9 +36,6 @@ const (
 	maxWaiting = 4096
 	// sweepEvery is how often busy connections are checked for a lost client.
 	sweepEvery = 500 * time.Millisecond
-	// stallLimit is how long a client may refuse to read. Its statement may
-	// hold a snapshot, so this is the limit on idle snapshots.
-	stallLimit = 10 * time.Minute
 	// farewell is how long a client gets to take the last message.
 	farewell = 2 * time.Second
 )
@@ -211,8 +208,9 @@ func (s *Server) sweep() {
 			switch {
 			case c.working.age() > 0 && c.clientGone():
 				c.drop()
-			case c.writing.age() >= int(stallLimit/sweepEvery):
-				c.log().Warn("closing a connection whose client does not read", "after", stallLimit)
+			case c.writing.age() >= max(1, int(s.front.IdleLimit/sweepEvery)):
+				// Its statement may hold a snapshot, which may not be idle for longer.
+				c.log().Warn("closing a connection whose client does not read", "after", s.front.IdleLimit)
 				c.drop()
 			}
 		}

@@ -3,12 +3,15 @@ package serve
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"go.uber.org/goleak"
 
 	"tocsin/engine"
@@ -66,7 +69,9 @@ func serveAltered(t *testing.T, s *Server, options pgwire.Options, wrap func(net
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(pgwire.Serve(altered{listener, wrap}, sqlfront.New(s.DB(), nil, slog.Default()), options).Close)
+	front := sqlfront.New(s.DB(), nil, slog.Default())
+	front.IdleLimit = time.Second
+	t.Cleanup(pgwire.Serve(altered{listener, wrap}, front, options).Close)
 	return fmt.Sprintf("postgres://tocsin@%s?sslmode=disable", listener.Addr())
 }
 
@@ -106,4 +111,28 @@ func TestAPanicEndsOnlyItsConnection(t *testing.T) {
 	}
 	bystander.Expect("SHOW TimeZone", "UTC")
 	server.Connect(t, url).Expect("SHOW TimeZone", "UTC") // in the victim's place
+}
+
+func TestAClientThatStopsReadingIsDropped(t *testing.T) {
+	var log child.Output
+	url := serveAltered(t, start(t), pgwire.Options{Log: slog.New(slog.NewTextHandler(&log, nil))}, func(c net.Conn) net.Conn { return c })
+	c := server.Connect(t, url)
+	c.Exec("CREATE TABLE notes (s text)")
+	c.Copy("COPY notes FROM STDIN", strings.NewReader(strings.Repeat(strings.Repeat("x", 1023)+"\n", 64<<10)))
+
+	deaf := server.Connect(t, url).PgConn()
+	deaf.Frontend().Send(&pgproto3.Query{String: "COPY (SUBSCRIBE notes FROM 0) TO STDOUT"})
+	if err := deaf.Frontend().Flush(); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(server.Patience); !strings.Contains(log.String(), "does not read"); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the client was not dropped")
+		}
+	}
+	_ = deaf.Conn().SetDeadline(time.Now().Add(server.Patience))
+	if _, err := io.Copy(io.Discard, deaf.Conn()); err != nil {
+		t.Errorf("the connection did not end: %v", err)
+	}
+	c.Expect("SHOW TimeZone", "UTC") // merely idle
 }
