@@ -39,6 +39,8 @@ type Options struct {
 	Clock *ManualClock
 	// CheckpointRows, if set, checkpoints an engine after that many rows too.
 	CheckpointRows int64
+	// ObserveCommit, if set, is told how long each transaction took to commit.
+	ObserveCommit func(time.Duration)
 }
 
 // DB is an open database. Its methods may be called concurrently.
@@ -118,6 +120,12 @@ func (db *DB) Now() time.Time {
 
 // Standby reports whether this server refuses writes, as a cluster's follower does.
 func (db *DB) Standby() bool { return db.leader.Load() == nil }
+
+// Writable says why a write would be refused now, or is nil.
+func (db *DB) Writable() error {
+	_, err := db.writer()
+	return cmp.Or(db.Err(), err, db.store.Room())
+}
 
 // Catalog returns the objects as of the last commit.
 func (db *DB) Catalog() *Catalog {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"tocsin/storage"
 	"tocsin/storage/column"
@@ -220,6 +221,9 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	tx.Refresh()
 	if tx.leader == nil {
 		return nil, nil
+	}
+	if observe := tx.db.options.ObserveCommit; observe != nil {
+		defer func(started time.Time) { observe(time.Since(started)) }(time.Now())
 	}
 	for _, w := range tx.streams {
 		if err := w.seal(); err != nil {

@@ -19,6 +19,7 @@ import (
 type serveCommand struct {
 	Data     string `default:"tocsin-data" placeholder:"DIR" help:"Data directory, created if missing (default: ${default})."`
 	Listen   string `default:"127.0.0.1:5544" placeholder:"ADDR" help:"Address for PostgreSQL clients (default: ${default})."`
+	HTTP     string `name:"http" placeholder:"ADDR" help:"Address for /metrics, /healthz and /readyz (default: none)."`
 	TLSCert  string `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Certificate chain in PEM, to offer TLS."`
 	TLSKey   string `name:"tls-key" and:"tls" placeholder:"FILE" help:"Its private key in PEM."`
 	Insecure bool   `help:"Let other machines in although no password is set."`
@@ -57,6 +58,7 @@ func (s *size) UnmarshalText(text []byte) error {
 func (c *serveCommand) config() (serve.Config, error) {
 	config := serve.Config{
 		Listen:      c.Listen,
+		HTTP:        c.HTTP,
 		Password:    os.Getenv(passwordVariable),
 		QueryMemory: int64(c.QueryMemory),
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, nil)),

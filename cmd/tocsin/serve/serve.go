@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"tocsin/engine"
+	"tocsin/server/monitor"
 	"tocsin/server/pgwire"
 	"tocsin/sqlfront"
 	"tocsin/sqlfront/query"
@@ -23,6 +24,8 @@ import (
 type Config struct {
 	// Listen is HOST:PORT; by default a free port of 127.0.0.1.
 	Listen string
+	// HTTP, unless empty, is the HOST:PORT of the metrics and health checks.
+	HTTP string
 	// Password, unless empty, becomes the admin's.
 	Password string
 	// QueryMemory is in bytes; by default a quarter of the machine's.
@@ -61,6 +64,10 @@ func (s *Server) start(config Config) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen on %q, which should be HOST:PORT: %w", config.Listen, err)
 	}
+	watch, err := s.startMonitor(&config)
+	if err != nil {
+		return err
+	}
 	if s.db, err = engine.Open(config.Engine); err != nil {
 		return err
 	}
@@ -88,7 +95,25 @@ func (s *Server) start(config Config) error {
 	s.db.StartJobs(map[engine.JobKind]engine.Runner{engine.Handler: front.Handlers()})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })
+	watch(s.db)
+	s.onClose(func() error { watch(nil); return nil })
 	return nil
+}
+
+// startMonitor comes before recovery, so that health checks are answered during it.
+func (s *Server) startMonitor(config *Config) (watch func(*engine.DB), err error) {
+	if config.HTTP == "" {
+		return func(*engine.DB) {}, nil
+	}
+	listener, err := net.Listen("tcp", config.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve HTTP on %q, which should be HOST:PORT: %w", config.HTTP, err)
+	}
+	m := monitor.Serve(listener, config.Log)
+	s.onClose(m.Close)
+	config.Engine.ObserveCommit = m.ObserveCommit
+	config.Log.Info("serving metrics and health checks", "http", listener.Addr().String())
+	return m.Watch, nil
 }
 
 func checkExposure(address *net.TCPAddr, password, insecure bool) error {

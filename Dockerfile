@@ -1,0 +1,19 @@
+FROM golang:1.26-bookworm AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION=0.0.0
+RUN go build -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /tocsin ./cmd/tocsin
+
+FROM debian:bookworm-slim
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /tocsin /usr/local/bin/tocsin
+RUN useradd --system tocsin && install -d -o tocsin -m 750 /var/lib/tocsin
+USER tocsin
+# Listening beyond loopback needs TOCSIN_PASSWORD.
+ENV TOCSIN_DATA=/var/lib/tocsin/data TOCSIN_LISTEN=0.0.0.0:5544
+VOLUME /var/lib/tocsin
+EXPOSE 5544
+ENTRYPOINT ["tocsin"]
+CMD ["serve"]
