@@ -141,7 +141,8 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 		Tables:   func() (column.Source, error) { return e.reader.SystemView("tables") },
 		Settings: func() (all []pgcatalog.Setting) {
 			for _, s := range shown.all() {
-				all = append(all, pgcatalog.Setting{Name: s.Name, Value: s.Value, Description: s.Description})
+				value, unit := s.InUnit()
+				all = append(all, pgcatalog.Setting{Name: s.Name, Value: value, Unit: unit, Description: s.Description})
 			}
 			return all
 		},
@@ -180,6 +181,9 @@ func (e *env) copySessionObjects() {
 func (e *env) Functions(name string) []query.Function { return e.pgCatalog().Functions(name) }
 
 func (e *env) TableFunction(schema, name string, args []*string) (column.Source, error) {
+	if rows := pgcatalog.TableFunction(schema, name, args); rows != nil {
+		return rows, nil
+	}
 	if name != "backtest" || schema != systemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, systemSchema)) {
 		return nil, nil
 	}

@@ -152,23 +152,35 @@ var timeUnits = []struct {
 	{"s", time.Second}, {"ms", time.Millisecond}, {"us", time.Microsecond},
 }
 
-// timeout sets a duration that is counted in whole milliseconds.
+// parseTimeout reads a duration that is counted in whole milliseconds.
+func parseTimeout(value string) (_ time.Duration, ok bool) {
+	number, size := strings.TrimSpace(value), time.Millisecond
+	digits := strings.TrimRight(number, "dhminsu")
+	for _, unit := range timeUnits {
+		if number[len(digits):] == unit.name {
+			number, size = strings.TrimSpace(digits), unit.size
+			break
+		}
+	}
+	x, err := strconv.ParseFloat(number, 64)
+	ms := math.RoundToEven(x * float64(size) / float64(time.Millisecond))
+	return time.Duration(ms) * time.Millisecond, err == nil && ms >= 0 && ms <= math.MaxInt32
+}
+
+// InUnit returns the value as pg_settings has it: a timeout is a number of a unit.
+func (s Setting) InUnit() (value, unit string) {
+	if d, ok := parseTimeout(s.Value); ok && strings.HasSuffix(s.Name, "_timeout") {
+		return strconv.FormatInt(d.Milliseconds(), 10), "ms"
+	}
+	return s.Value, ""
+}
+
 func timeout(field func(*Values) *time.Duration) setter {
 	return func(v *Values, name, value string) (string, error) {
-		number, size := strings.TrimSpace(value), time.Millisecond
-		digits := strings.TrimRight(number, "dhminsu")
-		for _, unit := range timeUnits {
-			if number[len(digits):] == unit.name {
-				number, size = strings.TrimSpace(digits), unit.size
-				break
-			}
-		}
-		x, err := strconv.ParseFloat(number, 64)
-		ms := math.RoundToEven(x * float64(size) / float64(time.Millisecond))
-		if err != nil || !(ms >= 0 && ms <= math.MaxInt32) {
+		d, ok := parseTimeout(value)
+		if !ok {
 			return "", invalid(name, value, "Give up to 24 days, in milliseconds or with one of the units us, ms, s, min, h and d.")
 		}
-		d := time.Duration(ms) * time.Millisecond
 		*field(v) = d
 		for _, unit := range timeUnits {
 			if d > 0 && d%unit.size == 0 {
