@@ -94,11 +94,14 @@ func (r *Result) Fill(ctx context.Context, b *column.Batch) (more bool, err erro
 	}
 	defer func() { err = r.err }()
 	defer value.Catch(&r.err)
-	for !b.Full() {
+	// Full takes a pass over the columns, so it is asked only when it may have changed.
+	for n, grown := 0, 0; n%64 != 0 && grown < 4096 && b.Len() < column.BatchRows || !b.Full(); n++ {
+		grown = 0
 		if !r.advance(ctx) {
 			return false, nil
 		}
 		for i, v := range b.Columns {
+			grown += len(r.row[i].Bytes)
 			switch d := &r.row[i]; {
 			case d.Null:
 				v.AppendNull()

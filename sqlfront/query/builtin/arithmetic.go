@@ -34,7 +34,12 @@ func init() {
 			}
 		}
 		for _, sig := range sigs {
-			register([]entry{{sig: op.name + sig, run: onInts, sql: "($1 " + op.sql + " $2)"}})
+			register([]entry{{sig: op.name + sig, run: onInts, render: func(_ *Builder, a []Term) Term {
+				if divisor := a[1].Const; op.name == "%" && (divisor == nil || divisor.Int == -1) {
+					return Term{} // DuckDB refuses the least integer modulo -1
+				}
+				return Fill(tower[max(rank(a[0].Type), rank(a[1].Type))], "($1 "+op.sql+" $2)", a...)
+			}}})
 		}
 		register([]entry{{sig: op.name + "(numeric,numeric) numeric", run: numbers2(op.numbers), render: renderDecimals(op.name)}})
 	}
@@ -122,7 +127,7 @@ func divideFloats(t *value.Type, x, y float64) datum {
 }
 
 // renderFloats leaves to DuckDB what cannot go out of range, which it would not
-// report: adding or subtracting a modest constant.
+// report: adding a modest constant, or scaling a real by one in double precision.
 func renderFloats(operator string) func(*Builder, []Term) Term {
 	modest := func(t Term) bool {
 		return t.Const != nil && !t.Const.Null && math.Abs(t.Const.Float) < 1e15
@@ -133,6 +138,12 @@ func renderFloats(operator string) func(*Builder, []Term) Term {
 			result = value.Float4
 		}
 		if (operator == "+" || operator == "-") && (modest(a[0]) || modest(a[1])) {
+			return Fill(result, "($1 "+operator+" $2)", a...)
+		}
+		scales := func(real, factor Term) bool {
+			return real.Type == value.Float4 && result == value.Float8 && modest(factor) && math.Abs(factor.Const.Float) > 1e-15
+		}
+		if scales(a[0], a[1]) || operator == "*" && scales(a[1], a[0]) {
 			return Fill(result, "($1 "+operator+" $2)", a...)
 		}
 		return Term{}
@@ -162,10 +173,7 @@ func renderDecimals(operator string) func(*Builder, []Term) Term {
 	}
 }
 
-var (
-	divideNumbers = &entry{run: numbers2(value.Number.Div)}
-	floorDivide   = &entry{run: func(_ *call, a []datum) datum { return value.Int(value.FloorDiv(a[0].Int, a[1].Int)) }}
-)
+var divideNumbers = &entry{run: numbers2(value.Number.Div)}
 
 // bucket divides an epoch by whole seconds, and notes how to get the floor of
 // that without numerics. Up to a day, the quotient's rounding cannot change it.
@@ -178,7 +186,7 @@ func bucket(b *Builder, a []Term) Term {
 		return Term{}
 	}
 	t := b.callGo("divide", divideNumbers, value.Numeric, a)
-	t.floor = b.apply("floordiv", floorDivide, value.Int8, Raw(value.Int8, a[0].micros), b.Literal(value.Int8, value.Int(seconds*value.Second))).SQL
+	t.floor = Fill(value.Int8, "($1 // $2 - CAST($1 % $2 < 0 AS BIGINT))", Term{SQL: a[0].micros}, b.Literal(value.Int8, value.Int(seconds*value.Second))).SQL
 	return t
 }
 

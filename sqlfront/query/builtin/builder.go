@@ -37,9 +37,20 @@ type Term struct {
 	micros, floor string
 }
 
+// Shortcuts lists what a function of t may use in place of t's SQL. Each follows
+// from t's value, and must be in a GROUP BY that has t.
+func (t Term) Shortcuts() (terms []Term) {
+	for _, sql := range []string{t.micros, t.floor} {
+		if sql != "" {
+			terms = append(terms, Raw(value.Int8, sql))
+		}
+	}
+	return terms
+}
+
 // Runtime makes Go functions callable from SQL, as duck.Job does.
 type Runtime interface {
-	Function(args []*value.Type, result *value.Type, start func(context.Context) func([]value.Datum) value.Datum) func(args ...string) string
+	Function(args []*value.Type, result *value.Type, start func(context.Context) func([]value.Datum, *value.Datum)) func(args ...string) string
 }
 
 // Builder writes the terms of one statement.
@@ -102,17 +113,18 @@ func cache[T any](c *call, key []byte, compile func(string) T) T {
 	return c.cached.(T)
 }
 
-func (b *Builder) evaluator(ctx context.Context, e *entry, types []*value.Type, result *value.Type) func([]datum) datum {
+func (b *Builder) evaluator(ctx context.Context, e *entry, types []*value.Type, result *value.Type) func([]datum, *datum) {
 	c := &call{Codec: b.Codec(), builder: b, ctx: ctx, types: types, result: result}
-	return func(a []datum) datum {
+	return func(a []datum, result *datum) {
 		if e.flags&lax == 0 {
 			for i := range a {
 				if a[i].Null {
-					return value.Null
+					*result = value.Null
+					return
 				}
 			}
 		}
-		return e.run(c, a)
+		*result = e.run(c, a)
 	}
 }
 
@@ -187,7 +199,8 @@ func (b *Builder) fold(e *entry, result *value.Type, args []Term) (folded *datum
 		row[i] = *arg.Const
 	}
 	_ = value.Try(func() {
-		d := b.evaluator(context.Background(), e, Types(args), result)(row)
+		var d datum
+		b.evaluator(context.Background(), e, Types(args), result)(row, &d)
 		value.CheckBytes(len(d.Bytes))
 		folded = &d
 	})
@@ -208,7 +221,7 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		head := "call" + strconv.Itoa(len(b.calls)) + "("
 		write = func(args ...string) string { return head + strings.Join(args, ", ") + ")" }
 	} else if write == nil {
-		write = b.runtime.Function(types, result, func(ctx context.Context) func([]datum) datum {
+		write = b.runtime.Function(types, result, func(ctx context.Context) func([]datum, *datum) {
 			return b.evaluator(ctx, e, types, result)
 		})
 	}

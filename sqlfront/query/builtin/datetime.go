@@ -36,6 +36,10 @@ func init() {
 			micros := subtract(value.Interval, a[0].Int, a[1].Int)
 			return value.MakeInterval(0, micros/value.Day, micros%value.Day)
 		}},
+		{sig: "overlaps(T,T,T,T) bool" + stamps, flags: lax, run: overlaps},
+		{sig: "overlaps(T,interval,T,interval) bool" + stamps, flags: lax, run: overlaps},
+		{sig: "overlaps(T,T,T,interval) bool" + stamps, flags: lax, run: overlaps},
+		{sig: "overlaps(T,interval,T,T) bool" + stamps, flags: lax, run: overlaps},
 		{sig: "age(T,T) interval" + stamps, run: age},
 		{sig: "age(T) interval" + stamps, render: func(b *Builder, a []Term) Term {
 			return b.Call("age", b.Cast(b.Cast(b.Call("now"), value.Date), a[0].Type), a[0])
@@ -204,6 +208,31 @@ func age(c *call, a []datum) datum {
 		months, days = months-1, days+value.DaysIn(y2, m2)
 	}
 	return value.MakeInterval(sign*int64(months), sign*int64(days), sign*rest)
+}
+
+// overlaps compares two periods, each with one end that may be unknown.
+func overlaps(c *call, a []datum) datum {
+	var periods [2][2]datum
+	for i := range periods {
+		start, end := a[2*i], a[2*i+1]
+		if c.types[2*i+1] == value.Interval && !end.Null {
+			end = datum{Int: value.AddInterval(start.Int, &end, c.zoneOf(c.types[0])), Null: start.Null}
+		}
+		if start.Null || !end.Null && end.Int < start.Int {
+			start, end = end, start
+		}
+		if periods[i] = [2]datum{start, end}; start.Null {
+			return value.Null
+		}
+	}
+	first, second := periods[0], periods[1]
+	if first[0].Int > second[0].Int {
+		first, second = second, first
+	}
+	if first[0].Int < second[0].Int && !first[1].Null && second[0].Int < first[1].Int {
+		return value.Truth(true)
+	}
+	return datum{Int: value.Truth(first[0].Int == second[0].Int).Int, Null: first[1].Null || second[1].Null}
 }
 
 func makeDate(a []datum) int64 {

@@ -162,6 +162,9 @@ func renderExtract(b *Builder, a []Term) Term {
 		}
 		return value.Int(x)
 	}}, value.Int8, a[1])
+	if unit == "epoch" && a[1].Type.Rep == value.RepTimestamp {
+		scaled = Fill(value.Int8, "(CASE WHEN isfinite($1) THEN epoch_us($1) ELSE $2 END)", a[1], scaled)
+	}
 	t, scale := b.Cast(scaled, value.Decimal(0)), fieldScale(unit, a[1].Type)
 	if scale > 0 {
 		t = Fill(value.Decimal(scale), fmt.Sprintf("CAST($1 * CAST('0.%0*d' AS DECIMAL(7,%d)) AS $T)", scale, 1, scale), t)

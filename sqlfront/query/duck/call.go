@@ -18,7 +18,7 @@ const maxBuiltBytes = 2 * value.MaxBytes
 
 // Evaluator computes one row's result, which need only last until its next
 // call. It belongs to one goroutine, and may raise errors.
-type Evaluator = func(args []value.Datum) value.Datum
+type Evaluator = func(args []value.Datum, result *value.Datum)
 
 type call struct {
 	args   []*value.Type
@@ -73,13 +73,13 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 	var result value.Datum
 	room := maxBuiltBytes - int(j.built.Load()-c.built.Load())
 	for row := range int(db.DataChunkGetSize(chunk)) {
-		if j.ctx.Err() != nil {
+		if j.cancelled.Load() {
 			value.Check(context.Cause(j.ctx))
 		}
 		for i := range w.readers {
 			w.readers[i].Read(row, &w.row[i])
 		}
-		result = w.evaluate(w.row)
+		w.evaluate(w.row, &result)
 		value.CheckBytes(len(result.Bytes))
 		if w.out.add(&result); (result.Bytes != nil || result.Items != nil) && w.out.size() > room {
 			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "the query builds too many large values at once").

@@ -34,6 +34,8 @@ type Job struct {
 	// ctx ends when the job is cancelled or closed.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	// cancelled follows ctx, and is cheap enough to read for every row.
+	cancelled atomic.Bool
 
 	// busy is read-locked by every callback, so that Close can wait for them.
 	busy sync.RWMutex
@@ -56,6 +58,7 @@ type Job struct {
 func (d *Database) NewJob() *Job {
 	j := &Job{database: d, number: lastJob.Add(1), scans: map[int]*scan{}}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
+	context.AfterFunc(j.ctx, func() { j.cancelled.Store(true) })
 	jobs.Store(j.number, j)
 	return j
 }

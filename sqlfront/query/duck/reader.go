@@ -121,7 +121,9 @@ func (r *Reader) check(v db.Vector) {
 
 // Read sets d to value i. It is valid until the reader's next.
 func (r *Reader) Read(i int, d *value.Datum) {
-	r.digits, r.items = r.digits[:0], r.items[:0]
+	if rep := r.Type.Rep; rep == value.RepDecimal || rep >= value.RepList {
+		r.digits, r.items = r.digits[:0], r.items[:0]
+	}
 	r.read(i, d, r)
 }
 

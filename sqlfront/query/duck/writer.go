@@ -131,6 +131,11 @@ func (w *writer) add(d *value.Datum) {
 		return
 	}
 	switch w.rep {
+	case value.RepFloat32, value.RepFloat64:
+		v.AppendFloat(d.Float)
+		return
+	case value.RepText, value.RepBlob:
+		v.Data = append(v.Data, d.Bytes...)
 	case value.RepDecimal:
 		v.Data = value.AppendUnscaled(v.Data, d.Bytes, w.scale)
 	case value.RepNumber:
@@ -144,7 +149,7 @@ func (w *writer) add(d *value.Datum) {
 			w.parts[0].add(&d.Items[i])
 		}
 	default:
-		value.Store(v, d)
+		v.AppendInt(d.Int)
 		return
 	}
 	v.EndValue()

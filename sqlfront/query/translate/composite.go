@@ -78,12 +78,16 @@ func (t *translator) record(parts []target, pos int) *expr {
 		fields, sql = append(fields, value.Field{Name: part.name, Type: term.Type}), append(sql, term.SQL)
 	}
 	e := derive(builtin.Raw(value.RecordOf(fields...), builtin.Pack(sql)), exprsOf(parts)...)
-	e.pos = pos
+	e.pos, e.op = pos, "record"
 	return e
 }
 
 func fields(record *expr) (columns []target) {
 	for i, f := range record.Type.Fields {
+		if record.op == "record" || record.op == "row" {
+			columns = append(columns, target{name: f.Name, expr: record.kids[i]})
+			continue
+		}
 		columns = append(columns, target{name: f.Name, expr: fill(f.Type, fmt.Sprintf("struct_extract($1, 'f%d')", i+1), record)})
 	}
 	return columns

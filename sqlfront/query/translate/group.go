@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -109,6 +110,11 @@ func (g *grouping) finish(s *scope) string {
 	}
 	for _, e := range g.checked {
 		g.check(e, s.level)
+	}
+	for i, set := range g.sets {
+		for _, key := range set {
+			g.sets[i] = append(g.sets[i], each(key.Shortcuts(), func(term builtin.Term) *expr { return leaf(term, 0) })...)
+		}
 	}
 	switch {
 	case g.sets == nil:

@@ -58,9 +58,8 @@ func (t *translator) sortKeys(nodes []*pg.Node, s *scope) []sortKey {
 	})
 }
 
-// orderSQL returns " ORDER BY ..." with sql for each key, or "". A constant orders nothing.
+// orderSQL returns " ORDER BY ..." with sql for each key, or "".
 func orderSQL(keys []sortKey, sql func(*expr) string) string {
-	keys = slices.DeleteFunc(slices.Clone(keys), func(k sortKey) bool { return k.Const != nil })
 	if len(keys) == 0 {
 		return ""
 	}
@@ -117,6 +116,8 @@ func (t *translator) orderBy(q *query, stmt *pg.SelectStmt, s *scope) []sortKey 
 }
 
 func (t *translator) sortClause(q *query, keys []sortKey) string {
+	// A constant orders nothing.
+	keys = slices.DeleteFunc(slices.Clone(keys), func(k sortKey) bool { return k.Const != nil })
 	return orderSQL(keys, func(e *expr) string {
 		if place, key := q.place(e), t.key(e); place < 0 || key != e.SQL && !q.expands {
 			return key

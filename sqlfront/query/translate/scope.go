@@ -28,6 +28,8 @@ type level struct {
 	// functions and set-returning functions.
 	aggregated, windowed, expands bool
 	windows                       []*pg.WindowDef
+	// subLinks, unless nil, has its subqueries by their text.
+	subLinks map[string]translatedLink
 	// outer lists the columns and aggregates of enclosing queries that it uses.
 	outer []*expr
 }

@@ -151,6 +151,9 @@ func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o optio
 		}
 		s.windows = append(s.windows, w)
 	}
+	if len(stmt.GroupClause)+len(stmt.DistinctClause) > 0 {
+		s.subLinks = map[string]translatedLink{}
+	}
 	s.clause = selectList
 	for _, node := range stmt.TargetList {
 		item := node.GetResTarget()

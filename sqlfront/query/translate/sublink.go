@@ -1,7 +1,9 @@
 package translate
 
 import (
+	"slices"
 	"strings"
+	"sync"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -10,7 +12,34 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
+// subLink translates a subquery. Where GROUP BY or DISTINCT must see that two
+// are the same, the second gets the first one's SQL, with its aliases.
 func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
+	if s.subLinks == nil || !slices.Contains([]string{selectList, groupBy, having, orderBy, distinctOn}, s.clause) {
+		return t.newSubLink(link, s)
+	}
+	selected := pg.MakeResTargetNodeWithVal(&pg.Node{Node: &pg.Node_SubLink{SubLink: link}}, 0)
+	stmt := &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: &pg.SelectStmt{
+		TargetList: []*pg.Node{selected}, Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT,
+	}}}
+	text, err := pg.Deparse(&pg.ParseResult{Version: treeVersion(), Stmts: []*pg.RawStmt{{Stmt: stmt}}})
+	first, seen := s.subLinks[text]
+	if err != nil || !seen {
+		first = translatedLink{link, t.newSubLink(link, s)}
+		s.subLinks[text] = first
+	}
+	t.subqueryNames[link] = t.subqueryNames[first.link]
+	return first.expr
+}
+
+var treeVersion = sync.OnceValue(func() int32 { return value.Must(pg.Parse("")).Version })
+
+type translatedLink struct {
+	link *pg.SubLink
+	expr *expr
+}
+
+func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 	var left *expr
 	if link.Testexpr != nil {
 		left = t.expr(link.Testexpr, s)
