@@ -52,21 +52,29 @@ func TestVersion(t *testing.T) {
 	}
 }
 
-func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
+func read(t *testing.T, page string) string {
+	text, err := os.ReadFile(filepath.Join("../../docs", page))
 	if err != nil {
 		t.Fatal(err)
 	}
+	return string(text)
+}
+
+func TestEveryFlagHasAVariableAndIsInTheManual(t *testing.T) {
+	manual := read(t, "commands.md")
 	commands := regexp.MustCompile(`(?m)^  ([a-z]+)\s`).FindAllStringSubmatch(output(t, "--help"), -1)
 	if len(commands) < 3 {
 		t.Fatalf("the commands are %q", commands)
 	}
 	for _, command := range commands {
-		_, section, found := strings.Cut(string(manual), "\n## `tocsin "+command[1])
+		_, section, found := strings.Cut(manual, "\n## `tocsin "+command[1])
 		if !found {
 			t.Errorf("the manual lacks %s", command[1])
 		}
 		section, _, _ = strings.Cut(section, "\n## ")
+		if strings.Contains(section, "(loading.md)") {
+			section = read(t, "loading.md")
+		}
 		help := output(t, command[1], "--help")
 		for _, flag := range regexp.MustCompile(`(?m)^ {2,6}--([a-z-]+)`).FindAllStringSubmatch(help, -1) {
 			variable := "$TOCSIN_" + strings.ToUpper(strings.ReplaceAll(flag[1], "-", "_"))

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,7 +19,8 @@ import (
 
 // TestScripts holds tocsin and PostgreSQL to the same conversations. A "send"
 // directive has one message a line, and expects the answers up to the last
-// ReadyForQuery, or up to until=MESSAGE. -rewrite takes them from PostgreSQL.
+// ReadyForQuery, or up to until=MESSAGE, less any ignore=MESSAGE. -rewrite takes
+// them from PostgreSQL.
 func TestScripts(t *testing.T) {
 	t.Run("postgres", func(t *testing.T) {
 		runScripts(t, fmt.Sprintf("127.0.0.1:%d", postgres.Start(t).Port))
@@ -48,7 +50,9 @@ func runScripts(t *testing.T, address string) {
 			if d.MaybeScanArgs(t, "until", &last) {
 				count = 1
 			}
-			return strings.Join(w.until(last, count), "\n")
+			var ignored string
+			d.MaybeScanArgs(t, "ignore", &ignored)
+			return strings.Join(slices.DeleteFunc(w.until(last, count), func(line string) bool { return line == ignored }), "\n")
 		})
 	})
 }
