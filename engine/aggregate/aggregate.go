@@ -106,7 +106,7 @@ type Call struct {
 	// Unbounded is set on a sequence function that never forgets, as cumsum.
 	Unbounded bool
 	// An aggregate has NewPanes and NewAcross, a sequence function NewSequence.
-	// panes is the most that a queue will hold.
+	// panes is the most that a queue will hold after a step.
 	NewPanes    func(panes int) Panes
 	NewAcross   func() Across
 	NewSequence func() Sequence

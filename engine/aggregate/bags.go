@@ -36,7 +36,8 @@ type tally struct{ values, nulls int32 }
 type bag struct{ open, window tally }
 
 func newOrderedPanes[V value](panes int, order ordering[V]) Panes {
-	return &orderedPanes[V]{order: order, values: newQueues[V](unlimited), sealed: newQueues[tally](panes)}
+	// A step seals before it drops, so for a moment there is one pane more.
+	return &orderedPanes[V]{order: order, values: newQueues[V](unlimited), sealed: newQueues[tally](panes + 1)}
 }
 
 func (p *orderedPanes[V]) Run(in Input, steps []Step, results *column.Vector) {

@@ -108,12 +108,12 @@ func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
 		return false
 	case t > horizon:
 		p.stats.Ahead++
-		d.ahead++
+		p.misfitsOf(d).ahead++
 		p.stray(p.plan.Ahead, slot, row, t)
 		return false
 	case !p.Axis.Finite(t), p.late(k, d, t) && !p.setBack(slot):
 		p.stats.Late++
-		d.late++
+		p.misfitsOf(d).late++
 		if p.timed && (p.lateness > 0 || t >= k.newest) {
 			p.refuse(d, p.mark(row, t))
 		}
@@ -141,12 +141,12 @@ func (p *Pipeline) late(k *key, d *detail, t int64) bool {
 // setBack notes a late row. If the key's clock has been set back, it restarts
 // the key and returns true.
 func (p *Pipeline) setBack(slot int32) bool {
-	k, d := &p.keys[slot], &p.details[slot]
+	k, m := &p.keys[slot], p.misfitsOf(&p.details[slot])
 	if !k.has(slipping) {
 		k.flags |= slipping
-		d.lateSince = p.now.Running
+		m.lateSince = p.now.Running
 	}
-	if p.now.Running-d.lateSince < SetBackAfter {
+	if p.now.Running-m.lateSince < SetBackAfter {
 		return false
 	}
 	p.restart(slot)

@@ -41,7 +41,7 @@ type lack struct {
 }
 
 func newCall(c *expr.Call, g *grid) *call {
-	a := &call{panes: c.NewPanes(int(g.panes) + 1), lacks: map[int32]lack{}}
+	a := &call{panes: c.NewPanes(int(g.panes)), lacks: map[int32]lack{}}
 	a.closed.Type, a.byRow.Type = c.Result, c.Result
 	return a
 }

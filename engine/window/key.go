@@ -1,6 +1,8 @@
 package window
 
 import (
+	"unsafe"
+
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
@@ -45,11 +47,40 @@ func (k *key) has(f flags) bool { return k.flags&f != 0 }
 // detail is the rest of a key's state.
 type detail struct {
 	position
-	past
+	// first and birth are as in past.
+	first int64
+	birth mark
 	// reported is how long the present silence had lasted when it was last reported.
-	reported               int64
+	reported int64
+	hold     *hold
+	// misfits is nil until the key has a row out of place, as most never do.
+	misfits *misfits
+}
+
+// misfits is what a key remembers of its rows out of place.
+type misfits struct {
 	lateSince, late, ahead int64
-	hold                   *hold
+	// refused is as in past.
+	refused []mark
+}
+
+const misfitsBytes = int64(unsafe.Sizeof(misfits{}))
+
+// misfitsSoFar returns a copy, to be read.
+func (d *detail) misfitsSoFar() misfits {
+	if d.misfits == nil {
+		return misfits{}
+	}
+	return *d.misfits
+}
+
+// misfitsOf returns a key's own, to be changed.
+func (p *Pipeline) misfitsOf(d *detail) *misfits {
+	if d.misfits == nil {
+		d.misfits = new(misfits)
+		p.loose += misfitsBytes
+	}
+	return d.misfits
 }
 
 // position is a key's place on the grid.
@@ -104,7 +135,10 @@ func (p *Pipeline) restart(slot int32) {
 }
 
 func (d *detail) size() int64 {
-	size := runBytes*int64(len(d.sealed)) + 8*int64(len(d.refused))
+	size := runBytes * int64(len(d.sealed))
+	if d.misfits != nil {
+		size += misfitsBytes + 8*int64(len(d.misfits.refused))
+	}
 	if d.hold != nil {
 		for i := range d.hold.rows {
 			size += d.hold.rows[i].size()
@@ -179,7 +213,7 @@ func (p *Pipeline) setListed(slot int32, list bool) {
 	switch {
 	case list && unheard:
 		k.heard = p.now.Running
-	case unheard && d.late+d.ahead == 0:
+	case unheard && d.misfits == nil:
 		p.forget(slot)
 		return
 	case !p.watched(k):

@@ -84,7 +84,7 @@ type Pipeline struct {
 	kept       []aggregate.State
 	// grown is the number of slots that kept has room for.
 	grown int
-	// loose counts the bytes of the keys' runs, marks and held rows.
+	// loose counts the bytes of the keys' runs, misfits and held rows.
 	loose int64
 	stats spec.Stats
 
@@ -231,10 +231,10 @@ func (p *Pipeline) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus,
 		if len(keys) >= max(limit, 1) {
 			return keys, int(slot)
 		}
-		k, d := &p.keys[slot], &p.details[slot]
+		k, m := &p.keys[slot], p.details[slot].misfitsSoFar()
 		status := spec.KeyStatus{
 			Key: p.Table.JSON(slot), Newest: k.newest, Accepted: k.has(accepted),
-			Idle: now.Running - k.heard, Late: d.late, Ahead: d.ahead,
+			Idle: now.Running - k.heard, Late: m.late, Ahead: m.ahead,
 		}
 		if p.plan.Alerts != nil {
 			status.Alerts = p.plan.Alerts.Active(slot)

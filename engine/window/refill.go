@@ -40,12 +40,13 @@ func (p *Pipeline) mark(row int, t int64) mark {
 }
 
 func (p *Pipeline) refuse(d *detail, m mark) {
-	if len(d.refused) == maxRefused {
-		d.refused = slices.Delete(d.refused, 0, 1)
+	own := p.misfitsOf(d)
+	if len(own.refused) == maxRefused {
+		own.refused = slices.Delete(own.refused, 0, 1)
 	} else {
 		p.loose += 8
 	}
-	d.refused = append(d.refused, m)
+	own.refused = append(own.refused, m)
 }
 
 // wanted reports whether a stored row is one that the old engine's state has seen.

@@ -87,7 +87,7 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 			since = max(first, minus(k.newest, reach))
 		}
 		p.add(p.Table.add(old.Table.packed[slot], p.Table.lastRank+1))
-		p.refill.pasts = append(p.refill.pasts, past{first, d.birth, slices.Clone(d.refused)})
+		p.refill.pasts = append(p.refill.pasts, past{first, d.birth, slices.Clone(d.misfitsSoFar().refused)})
 		p.refill.since = min(p.refill.since, since)
 	}
 	p.grow()

@@ -21,7 +21,10 @@ func (p *Pipeline) Rebase(saved, now spec.Clock) {
 		}
 		p.checkpoints.Touch(slot)
 		k, d := &p.keys[slot], &p.details[slot]
-		k.heard, k.down, d.lateSince = k.heard+running, k.down+down, d.lateSince+running
+		k.heard, k.down = k.heard+running, k.down+down
+		if d.misfits != nil {
+			d.misfits.lateSince += running
+		}
 		if h := d.hold; h != nil {
 			for i := range h.rows {
 				h.rows[i].running += running
@@ -62,15 +65,16 @@ func (s *saved) LoadHeader(r *pack.Reader) {
 
 // numbers lists the numbers of a key's state. Those in times are saved as a
 // distance from newest, which is short.
-func numbers(k *key, d *detail) (plain [8]*int64, times [3]*int64) {
-	return [...]*int64{&k.heard, &k.down, &d.open, &d.reported, &d.lateSince, &d.late, &d.ahead, (*int64)(&d.birth)},
+func numbers(k *key, d *detail, m *misfits) (plain [8]*int64, times [3]*int64) {
+	return [...]*int64{&k.heard, &k.down, &d.open, &d.reported, &m.lateSince, &m.late, &m.ahead, (*int64)(&d.birth)},
 		[...]*int64{&k.limit, &d.first, &d.lastEnd}
 }
 
 func (s *saved) SaveKey(b []byte, slot int32) []byte {
 	k, d := &s.keys[slot], &s.details[slot]
 	b = pack.Uint(pack.Bool(pack.Uint(pack.Int(b, k.newest), uint64(k.flags&^rung)), s.ready[slot]), d.partial)
-	plain, times := numbers(k, d)
+	strayed := d.misfitsSoFar()
+	plain, times := numbers(k, d, &strayed)
 	for _, n := range plain {
 		b = pack.Int(b, *n)
 	}
@@ -81,8 +85,8 @@ func (s *saved) SaveKey(b []byte, slot int32) []byte {
 	for _, r := range d.sealed {
 		b = pack.Int(pack.Int(b, d.open-r.first), r.count)
 	}
-	b = pack.Len(b, len(d.refused))
-	for _, m := range d.refused {
+	b = pack.Len(b, len(strayed.refused))
+	for _, m := range strayed.refused {
 		b = pack.Int(b, int64(m))
 	}
 	var held []heldRow
@@ -105,12 +109,16 @@ func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 	p.grow()
 	k, d := &p.keys[slot], &p.details[slot]
 	k.newest, k.flags, p.ready[slot], d.partial = r.Int(), flags(r.Uint()), r.Bool(), r.Uint()
-	plain, times := numbers(k, d)
+	var strayed misfits
+	plain, times := numbers(k, d, &strayed)
 	for _, n := range plain {
 		*n = r.Int()
 	}
 	for _, t := range times {
 		*t = k.newest + r.Int()
+	}
+	if strayed.late+strayed.ahead > 0 {
+		*p.misfitsOf(d) = strayed
 	}
 	for range r.Len() {
 		d.sealed = append(d.sealed, run{first: d.open - r.Int(), count: r.Int()})
