@@ -20,6 +20,7 @@ const (
 	eventOverhead    = 300 * time.Microsecond
 	// Writers wait for at most one piece.
 	checkpointPiece = 128 << 10
+	rowsPerPiece    = 512
 )
 
 // checkpoint is an engine's state before the row at offset and the event with
@@ -146,6 +147,15 @@ func (c *commit) continueCheckpoint(in *instance) error {
 		in.saving = nil
 		c.flow.saving--
 		c.publishCheckpoint(in, s)
+	}
+	return err
+}
+
+// keepUp advances a checkpoint in step with the rows applied. Each key that they
+// change is first saved in memory, which would otherwise hold all until the commit ends.
+func (c *commit) keepUp(in *instance, rows int) (err error) {
+	for ; rows >= rowsPerPiece && in.saving != nil && err == nil; rows -= rowsPerPiece {
+		err = c.continueCheckpoint(in)
 	}
 	return err
 }

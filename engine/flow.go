@@ -108,6 +108,7 @@ func (c *commit) publish(t *Table, e *storage.Entry, rows *column.Batch) error {
 	c.w.PutEntry(t.ID, e)
 	for _, in := range c.flow.readers[t.ID] {
 		c.apply(in, rows, now)
+		c.failure = cmp.Or(c.failure, c.keepUp(in, rows.Len()))
 	}
 	return c.failure
 }
