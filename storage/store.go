@@ -69,19 +69,19 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) openPebble() (err error) {
-	dir := s.fs.PathJoin(s.dir, storeName)
+	dir, flushAt := s.fs.PathJoin(s.dir, storeName), min(s.space.memTable, flushBytes)
 	options := &pebble.Options{
 		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		MemTableSize:       uint64(min(s.space.memTable, flushBytes)),
-		CacheSize:          3 * s.space.memTable, // the memtables are charged to it
+		MemTableSize:       uint64(flushAt),
+		CacheSize:          max(s.space.memTable, 4*flushAt), // the memtables are charged to it
 		Logger:             &s.health,
 		EventListener:      s.health.listener(s.space.lend),
 		// Blocks are few and large, and seldom overlap: many files in the top
 		// level slow no read, so they should stop no write.
 		L0StopWritesThreshold:       1000,
-		MemTableStopWritesThreshold: max(2, int(s.space.memTable/flushBytes)),
+		MemTableStopWritesThreshold: max(2, int(s.space.memTable/flushAt/2)),
 		LBaseMaxBytes:               s.space.memTable,
 		// Each read after a range deletion goes over all those in the memtable.
 		FlushDelayDeleteRange: time.Minute,

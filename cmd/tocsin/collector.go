@@ -12,7 +12,7 @@ import (
 // large arrays that cost a collection little.
 const (
 	leastHeadroom = 16 << 20
-	headroomShare = 4
+	headroomShare = 8
 )
 
 // gcPercent lets a heap grow by leastHeadroom, or by a headroomShare if that is more.
