@@ -151,7 +151,14 @@ func (q *queues[T]) move(slot, to int32) {
 	s, old := &q.shelves[to], q.rings[slot]
 	older, newer := q.parts(slot)
 	start := len(s.items)
-	s.items = extended(s.items, start+s.size)
+	if start+s.size > cap(s.items) {
+		// Doubling leaves less garbage than append would, and no shelf needs more
+		// than a block for each slot. Slots may still be coming, though.
+		used := len(s.owners)
+		blocks := max(min(2*used, len(q.rings)), used+used/8+1)
+		s.items = append(make([]T, 0, blocks*s.size), s.items...)
+	}
+	s.items = s.items[:start+s.size]
 	copy(s.items[start:], older)
 	copy(s.items[start+len(older):], newer)
 	q.rings[slot] = ring{shelf: to, block: int32(len(s.owners)), length: old.length}
