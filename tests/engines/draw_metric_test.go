@@ -73,7 +73,14 @@ func expand(t *rapid.T, template string) string {
 	})
 }
 
-func drawExpr(t *rapid.T, template string) *model.Expr { return model.Parse("%s", expand(t, template)) }
+func (a *author) drawExpr(t *rapid.T, template string) *model.Expr {
+	text := expand(t, template)
+	// In an aggregate, a long reach would take the model the cube of a crowd's rows.
+	for a.crowd && template != "<row>" && (unbounded.MatchString(text) || strings.Contains(text, "(ts, ")) {
+		text = expand(t, template)
+	}
+	return model.Parse("%s", text)
+}
 
 // pick draws evenly, where rapid's own choice would favour the first few.
 func pick[V any](t *rapid.T, choices ...V) V {
@@ -106,9 +113,9 @@ func (a *author) drawMetric(t *rapid.T, kinds ...string) model.Metric {
 	a.labels++
 	switch a.def.Kind {
 	case model.TimeSeries:
-		return model.Metric{Expr: drawExpr(t, "<aggregate>")}
+		return model.Metric{Expr: a.drawExpr(t, "<aggregate>")}
 	case model.CrossSection:
-		return model.Metric{Expr: drawExpr(t, "<across>")}
+		return model.Metric{Expr: a.drawExpr(t, "<across>")}
 	}
 	m := model.Metric{Label: sometimes(t, 2, fmt.Sprint("rule ", a.labels))}
 	kind := pick(t, kinds...)
@@ -116,10 +123,10 @@ func (a *author) drawMetric(t *rapid.T, kinds ...string) model.Metric {
 		m.Silent = a.pace * pick[int64](t, 4, 6)
 		return m
 	}
-	m.Expr = drawExpr(t, "<"+kind+">")
+	m.Expr = a.drawExpr(t, "<"+kind+">")
 	m.For, m.Cooldown = a.pace*sometimes[int64](t, 4, 1, 2), a.pace*sometimes[int64](t, 4, 1, 3)
 	if oneIn(t, 4) {
-		m.Until = drawExpr(t, "<"+pick(t, kind, kind, "row")+">")
+		m.Until = a.drawExpr(t, "<"+pick(t, kind, kind, "row")+">")
 	}
 	return m
 }

@@ -1,8 +1,10 @@
 package engines
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,9 +24,15 @@ func TestReadingALongHistoryCanBeCancelledAndLetsWritersOn(t *testing.T) {
 	s := server.Start(t, server.Options{})
 	writer := s.Connect(t)
 	writer.Exec("CREATE TABLE sensor (deviceid int, ts bigint, temperature real)")
-	for million := range millions {
-		writer.Exec(fmt.Sprintf("INSERT INTO sensor SELECT i %% 1000, i / 1000, i * 7919 %% 4001 / 100.0 FROM generate_series(%d::bigint, %d) AS g(i)",
-			million*1e6, million*1e6+999_999))
+	var csv []byte
+	for million := range int64(millions) {
+		csv = csv[:0]
+		for i := million * 1e6; i < (million+1)*1e6; i++ {
+			csv = append(strconv.AppendInt(csv, i%1000, 10), ',')
+			csv = append(strconv.AppendInt(csv, i/1000, 10), ',')
+			csv = append(strconv.AppendInt(csv, i*7919%41, 10), '\n')
+		}
+		writer.Copy("COPY sensor FROM STDIN CSV", bytes.NewReader(csv))
 	}
 	// So many order statistics that even the short history outlasts the test's writes.
 	var rules []string

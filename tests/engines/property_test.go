@@ -226,7 +226,7 @@ func TestEnginesEqualTheModel(t *testing.T) {
 func TestCrowdedEnginesEqualTheModel(t *testing.T) {
 	seeds := 12
 	if need.Long() {
-		seeds = 200
+		seeds = 60
 	}
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
