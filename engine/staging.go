@@ -100,6 +100,10 @@ func (w *streamWriter) seal() (err error) {
 	if err := w.wait(); err != nil || w.tail == nil || w.tail.Len() == 0 {
 		return err
 	}
+	// Staged only to be refused, the retries of writers would use up the reserve.
+	if err := w.leader.db.store.Room(); err != nil {
+		return err
+	}
 	packer := packers.Get().(*storage.Packer)
 	defer packers.Put(packer)
 	w.sealed, err = packer.Pack(w.leader.db.store, w.leader.log, w.table.ID, w.tail, nil)
