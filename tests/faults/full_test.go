@@ -119,7 +119,8 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	s := server.Start(t, server.Options{Dir: filepath.Join(disk, "data")})
 	conn := s.Connect(t)
 	conn.Exec(`CREATE TABLE beats (device int, ts timestamp(3) DEFAULT now());
-		CREATE ANOMALY ENGINE pulse ON beats INTO alerts TIME ts KEY (device) METRICS (silent('5 seconds'))`)
+		CREATE ANOMALY ENGINE pulse ON beats INTO alerts TIME ts KEY (device) METRICS (silent('5 seconds'));
+		CREATE TABLE hog ` + noiseColumns)
 	const beat = "INSERT INTO beats (device) VALUES (1)"
 	conn.Exec(beat)
 	beats := 1
@@ -136,6 +137,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	}
 	for until := time.Now().Add(6 * time.Second); time.Now().Before(until); time.Sleep(200 * time.Millisecond) {
 		refusal(t, try(), "53100")
+		refusal(t, copyIn(conn.Client, "hog", noise(0, noiseStep)), "53100")
 		conn.Expect("SELECT count(*) FROM beats", fmt.Sprint(beats))
 	}
 	refusal(t, conn.Refused("CREATE TABLE more (n int)"), "53100")
