@@ -60,6 +60,9 @@ type Decoder struct {
 type field struct {
 	*column.Column
 	vector *column.Vector
+	// stamp is the previous row's timestamp and separator, within one plainRows.
+	// Rows in time order mostly repeat it.
+	stamp []byte
 }
 
 // NewDecoder returns a decoder that reads r to its end. An error from r is

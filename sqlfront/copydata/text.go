@@ -2,6 +2,8 @@ package copydata
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -82,14 +84,23 @@ func (d *Decoder) textRows(n int) error {
 // a row that is incomplete or wrong, or that has an escape.
 func (d *Decoder) plainRows(n int) (rows int) {
 	fields, zone, lineEnd := d.fields, d.target.Zone, d.lineEnd
+	for i := range fields {
+		fields[i].stamp = nil
+	}
 	for ; rows < n; rows++ {
 		rest, separator := d.unread, d.delimiter
 		for i := range fields {
 			if i == len(fields)-1 {
 				separator = lineEnd[0]
 			}
-			v, size := fields[i].vector, 0
-			if d.scannable {
+			f := &fields[i]
+			v, size := f.vector, 0
+			if f.stamp != nil && bytes.HasPrefix(rest, f.stamp) {
+				v.AppendInt(v.Ints[len(v.Ints)-1])
+				rest = rest[len(f.stamp):]
+				continue
+			}
+			if f.stamp = nil; d.scannable {
 				size = v.ScanText(rest, zone)
 			}
 			if size == 0 || size >= len(rest) || rest[size] != separator {
@@ -100,6 +111,8 @@ func (d *Decoder) plainRows(n int) (rows int) {
 					d.dropPartialRow(i)
 					return rows
 				}
+			} else if kind := v.Type.Kind; kind == column.Timestamp || kind == column.TimestampTZ {
+				f.stamp = rest[:size+1]
 			}
 			rest = rest[size+1:]
 		}
@@ -119,7 +132,8 @@ func (d *Decoder) plainRows(n int) (rows int) {
 // plainValue appends the value of field i that rest starts with, and returns
 // its length, or -1 if it is not a plain one before the separator.
 func (d *Decoder) plainValue(i int, rest []byte, separator byte) int {
-	f, size := d.fields[i], plainLength(rest, &d.special)
+	f, printable := &d.fields[i], printableLength(rest, d.delimiter, d.quote)
+	size := printable + plainLength(rest[printable:], &d.special)
 	if size == 0 && d.csv && len(rest) > 0 && rest[0] == d.quote {
 		return d.quotedValue(i, rest, separator)
 	}
@@ -130,7 +144,9 @@ func (d *Decoder) plainValue(i int, rest []byte, separator byte) int {
 		return -1
 	}
 	if string(rest[:size]) != d.null || d.forceNotNull[i] {
-		if f.vector.ParseText(rest[:size], d.target.Zone) != nil {
+		if size == printable && f.Type.Kind == column.Text {
+			f.vector.AppendBytes(rest[:size])
+		} else if f.vector.ParseText(rest[:size], d.target.Zone) != nil {
 			return -1
 		}
 	} else if f.NotNull {
@@ -152,6 +168,21 @@ func (d *Decoder) quotedValue(i int, rest []byte, separator byte) int {
 		return -1
 	}
 	return end + 1
+}
+
+// printableLength counts, eight at a time, the leading bytes that are ASCII and
+// neither a control character nor one of the two given. It may stop early.
+func printableLength(text []byte, delimiter, quote byte) (n int) {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	delimiters, quotes := uint64(delimiter)*ones, uint64(quote)*ones
+	for ; n+8 <= len(text); n += 8 {
+		// A borrow can only mark bytes that follow a marked one.
+		word := binary.LittleEndian.Uint64(text[n:])
+		if marks := (word | (word - ' '*ones) | ((word ^ delimiters) - ones) | ((word ^ quotes) - ones)) & tops; marks != 0 {
+			return n + bits.TrailingZeros64(marks)/8
+		}
+	}
+	return n
 }
 
 func (d *Decoder) blameLine(e *sqlerr.Error, line []byte) error {

@@ -99,6 +99,8 @@ func (c *Codec) readBytes(v *column.Vector, r *pack.Reader, n int) {
 	c.codes = readInts(c.codes[:0], r, n)
 	c.dictionary.Reset()
 	c.readStrings(&c.dictionary, r, int(min(distinct, uint64(n))))
+	v.Ends = slices.Grow(v.Ends, n)
+	v.Data = slices.Grow(v.Data, min(len(c.dictionary.Data)*n/max(1, c.dictionary.Len()), column.BatchBytes))
 	for _, code := range c.codes {
 		if r.Err() != nil || uint64(code) >= uint64(c.dictionary.Len()) {
 			r.Fail()
