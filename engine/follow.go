@@ -115,6 +115,9 @@ func (f *Follower) Poll() (rows *column.Batch, first int64, err error) {
 		return nil, 0, err
 	}
 	defer s.Release()
+	if extent, err := s.Extent(f.table.ID); err != nil || f.next >= extent.Next {
+		return nil, 0, err
+	}
 	scan, err := scanStream(s.Snapshot, f.table, column.Everything(len(f.table.Columns)), f.next)
 	if err != nil {
 		return nil, 0, err

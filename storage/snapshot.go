@@ -14,6 +14,8 @@ type Snapshot struct {
 	store   *Store
 	pebble  *pebble.Snapshot
 	holders atomic.Int64
+	// extent is the one last read: each follower of a stream asks for it several times.
+	extent atomic.Pointer[tableExtent]
 }
 
 // Snapshot returns the store as it is now, writes that are not yet durable

@@ -22,14 +22,26 @@ func (w *Write) PutExtent(table ID, e Extent) {
 	w.PutProgress(table, w.value)
 }
 
+type tableExtent struct {
+	table ID
+	Extent
+}
+
 // Extent reads a table's extent.
 func (s *Snapshot) Extent(table ID) (Extent, error) {
+	if known := s.extent.Load(); known != nil && known.table == table {
+		return known.Extent, nil
+	}
 	value, err := s.Progress(table)
 	if value == nil {
 		return Extent{}, err
 	}
 	r := pack.NewReader(value)
-	return Extent{First: r.Int(), Next: r.Int(), Bytes: r.Int()}, r.Err()
+	e := Extent{First: r.Int(), Next: r.Int(), Bytes: r.Int()}
+	if r.Err() == nil {
+		s.extent.Store(&tableExtent{table, e})
+	}
+	return e, r.Err()
 }
 
 // Entry is a block in a stream's index.
