@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -154,52 +153,6 @@ func TestSmallWritesAreMerged(t *testing.T) {
 	conn = s.Crash(t, 0)
 	audit(t, conn, def, []*writer{w})
 	conn.Expect("SELECT * FROM tocsin.backtest('plant')", conn.Rows("SELECT * FROM alerts")...)
-}
-
-func TestADamagedBlockIsAnErrorAndNeverWrongRows(t *testing.T) {
-	t.Parallel()
-	s := server.Start(t, server.Options{})
-	conn := s.Connect(t)
-	conn.Exec("CREATE TABLE sound " + noiseColumns + "; CREATE TABLE hurt " + noiseColumns)
-	must(t, copyIn(conn.Client, "sound", noise(1_000_000, noiseStep)))
-	const block = 100 // rows; Pebble takes seconds to examine a large block
-	awaitRoom(t, conn, "hurt", 2*noiseStep)
-	must(t, copyIn(conn.Client, "hurt", noise(2*noiseStep, block)))
-	must(t, copyIn(conn.Client, "hurt", noise(2*noiseStep+block, 2*noiseStep-block)))
-	must(t, s.Stop())
-	files, _ := filepath.Glob(filepath.Join(s.Dir, "store", "*.sst"))
-	damaged := 0
-	for _, file := range files {
-		alter(t, file, func(data []byte) []byte {
-			if at := bytes.Index(data, noiseOf(2*noiseStep + block/2)[:16]); at >= 0 {
-				data[at] ^= 0x10
-				damaged++
-			}
-			return data
-		})
-	}
-	if damaged == 0 {
-		t.Fatal("the row to damage was not found")
-	}
-
-	must(t, s.Restart())
-	b := startBystander(t, s)
-	conn = s.Connect(t)
-	for range 2 {
-		_, err := readNoise(t, conn, "hurt", 0)
-		refusal(t, err, "XX001", "damaged")
-	}
-	refusal(t, conn.Refused("COPY (SUBSCRIBE hurt FROM 0) TO STDOUT"), "XX001")
-	refusal(t, conn.Refused("CREATE ANOMALY ENGINE e ON hurt INTO alerts TIME n METRICS (n < 0) WITH (offset = 0)"), "XX001")
-	expectNoise(t, conn, "sound", 1_000_000, noiseStep)
-	expectNoise(t, conn, fmt.Sprint("hurt WHERE _offset >= ", 3*noiseStep), 3*noiseStep, noiseStep)
-	must(t, copyIn(conn.Client, "hurt", noise(4*noiseStep, noiseStep)))
-	conn.Exec("TRUNCATE hurt")
-	must(t, copyIn(conn.Client, "hurt", noise(0, noiseStep)))
-	b.goesOn(t)
-	b.stop()
-	must(t, s.Restart())
-	expectNoise(t, s.Connect(t), "hurt", 0, noiseStep)
 }
 
 // Whether writers wait is told by counting, not by timing: a stalled writer

@@ -32,9 +32,9 @@ func TestFixedLimitsHoldFromBothSides(t *testing.T) {
 		statement    func(n int) string
 	}{
 		"a statement's size": {mebibyte - 100, mebibyte, "1 MiB", func(n int) string { return "SELECT length('" + strings.Repeat("x", n) + "')" }},
-		"its operators":      {4900, 5001, "5", func(n int) string { return "SELECT 1 WHERE " + list("now() IS NULL", n/3+1, " OR ") }},
+		"its operators":      {5000, 5001, "5000", func(n int) string { return "SELECT 1 WHERE " + list("true", n-1, " AND ") }},
 		"columns":            {1600, 1601, "1600", func(n int) string { return fmt.Sprintf("CREATE TABLE wide%d (%s)", n, list("c# int", n, ", ")) }},
-		"metrics":            {1000, 1001, "1", func(n int) string { return engine("METRICS (" + list("n = #", n, ", ") + ")") }},
+		"metrics":            {1000, 1001, "metrics", func(n int) string { return engine("METRICS (" + list("n = #", n, ", ") + ")") }},
 		"a metric's depth": {195, 201, "200", func(n int) string {
 			return engine("METRICS (" + strings.Repeat("abs(", n) + "n" + strings.Repeat(")", n) + " < 0)")
 		}},
