@@ -136,6 +136,27 @@ func (s *Session) removingRows(names []string, do func() ([]sqlerr.Notice, error
 	return notices, nil
 }
 
+// planCreateIndex lets pass what could only change a query's speed, since tools
+// such as pandas index the tables that they create.
+func (s *Session) planCreateIndex(stmt *pg.IndexStmt) (*plan, error) {
+	if stmt.Unique {
+		return nil, unsupported("CREATE UNIQUE INDEX", "Give the table a primary key when you create it.")
+	}
+	return s.ddl("CREATE INDEX", func(context.Context) ([]sqlerr.Notice, error) {
+		t, err := s.tableOf(stmt.Relation)
+		if err != nil {
+			return nil, err
+		}
+		for _, element := range stmt.IndexParams {
+			if name := element.GetIndexElem().GetName(); name != "" && t.Schema().Index(name) < 0 {
+				return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name)
+			}
+		}
+		return []sqlerr.Notice{sqlerr.Noticef("no index was created on %q", t.Name).
+			WithHint("There are no indexes: a scan passes over blocks by their minimum and maximum.")}, nil
+	}), nil
+}
+
 func (s *Session) planTruncate(stmt *pg.TruncateStmt) *plan {
 	return s.ddl("TRUNCATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names []string

@@ -163,6 +163,8 @@ func (s *Session) planPostgres(st *prepared, parsed *parse.Postgres) (*plan, err
 		return s.planCreateTable(n.CreateStmt, parsed), nil
 	case *pg.Node_AlterTableStmt:
 		return s.planAlterTable(n.AlterTableStmt), nil
+	case *pg.Node_IndexStmt:
+		return s.planCreateIndex(n.IndexStmt)
 	case *pg.Node_TruncateStmt:
 		return s.planTruncate(n.TruncateStmt), nil
 	case *pg.Node_ViewStmt:
@@ -181,7 +183,6 @@ func (s *Session) planPostgres(st *prepared, parsed *parse.Postgres) (*plan, err
 
 // alternatives says what to do in place of the statements that people try most.
 var alternatives = map[string]struct{ name, hint string }{
-	"IndexStmt":         {"CREATE INDEX", "Streams need no index: a scan skips blocks by their minimum and maximum. A table can have a primary key."},
 	"CreateTableAsStmt": {"creating a table or a materialized view from a query", "Use CREATE TABLE, then INSERT ... SELECT. A time-series engine keeps a roll-up current."},
 	"CreateSchemaStmt":  {"CREATE SCHEMA", "All tables live in the schema public."},
 	"CreatedbStmt":      {"CREATE DATABASE", "There is one database, and any name means it."},

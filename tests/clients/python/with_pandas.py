@@ -22,3 +22,7 @@ summary = pd.read_sql(
 for _ in range(2):
     summary.to_sql("summary", engine, if_exists="replace", index=False)
 pd.testing.assert_frame_equal(pd.read_sql_table("summary", engine), summary)
+
+# By default pandas writes the frame's index as a column, and asks for an index on it.
+summary.to_sql("indexed", engine)
+same(list(pd.read_sql_table("indexed", engine)["index"]), list(range(len(summary))))
