@@ -18,7 +18,7 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// What a caller supplies. Package host describes each.
+// Env and the rest are what a caller supplies. Package host describes each.
 type (
 	Env      = host.Env
 	Facts    = host.Facts
@@ -186,6 +186,9 @@ func (e *Engine) start(ctx context.Context, s *Statement, args Args, env Env, be
 		for _, c := range plan.Columns {
 			types = append(types, c.Type)
 			plan.Builder.LoadNames(c.Type)
+			if c.Type.Size < 0 {
+				r.job.Copies++
+			}
 		}
 		r.codec = plan.Builder.Codec()
 		r.expect(types...)

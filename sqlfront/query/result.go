@@ -9,6 +9,8 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
+const maxRowBytes = 4 * value.MaxBytes
+
 // Result is a stream of rows, for one goroutine at a time. The context of a
 // call covers only that call; once one has failed, all later ones do.
 type Result struct {
@@ -80,7 +82,9 @@ func (r *Result) Next(ctx context.Context, formats []int16) (row [][]byte, err e
 		default:
 			b = r.codec.AppendText(b, t, d)
 		}
-		r.cells[i] = b[start:len(b):len(b)]
+		if r.cells[i] = b[start:len(b):len(b)]; len(b) > maxRowBytes {
+			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "a row of the result takes more than %d MiB", maxRowBytes>>20).WithHint("Select fewer columns."))
+		}
 	}
 	r.text = b
 	return r.cells, nil

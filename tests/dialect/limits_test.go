@@ -41,14 +41,16 @@ func TestLimits(t *testing.T) {
 	conn.Exec("CREATE TABLE big (x int)")
 	conn.Exec("INSERT INTO big SELECT * FROM generate_series(1, 300000)")
 	for sql, code := range map[string]string{
-		`SELECT repeat('x', 2000000000)`:                                                            "54000",
-		`SELECT lpad('x', 2000000000 - x) FROM big`:                                                 "54000",
-		`SELECT repeat('x', 40000000 + x) FROM big`:                                                 "54000",
-		`SELECT repeat('x', 60000000), repeat('y', 60000000), repeat('z', 60000000)`:                "54000",
-		`SELECT generate_series(1, 2000000000)`:                                                     "54000",
-		`SELECT x` + strings.Repeat("+x", 300) + " FROM big":                                        "54001",
-		`WITH RECURSIVE r(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM r) SELECT count(*) FROM r`: "5",
-		`SELECT length(string_agg(a.x::text, ',')) FROM big a, big b`:                               "53200",
+		`SELECT repeat('x', 2000000000)`:                                                                  "54000",
+		`SELECT lpad('x', 2000000000 - x) FROM big`:                                                       "54000",
+		`SELECT repeat('x', 40000000 + x) FROM big`:                                                       "54000",
+		`SELECT repeat('x', 60000000), repeat('y', 60000000), repeat('z', 60000000)`:                      "54000",
+		`SELECT ARRAY[s, s, s, s] FROM (SELECT repeat('x', 50000 + x % 2) FROM big) v(s)`:                 "53200",
+		`SELECT s` + strings.Repeat(", s", 99) + ` FROM (SELECT repeat('x', 5000 + x % 2) FROM big) v(s)`: "54000",
+		`SELECT generate_series(1, 2000000000)`:                                                           "54000",
+		`SELECT x` + strings.Repeat("+x", 300) + " FROM big":                                              "54001",
+		`WITH RECURSIVE r(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM r) SELECT count(*) FROM r`:       "5",
+		`SELECT length(string_agg(a.x::text, ',')) FROM big a, big b`:                                     "53200",
 	} {
 		if refusal := conn.Refused(sql); !strings.HasPrefix(refusal.Code, code) || refusal.Hint == "" {
 			t.Errorf("%.100s: %v, want %s with a hint", sql, refusal, code)
@@ -75,7 +77,9 @@ func TestLimits(t *testing.T) {
 	}
 
 	conn.Exec("SET statement_timeout = 200")
-	for _, sql := range []string{"SELECT pg_sleep(1000)", "SELECT sum(a.x + b.x) FROM big a, big b", "SELECT a.x FROM big a, big b WHERE a.x + b.x = a.x / 2"} {
+	for _, sql := range []string{"SELECT pg_sleep(1000)", "SELECT regexp_replace(repeat('a', 1000000), 'a*b|a', '', 'g')",
+		"SELECT regexp_count(repeat('a', 16000), '(a{0,300})*b|a')", "SELECT repeat('a', 50000000) LIKE '%' || repeat('a_', 400) || 'b'",
+		"SELECT sum(a.x + b.x) FROM big a, big b", "SELECT a.x FROM big a, big b WHERE a.x + b.x = a.x / 2"} {
 		if refusal := conn.Refused(sql); refusal.Code != "57014" {
 			t.Errorf("%s: %v, want a cancellation", sql, refusal)
 		}

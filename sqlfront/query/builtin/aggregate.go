@@ -44,10 +44,10 @@ func init() {
 		{sig: "stddev_pop(T) float8 for float4 float8", aggregate: native("stddev_pop")},
 		{sig: "variance|var_samp(T) float8 for float4 float8", aggregate: native("var_samp")},
 		{sig: "var_pop(T) float8 for float4 float8", aggregate: native("var_pop")},
-		{sig: "stddev|stddev_samp(T) numeric for int2 int4 int8 numeric", aggregate: exactly("stddev_samp", spread(1, true))},
-		{sig: "stddev_pop(T) numeric for int2 int4 int8 numeric", aggregate: exactly("stddev_pop", spread(0, true))},
-		{sig: "variance|var_samp(T) numeric for int2 int4 int8 numeric", aggregate: exactly("var_samp", spread(1, false))},
-		{sig: "var_pop(T) numeric for int2 int4 int8 numeric", aggregate: exactly("var_pop", spread(0, false))},
+		{sig: "stddev|stddev_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_samp", spread(1, true))},
+		{sig: "stddev_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_pop", spread(0, true))},
+		{sig: "variance|var_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_samp", spread(1, false))},
+		{sig: "var_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_pop", spread(0, false))},
 		{sig: "covar_pop(float8,float8) float8", aggregate: native("covar_pop")}, {sig: "covar_samp(float8,float8) float8", aggregate: native("covar_samp")},
 		{sig: "regr_count(float8,float8) int8", aggregate: native("regr_count")},
 		{sig: "regr_avgx(float8,float8) float8", aggregate: native("regr_avgx")}, {sig: "regr_avgy(float8,float8) float8", aggregate: native("regr_avgy")},
@@ -156,6 +156,22 @@ func exactly(key string, finish func(n, sum, squares value.Number) datum) aggreg
 	}
 }
 
+// moments is exactly, in constant memory where DuckDB can add up the squares.
+func moments(key string, finish func(n, sum, squares value.Number) datum) aggregator {
+	e := &entry{run: func(_ *call, a []datum) datum {
+		return finish(value.NumberOf(a[0].Int), value.ParseNumber(a[1].Bytes), value.ParseNumber(a[2].Bytes))
+	}}
+	return func(b *Builder, over Over, a []Term) Term {
+		if t := a[0].Type; t != value.Int2 && t != value.Int4 || isDistinct(over) {
+			return exactly(key, finish)(b, over, a)
+		}
+		square := Fill(value.Int8, "(CAST($1 AS $T) * $1)", a[0])
+		return b.apply("moments "+key, e, value.Numeric, Raw(value.Int8, over("count", a...)), exactSum(b, over, a), exactSum(b, over, []Term{square}))
+	}
+}
+
+func isDistinct(over Over) bool { return strings.HasPrefix(over("sum"), "sum(DISTINCT") }
+
 // spread is the variance or its root, with n less fewer as the divisor.
 func spread(fewer int64, root bool) func(n, sum, squares value.Number) datum {
 	return func(n, sum, squares value.Number) datum {
@@ -177,16 +193,15 @@ func spread(fewer int64, root bool) func(n, sum, squares value.Number) datum {
 }
 
 func sumIntervals(b *Builder, over Over, a []Term) Term {
+	if isDistinct(over) {
+		panic(value.Unsupported("DISTINCT in a sum of intervals"))
+	}
 	var sums []Term
 	for i, part := range []func(d datum) int64{
 		func(d datum) int64 { return int64(d.Months) }, func(d datum) int64 { return int64(d.Days) }, func(d datum) int64 { return d.Int },
 	} {
 		t := b.apply("interval part"+string(rune('0'+i)), &entry{run: func(_ *call, a []datum) datum { return value.Int(part(a[0])) }}, value.Int8, a[0])
-		sum := over("sum", t)
-		if strings.HasPrefix(sum, "sum(DISTINCT") {
-			panic(value.Unsupported("DISTINCT in a sum of intervals"))
-		}
-		sums = append(sums, Raw(value.Int8, "CAST("+sum+" AS BIGINT)"))
+		sums = append(sums, Raw(value.Int8, "CAST("+over("sum", t)+" AS BIGINT)"))
 	}
 	return b.apply("interval sum", &entry{run: func(_ *call, a []datum) datum { return value.MakeInterval(a[0].Int, a[1].Int, a[2].Int) }}, value.Interval, sums...)
 }

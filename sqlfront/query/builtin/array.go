@@ -47,6 +47,7 @@ func init() {
 		{sig: "array_to_string(anyarray,text,text) text", flags: lax, run: arrayToString},
 		{sig: "string_to_array(text,text) text[]", flags: lax, run: stringToArray},
 		{sig: "string_to_array(text,text,text) text[]", flags: lax, run: stringToArray},
+		{sig: "array(...anyelement) anyarray", flags: private | lax, run: func(_ *call, a []datum) datum { return value.List(a) }},
 		{sig: "subscript(anyarray,int4) anyelement", flags: private, run: func(c *call, a []datum) datum {
 			if at := int(a[1].Int) - c.types[0].Lower(); at >= 0 && at < len(a[0].Items) {
 				return a[0].Items[at]

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ const (
 	maxSQL = 32 << 20
 	// maxFolded is the largest computed constant that replaces its computation.
 	maxFolded = 16 << 10
+	// maxFoldTime is when a slow function gives up, and is left to the running query.
+	maxFoldTime = 200 * time.Millisecond
 	// maxFixedScale leaves a numeric of fixed scale room for its whole part.
 	maxFixedScale = 18
 )
@@ -148,7 +151,7 @@ func (b *Builder) Call(name string, args ...Term) Term {
 	return b.Apply(m, args)
 }
 
-// apply computes e. Calls with the same key and types get the same SQL, so that
+// apply computes e. Calls with the same key and arguments get the same SQL, so that
 // DuckDB sees which expressions are equal.
 func (b *Builder) apply(key string, e *entry, result *value.Type, args ...Term) Term {
 	if b.changesSettings && e.flags&session != 0 {
@@ -198,12 +201,17 @@ func (b *Builder) fold(e *entry, result *value.Type, args []Term) (folded *datum
 		}
 		row[i] = *arg.Const
 	}
-	_ = value.Try(func() {
+	ctx, cancel := context.WithTimeout(context.Background(), maxFoldTime)
+	defer cancel()
+	err := value.Try(func() {
 		var d datum
-		b.evaluator(context.Background(), e, Types(args), result)(row, &d)
+		b.evaluator(ctx, e, Types(args), result)(row, &d)
 		value.CheckBytes(len(d.Bytes))
 		folded = &d
 	})
+	if sqlerr.Is(err, sqlerr.QueryCanceled) {
+		b.foldedBytes = value.MaxBytes
+	}
 	return folded
 }
 
@@ -216,6 +224,9 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		})
 	}
 	b.UsesEnv = b.UsesEnv || e.flags&session != 0
+	// Each place in the statement gets its own state, and its own share of memory.
+	sql := SQLs(args)
+	key += fmt.Sprint(sha256.Sum256([]byte(strings.Join(sql, ","))))
 	write := b.calls[key]
 	if write == nil && b.runtime == nil {
 		head := "call" + strconv.Itoa(len(b.calls)) + "("
@@ -226,7 +237,6 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		})
 	}
 	b.calls[key] = write
-	sql := SQLs(args)
 	if e.flags&volatile != 0 {
 		sql = append(sql, "random()")
 	}

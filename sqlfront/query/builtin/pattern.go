@@ -2,9 +2,7 @@ package builtin
 
 import (
 	"bytes"
-	"errors"
 	"regexp"
-	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
 
@@ -12,10 +10,7 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-const (
-	invalidEscape sqlerr.Code = "22025"
-	maxPattern                = 64 << 10
-)
+const invalidEscape sqlerr.Code = "22025"
 
 func init() {
 	register([]entry{
@@ -32,11 +27,11 @@ func init() {
 		{sig: "!~*(T,text) bool for text name bpchar", run: matches("i", false)},
 		{sig: "regexp_like(text,text) bool", run: regexpLike}, {sig: "regexp_like(text,text,text) bool", run: regexpLike},
 		{sig: "regexp_count(text,text) int4", run: func(c *call, a []datum) datum {
-			return value.Int(len(findAll(c.regexp(a, 2, false), a[0].Bytes, true)))
+			return value.Int(len(c.regexp(a, 2, false).findAll(a[0].Bytes, true)))
 		}},
 		{sig: "substring(text,text) text", run: func(c *call, a []datum) datum { return firstGroup(regexpMatch(c, a)) }},
 		{sig: "regexp_substr(text,text) text", run: func(c *call, a []datum) datum {
-			return group(a[0].Bytes, c.regexp(a, 2, false).FindIndex(a[0].Bytes), 0)
+			return group(a[0].Bytes, c.regexp(a, 2, false).find(a[0].Bytes, 0), 0)
 		}},
 		{sig: "regexp_match(text,text) text[]", run: regexpMatch}, {sig: "regexp_match(text,text,text) text[]", run: regexpMatch},
 		{sig: "regexp_matches(text,text) text[]", kind: Set, run: regexpMatches}, {sig: "regexp_matches(text,text,text) text[]", kind: Set, run: regexpMatches},
@@ -46,25 +41,14 @@ func init() {
 	})
 }
 
-func compile(pattern string) *regexp.Regexp {
-	if len(pattern) > maxPattern {
-		value.Raise(sqlerr.ProgramLimitExceeded, "a pattern may take at most %d kB", maxPattern>>10)
-	}
-	re, err := regexp.Compile(pattern)
-	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		value.Raise(sqlerr.InvalidRegularExpression, "invalid regular expression: %s", fault.Code)
-	}
-	return re
-}
-
 func like(flags string, wanted bool) impl {
 	return func(c *call, a []datum) datum {
-		matches := cache(c, a[1].Bytes, func(pattern string) func([]byte) bool { return compileLike(pattern, flags) })
+		matches := cache(c, a[1].Bytes, func(pattern string) func([]byte) bool { return c.compileLike(pattern, flags) })
 		return value.Truth(matches(a[0].Bytes) == wanted)
 	}
 }
 
-func compileLike(pattern, flags string) func([]byte) bool {
+func (c *call) compileLike(pattern, flags string) func([]byte) bool {
 	if core := []byte(strings.Trim(pattern, "%")); flags == "" && !bytes.ContainsAny(core, `%_\`) {
 		test := [2][2]func(text, part []byte) bool{{bytes.Equal, bytes.HasPrefix}, {bytes.HasSuffix, bytes.Contains}}[value.Truth(strings.HasPrefix(pattern, "%")).Int][value.Truth(strings.HasSuffix(pattern, "%")).Int]
 		return func(text []byte) bool { return test(text, core) }
@@ -83,12 +67,12 @@ func compileLike(pattern, flags string) func([]byte) bool {
 		escaped = !escaped && r == '\\'
 	}
 	if !escaped {
-		return compile("(?s" + flags + ")^" + re.String() + "$").Match
+		return c.compile("(?s"+flags+")^"+re.String()+"$", false).matches
 	}
 	// PostgreSQL notices the fault only in a text that gets that far.
-	reaches := compile("(?s" + flags + ")^" + re.String() + ".")
+	reaches := c.compile("(?s"+flags+")^"+re.String()+".", false)
 	return func(text []byte) bool {
-		if reaches.Match(text) {
+		if reaches.matches(text) {
 			value.Raise(invalidEscape, "LIKE pattern must not end with escape character")
 		}
 		return false
@@ -146,7 +130,7 @@ func similarToRegexp(c *call, a []datum) datum {
 var embeddedFlags = regexp.MustCompile(`^\(\?([a-z]+)\)`)
 
 // compileRegexp takes PostgreSQL's syntax, as far as it can be matched in linear time.
-func compileRegexp(pattern, flags string) *regexp.Regexp {
+func (c *call) compileRegexp(pattern, flags string) *matcher {
 	if m := embeddedFlags.FindStringSubmatch(pattern); m != nil {
 		pattern, flags = pattern[len(m[0]):], flags+m[1]
 	}
@@ -170,11 +154,7 @@ func compileRegexp(pattern, flags string) *regexp.Regexp {
 		}
 	}
 	translated, lazy := translateRegexp(pattern, lines == "m")
-	re := compile("(?" + fold + lines + ")" + translated)
-	if !lazy {
-		re.Longest()
-	}
-	return re
+	return c.compile("(?"+fold+lines+")"+translated, !lazy)
 }
 
 var regexpEscapes = map[byte]string{'y': `\b`, 'Y': `\B`, 'Z': `\z`, 'b': `\x08`, 'B': `\\`, 'e': `\x1b`, 's': `[[:space:]]`}
@@ -235,54 +215,29 @@ var (
 
 func matches(flags string, wanted bool) impl {
 	return func(c *call, a []datum) datum {
-		re := cache(c, a[1].Bytes, func(pattern string) *regexp.Regexp { return compileRegexp(pattern, flags) })
-		return value.Truth(re.Match(a[0].Bytes) == wanted)
+		re := cache(c, a[1].Bytes, func(pattern string) *matcher { return c.compileRegexp(pattern, flags) })
+		return value.Truth(re.matches(a[0].Bytes) == wanted)
 	}
 }
 
 // regexp compiles a[1] with the flags in a[at], if there are that many arguments.
-func (c *call) regexp(a []datum, at int, mayBeGlobal bool) *regexp.Regexp {
+func (c *call) regexp(a []datum, at int, mayBeGlobal bool) *matcher {
 	key := c.buffer
 	if at < len(a) {
 		key = append(key, a[at].Bytes...)
 	}
 	key = append(append(key, 0), a[1].Bytes...)
 	c.buffer = key[:0]
-	return cache(c, key, func(key string) *regexp.Regexp {
+	return cache(c, key, func(key string) *matcher {
 		flags, pattern, _ := strings.Cut(key, "\x00")
 		if mayBeGlobal {
 			flags = strings.ReplaceAll(flags, "g", "")
 		}
-		return compileRegexp(pattern, flags)
+		return c.compileRegexp(pattern, flags)
 	})
 }
 
 func isGlobal(a []datum, at int) bool { return at < len(a) && bytes.IndexByte(a[at].Bytes, 'g') >= 0 }
-
-// findAll returns the first match, or all. Unlike Go, PostgreSQL also finds an
-// empty match right after another.
-func findAll(re *regexp.Regexp, text []byte, all bool) (found [][]int) {
-	if !all {
-		return re.FindAllSubmatchIndex(text, 1)
-	}
-	matches := re.FindAllSubmatchIndex(text, value.MaxItems+1)
-	value.CheckItems(len(matches))
-	empty := re.FindSubmatchIndex(nil)
-	anywhere := empty != nil && !strings.ContainsAny(strings.ReplaceAll(re.String(), "[^", ""), "^$") && !strings.Contains(re.String(), `\B`)
-	for i, m := range matches {
-		found = append(found, m)
-		if anywhere && m[0] < m[1] && (i+1 == len(matches) || matches[i+1][0] > m[1]) {
-			after := make([]int, len(empty))
-			for k := range after {
-				if after[k] = -1; empty[k] == 0 {
-					after[k] = m[1]
-				}
-			}
-			found = append(found, after)
-		}
-	}
-	return found
-}
 
 func group(text []byte, match []int, n int) datum {
 	if 2*n >= len(match) || match[2*n] < 0 {
@@ -308,18 +263,18 @@ func firstGroup(groups datum) datum {
 }
 
 func regexpLike(c *call, a []datum) datum {
-	return value.Truth(c.regexp(a, 2, false).Match(a[0].Bytes))
+	return value.Truth(c.regexp(a, 2, false).matches(a[0].Bytes))
 }
 
 func regexpMatch(c *call, a []datum) datum {
-	if match := c.regexp(a, 2, false).FindSubmatchIndex(a[0].Bytes); match != nil {
+	if match := c.regexp(a, 2, false).find(a[0].Bytes, 0); match != nil {
 		return groups(a[0].Bytes, match)
 	}
 	return value.Null
 }
 
 func regexpMatches(c *call, a []datum) (rows datum) {
-	for _, match := range findAll(c.regexp(a, 2, true), a[0].Bytes, isGlobal(a, 2)) {
+	for _, match := range c.regexp(a, 2, true).findAll(a[0].Bytes, isGlobal(a, 2)) {
 		rows.Items = append(rows.Items, groups(a[0].Bytes, match))
 	}
 	return rows
@@ -328,7 +283,7 @@ func regexpMatches(c *call, a []datum) (rows datum) {
 func regexpReplace(c *call, a []datum) datum {
 	re := c.regexp(a, 3, true)
 	b, text, replacement, done := c.buffer, a[0].Bytes, a[2].Bytes, 0
-	for _, match := range findAll(re, text, isGlobal(a, 3)) {
+	for _, match := range re.findAll(text, isGlobal(a, 3)) {
 		b, done = append(b, text[done:match[0]]...), match[1]
 		for i := 0; i < len(replacement); i++ {
 			n := -1
@@ -351,7 +306,7 @@ func regexpReplace(c *call, a []datum) datum {
 
 func regexpSplit(c *call, a []datum) (parts datum) {
 	text, done := a[0].Bytes, 0
-	for _, match := range findAll(c.regexp(a, 2, false), text, true) {
+	for _, match := range c.regexp(a, 2, false).findAll(text, true) {
 		if match[0] < match[1] || match[0] > done && match[0] < len(text) {
 			parts.Items, done = append(parts.Items, value.Bytes(text[done:match[0]])), match[1]
 		}

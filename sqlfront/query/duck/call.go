@@ -13,7 +13,7 @@ import (
 )
 
 // maxBuiltBytes bounds the latest results of all a job's calls, each of up to
-// chunkRows rows. DuckDB's memory limit does not count them.
+// chunkRows rows. DuckDB's memory limit counts them only once they are built.
 const maxBuiltBytes = 2 * value.MaxBytes
 
 // Evaluator computes one row's result, which need only last until its next
@@ -71,7 +71,7 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 		w.readers[i].attach(db.DataChunkGetVector(chunk, db.IdxT(i+1)))
 	}
 	var result value.Datum
-	room := maxBuiltBytes - int(j.built.Load()-c.built.Load())
+	room := min(maxBuiltBytes-int(j.built.Load()-c.built.Load()), 4*maxBuiltBytes/max(j.Copies, 1))
 	for row := range int(db.DataChunkGetSize(chunk)) {
 		if j.cancelled.Load() {
 			value.Check(context.Cause(j.ctx))
@@ -83,7 +83,7 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 		value.CheckBytes(len(result.Bytes))
 		if w.out.add(&result); (result.Bytes != nil || result.Items != nil) && w.out.size() > room {
 			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "the query builds too many large values at once").
-				WithHint("The results of its functions for %d rows may take at most %d MiB.", chunkRows, maxBuiltBytes>>20))
+				WithHint("The results of its functions for %d rows may take at most %d MiB, and less in a wide result.", chunkRows, maxBuiltBytes>>20))
 		}
 	}
 	size := int64(w.out.size())

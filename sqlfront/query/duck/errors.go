@@ -9,6 +9,11 @@ import (
 // failed is what DuckDB is told when a callback fails. The job keeps the reason.
 const failed = "tocsin callback failed"
 
+const (
+	outOfMemory = "the running queries need more memory than --query-memory allows"
+	moreMemory  = "Read fewer rows, or start the server with a larger --query-memory."
+)
+
 // meanings says what DuckDB's errors are to a user. The first whose words are
 // all in the message counts.
 var meanings = []struct {
@@ -24,7 +29,7 @@ var meanings = []struct {
 	{[]string{"Invalid RANGE"}, "22013", "invalid preceding or following size in window function"},
 	{[]string{"expression depth"}, sqlerr.StatementTooComplex, "the statement is too complex"},
 	{[]string{"Out of Memory", "max_temp_directory_size"}, sqlerr.ConfigurationLimitExceeded, "the query needs more temporary files than --query-memory allows"},
-	{[]string{"Out of Memory"}, sqlerr.OutOfMemory, "the running queries need more memory than --query-memory allows"},
+	{[]string{"Out of Memory"}, sqlerr.OutOfMemory, outOfMemory},
 	{[]string{"No space left"}, sqlerr.DiskFull, "no room on the disk for the query's temporary files"},
 	{[]string{"IO Error"}, sqlerr.IOError, "could not use the query's temporary files"},
 	{[]string{"infinite timestamp"}, sqlerr.DatetimeFieldOverflow, "cannot subtract infinite timestamps"},
@@ -70,7 +75,7 @@ next:
 		case m.code == sqlerr.FeatureNotSupported:
 			return err.WithDetail("%.300s", first).WithHint("Try a join or a WITH query in place of a subquery.")
 		case m.code[:2] == "53":
-			return err.WithHint("Read fewer rows, or start the server with a larger --query-memory.")
+			return err.WithHint(moreMemory)
 		case m.code == sqlerr.InvalidParameterValue || m.message == "value out of range":
 			return err.WithDetail("%.300s", first)
 		}

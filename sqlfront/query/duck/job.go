@@ -24,6 +24,10 @@ var (
 // Job is one statement: first the sources and functions that its SQL refers
 // to, then its result. One goroutine at a time calls its methods.
 type Job struct {
+	// Copies is how many of the result's columns could hold the same large value.
+	// DuckDB copies each, outside its memory limit. Set it before Start.
+	Copies int
+
 	database *Database
 	number   int64
 	tables   []*table

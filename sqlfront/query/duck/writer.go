@@ -2,7 +2,6 @@ package duck
 
 import (
 	"encoding/binary"
-	"errors"
 	"unsafe"
 
 	db "github.com/duckdb/duckdb-go-bindings"
@@ -42,7 +41,7 @@ func fill(out db.Vector, rep value.Rep, src *column.Vector, from, to int) {
 	if from >= len(src.Nulls) {
 		return
 	}
-	db.VectorEnsureValidityWritable(out)
+	allowNulls(out)
 	validity := db.VectorGetValidity(out)
 	for i, null := range src.Nulls[from:min(to, len(src.Nulls))] {
 		if null {
@@ -73,7 +72,7 @@ func fillText(out db.Vector, data unsafe.Pointer, src *column.Vector, from, to i
 	for i, end := range src.Ends[from:to] {
 		cell := at[text](data, i)
 		if end-start > inlineText && heap == 0 {
-			db.UnsafeVectorAssignStringElementLen(out, db.IdxT(i), src.Data[first:src.Ends[to-1]])
+			assignString(out, i, src.Data[first:src.Ends[to-1]])
 			heap = cell.pointer
 		}
 		if *cell = (text{length: end - start}); cell.length <= inlineText {
@@ -147,6 +146,7 @@ func (w *writer) add(d *value.Datum) {
 		v.Data = order.AppendUint64(order.AppendUint64(v.Data, uint64(w.parts[0].values.Len())), uint64(len(d.Items)))
 		for i := range d.Items {
 			w.parts[0].add(&d.Items[i])
+			value.CheckBytes(len(w.parts[0].values.Data) / (maxBuiltBytes / value.MaxBytes))
 		}
 	default:
 		v.AppendInt(d.Int)
@@ -172,10 +172,7 @@ func (w *writer) flush(out db.Vector) {
 			part.flush(db.StructVectorGetChild(out, db.IdxT(i)))
 			continue
 		}
-		n := db.IdxT(part.values.Len())
-		if db.ListVectorReserve(out, n) == db.StateError || db.ListVectorSetSize(out, n) == db.StateError {
-			value.Check(errors.New("DuckDB has no room for an array"))
-		}
+		resizeList(out, part.values.Len())
 		part.flush(db.ListVectorGetChild(out))
 	}
 }

@@ -35,8 +35,10 @@ func (t *translator) array(a *pg.A_ArrayExpr, s *scope, elem *value.Type) *expr 
 func (t *translator) arrayOf(items []*expr, elem *value.Type) *expr {
 	typ := arrayType(elem)
 	e := derive(builtin.Raw(typ, "CAST(["+list(items)+"] AS "+typ.SQL()+")"), items...)
-	if e.op = "array"; !slices.ContainsFunc(items, func(e *expr) bool { return e.Const == nil }) {
+	if !slices.ContainsFunc(items, func(e *expr) bool { return e.Const == nil }) {
 		e.Term = t.b.Literal(typ, value.List(each(items, func(e *expr) value.Datum { return *e.Const })))
+	} else if elem.Rep == value.RepText || elem.Rep == value.RepBlob {
+		e.Term = t.b.Call("array", terms(items)...) // DuckDB would copy the strings without bound
 	}
 	return e
 }

@@ -130,7 +130,7 @@ func Must[T any](x T, err error) T {
 	return x
 }
 
-// Catch, when deferred, stores what was raised in err. Any other panic becomes
+// Catch is deferred, and stores what was raised in err. Any other panic becomes
 // an internal error, so that it ends only its own statement.
 func Catch(err *error) {
 	switch p := recover().(type) {
