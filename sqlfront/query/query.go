@@ -18,11 +18,14 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// Env and the rest are what a caller supplies. Package host describes each.
 type (
-	Env      = host.Env
-	Facts    = host.Facts
+	// Env is a statement's view of the database and of its connection.
+	Env = host.Env
+	// Facts are what does not change while a statement runs.
+	Facts = host.Facts
+	// Relation is a table or a view.
 	Relation = host.Relation
+	// Function is a scalar function that the catalog supplies.
 	Function = host.Function
 )
 
