@@ -5,6 +5,7 @@
 package sqlfront
 
 import (
+	"context"
 	"io"
 
 	"tocsin/storage/sqlerr"
@@ -28,7 +29,7 @@ type Client interface {
 	// CopyIn asks for the data of a COPY, and flushes. The reader gives io.EOF
 	// when the client is done, and an error if it gives up or the statement is
 	// cancelled. The session may stop reading early only by failing.
-	CopyIn(binary bool, columns int) (io.Reader, error)
+	CopyIn(ctx context.Context, binary bool, columns int) (io.Reader, error)
 	// CopyOut starts the data of a COPY.
 	CopyOut(binary bool, columns int) error
 	// CopyData sends one row of it.

@@ -80,7 +80,7 @@ func (s *Session) planCopyIn(stmt *pg.CopyStmt) (*plan, error) {
 	pl := writePlan("COPY FROM", t, nil)
 	pl.once = true
 	pl.run = func(ctx context.Context, _ *portal) (outcome, error) {
-		data, err := s.client.CopyIn(options.Binary, len(places))
+		data, err := s.client.CopyIn(ctx, options.Binary, len(places))
 		if err != nil {
 			return outcome{}, err
 		}

@@ -217,16 +217,16 @@ type nobody struct{}
 
 var errNobody = errors.New("the session has no client")
 
-func (nobody) RowDescription([]Field) error        { return errNobody }
-func (nobody) DataRow([][]byte) error              { return errNobody }
-func (nobody) CommandComplete(string) error        { return errNobody }
-func (nobody) EmptyQuery() error                   { return errNobody }
-func (nobody) Notice(sqlerr.Notice)                {}
-func (nobody) ParameterStatus(_, _ string)         {}
-func (nobody) Notification(string, []byte) error   { return errNobody }
-func (nobody) CopyIn(bool, int) (io.Reader, error) { return nil, errNobody }
-func (nobody) CopyOut(bool, int) error             { return errNobody }
-func (nobody) CopyData([]byte) error               { return errNobody }
-func (nobody) CopyDone() error                     { return errNobody }
-func (nobody) Flush() error                        { return errNobody }
-func (nobody) Hangup(*sqlerr.Error)                {}
+func (nobody) RowDescription([]Field) error                         { return errNobody }
+func (nobody) DataRow([][]byte) error                               { return errNobody }
+func (nobody) CommandComplete(string) error                         { return errNobody }
+func (nobody) EmptyQuery() error                                    { return errNobody }
+func (nobody) Notice(sqlerr.Notice)                                 {}
+func (nobody) ParameterStatus(_, _ string)                          {}
+func (nobody) Notification(string, []byte) error                    { return errNobody }
+func (nobody) CopyIn(context.Context, bool, int) (io.Reader, error) { return nil, errNobody }
+func (nobody) CopyOut(bool, int) error                              { return errNobody }
+func (nobody) CopyData([]byte) error                                { return errNobody }
+func (nobody) CopyDone() error                                      { return errNobody }
+func (nobody) Flush() error                                         { return errNobody }
+func (nobody) Hangup(*sqlerr.Error)                                 {}

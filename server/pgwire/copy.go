@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"context"
 	"io"
 	"slices"
 	"time"
@@ -32,16 +33,20 @@ func (o *output) CopyData(row []byte) error {
 func (o *output) CopyDone() error { return o.send(&pgproto3.CopyDone{}) }
 
 // CopyIn implements sqlfront.Client.
-func (c *conn) CopyIn(binary bool, columns int) (io.Reader, error) {
+func (c *conn) CopyIn(ctx context.Context, binary bool, columns int) (io.Reader, error) {
 	overall, each := copyFormats(binary, columns)
 	_ = c.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	c.mu.Lock()
 	c.copying = true
+	deadline, limited := ctx.Deadline()
+	if limited && c.ctx.Err() == nil {
+		_ = c.socket.SetReadDeadline(deadline)
+	}
 	c.mu.Unlock()
-	return &copyReader{c: c}, c.Flush()
+	return &copyReader{c: c, deadline: deadline}, c.Flush()
 }
 
-// endCopy undoes what a cancel request did to interrupt the reading.
+// endCopy undoes what a cancel request or a timeout did to interrupt the reading.
 func (c *conn) endCopy() {
 	if !c.copying {
 		return
@@ -57,8 +62,10 @@ func (c *conn) endCopy() {
 // copyReader joins the bodies of CopyData messages. It never holds a whole
 // one, and leaves in conn.unread what the next header lies behind.
 type copyReader struct {
-	c   *conn
-	err error
+	c *conn
+	// deadline is the statement's, or zero.
+	deadline time.Time
+	err      error
 }
 
 // Read waits only until it has something, and then takes all that has come:
@@ -125,6 +132,9 @@ func (r *copyReader) nextMessage() error {
 func (r *copyReader) interrupted() error {
 	if err := r.c.ctx.Err(); err != nil {
 		return sqlerr.From(err)
+	}
+	if !r.deadline.IsZero() && !time.Now().Before(r.deadline) {
+		return sqlerr.From(context.DeadlineExceeded)
 	}
 	return sqlerr.New(sqlerr.ConnectionFailure, "unexpected end of the client's data during COPY from stdin")
 }
