@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"tocsin/engine"
+	"tocsin/server/connect"
 	"tocsin/server/monitor"
 	"tocsin/server/pgwire"
 	"tocsin/sqlfront"
@@ -92,7 +93,9 @@ func (s *Server) start(config Config) error {
 		return err
 	}
 	s.addr = listener.Addr()
-	s.db.StartJobs(map[engine.JobKind]engine.Runner{engine.Handler: front.Handlers()})
+	s.db.StartJobs(map[engine.JobKind]engine.Runner{
+		engine.Handler: front.Handlers(), engine.Source: connect.Sources(s.db), engine.Sink: connect.Sinks(s.db),
+	})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })
 	watch(s.db)

@@ -1,0 +1,114 @@
+package connect
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	hidden = "***"
+	// maxError bounds an error's text, which may quote a receiver's answer.
+	maxError = 500
+	// A part of a URL's path or query that is this long may be a token by itself.
+	minToken = 8
+)
+
+// secrets lists the texts that no error may hold.
+type secrets []string
+
+func (s *secrets) add(texts ...string) {
+	for _, text := range texts {
+		if text != "" {
+			*s = append(*s, text, url.QueryEscape(text), url.PathEscape(text))
+		}
+	}
+	slices.SortFunc(*s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	*s = slices.Compact(*s)
+}
+
+// scrub returns err as one short line of valid text, without the secrets.
+func (s secrets) scrub(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, hidden)
+	}
+	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "\x00", " ")), " ")
+	return errors.New(strings.ToValidUTF8(text[:min(len(text), maxError)], "?"))
+}
+
+// secret returns an option that is never shown again.
+func (d *definition) secret(name string) string {
+	value := d.text(name)
+	if value != "" {
+		d.shown[name] = hidden
+		d.secrets.add(value)
+	}
+	return value
+}
+
+// url returns the option of that name. All but its scheme, host and port is
+// secret: the path of a Slack webhook, for one, is its password.
+func (d *definition) url(example string, schemes ...string) *url.URL {
+	u, err := url.Parse(d.required("url", example))
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		d.refuse("url", "is not a URL that starts with "+strings.Join(schemes, ":// or ")+"://",
+			"For example: url = '"+example+"'. Give a password as the option password.")
+		return &url.URL{}
+	}
+	d.shown["url"] = u.Scheme + "://" + u.Host
+	if rest := u.RequestURI(); rest != "/" {
+		d.shown["url"] += "/" + hidden
+		decoded, _ := url.QueryUnescape(rest)
+		for _, spelled := range []string{rest, u.EscapedPath(), u.Path, u.RawQuery, decoded} {
+			parts := strings.FieldsFunc(spelled, func(r rune) bool { return strings.ContainsRune("/?&=", r) })
+			d.secrets.add(slices.DeleteFunc(append(parts, spelled), func(part string) bool { return len(part) < minToken })...)
+		}
+	}
+	return u
+}
+
+// login returns the options username and password, or else those in a URL, which loses them.
+func (d *definition) login(u *url.URL) (username, password string) {
+	username, password = d.secret("username"), d.secret("password")
+	if u == nil || u.User == nil {
+		return username, password
+	}
+	inURL, _ := u.User.Password()
+	d.secrets.add(u.User.Username(), inURL)
+	username, password, u.User = cmp.Or(username, u.User.Username()), cmp.Or(password, inURL), nil
+	return username, password
+}
+
+// tls returns nil if the connection is not encrypted. how says what would make it so.
+func (d *definition) tls(encrypted bool, how string) *tls.Config {
+	const hint = "Give the file's content, not its name. In psql: \\set pem `cat file.pem`, and then :'pem'."
+	authority, certificate, key := d.secret("tls_ca"), d.secret("tls_cert"), d.secret("tls_key")
+	if !encrypted {
+		if authority+certificate+key != "" {
+			d.refuse("tls_ca", `and its like need an encrypted connection`, how)
+		}
+		return nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if authority != "" {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
+			d.refuse("tls_ca", "holds no certificate in PEM form", hint)
+		}
+	}
+	if certificate+key != "" {
+		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
+		if err != nil {
+			d.refuse("tls_cert", `and option "tls_key" are not a certificate and its key in PEM form`, hint)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config
+}

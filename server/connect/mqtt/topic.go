@@ -1,0 +1,104 @@
+package mqtt
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const maxTopic = 1<<16 - 1
+
+// Pattern is a topic in which a whole level may be {name}.
+type Pattern struct {
+	// Names lists the names in order.
+	Names []string
+	// share is "$share/group/", or empty.
+	share  string
+	levels []string
+}
+
+// ParsePattern reads a topic to publish to, or with wildcards one to subscribe to.
+func ParsePattern(topic string, wildcards bool) (p Pattern, err error) {
+	if len(topic) > maxTopic || strings.ContainsFunc(topic, unicode.IsControl) {
+		return p, errors.New("it is too long, or has a control character")
+	}
+	p.levels = strings.Split(topic, "/")
+	if wildcards && len(p.levels) > 2 && p.levels[0] == "$share" {
+		p.share, p.levels = "$share/"+p.levels[1]+"/", p.levels[2:]
+	}
+	for i, level := range p.levels {
+		switch {
+		case len(level) > 2 && isName(level) && strings.HasSuffix(level, "}"):
+			p.Names = append(p.Names, level[1:len(level)-1])
+		case strings.ContainsAny(level, "{}"):
+			return p, errors.New("{name} must be a whole level, between slashes")
+		case !strings.ContainsAny(level, "+#"):
+		case !wildcards:
+			return p, errors.New("messages cannot be published to a wildcard")
+		case level != "+" && (level != "#" || i < len(p.levels)-1):
+			return p, errors.New("+ must be a whole level, and # the whole last one")
+		}
+	}
+	return p, nil
+}
+
+func isName(level string) bool { return strings.HasPrefix(level, "{") }
+
+// Filter is the pattern as a subscription spells it.
+func (p Pattern) Filter() string {
+	levels := slices.Clone(p.levels)
+	for i, level := range levels {
+		if isName(level) {
+			levels[i] = "+"
+		}
+	}
+	return p.share + strings.Join(levels, "/")
+}
+
+// Match appends the level of topic that stands for each name.
+func (p Pattern) Match(values [][]byte, topic []byte) (_ [][]byte, matches bool) {
+	more := true
+	for _, level := range p.levels {
+		if level == "#" {
+			return values, true
+		} else if !more {
+			return values, false
+		}
+		var value []byte
+		if value, topic, more = bytes.Cut(topic, []byte("/")); isName(level) {
+			values = append(values, value)
+		} else if level != "+" && level != string(value) {
+			return values, false
+		}
+	}
+	return values, !more
+}
+
+// Fill returns the topic with a value for each name. What would make a value
+// more than one plain level, or what brokers refuse, is percent-encoded.
+func (p Pattern) Fill(value func(name int) []byte) (topic []byte) {
+	name := 0
+	for i, level := range p.levels {
+		if i > 0 {
+			topic = append(topic, '/')
+		}
+		if !isName(level) {
+			topic = append(topic, level...)
+			continue
+		}
+		for _, r := range string(value(name)) {
+			if strings.ContainsRune("/+#$%", r) || unicode.In(r, unicode.Cc, unicode.Noncharacter_Code_Point) {
+				for _, b := range []byte(string(r)) {
+					topic = fmt.Appendf(topic, "%%%02X", b)
+				}
+			} else {
+				topic = append(topic, string(r)...)
+			}
+		}
+		name++
+	}
+	return topic
+}

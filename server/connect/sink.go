@@ -1,0 +1,210 @@
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"tocsin/engine"
+	"tocsin/storage/column"
+)
+
+const (
+	// A busy sink commits its position this often. A crash repeats what it sent since.
+	savePeriod = 200 * time.Millisecond
+	// The pauses after a failure, and after a refusal that is likely to last.
+	minPause, maxPause               = 100 * time.Millisecond, 10 * time.Second
+	minLastingPause, maxLastingPause = 15 * time.Second, 5 * time.Minute
+)
+
+// A receiver takes a sink's rows.
+type receiver interface {
+	// deliver sends some of the first rows, and returns how many have arrived for sure.
+	deliver(ctx context.Context, rows backlog) (int, error)
+}
+
+// A refresher is a receiver that also has something to send when no rows come.
+type refresher interface {
+	due() time.Time
+	refresh(ctx context.Context) error
+}
+
+// refusal is a receiver's error that says when to try again.
+type refusal struct {
+	error
+	notBefore time.Duration
+	// lasting is set if only a person is likely to put it right.
+	lasting bool
+}
+
+// backlog is the rows that wait to be delivered, numbered from 0.
+type backlog struct {
+	columns column.Schema
+	batch   *column.Batch
+	// The first is the batch's row from, and has this offset.
+	from   int
+	offset int64
+	// retried is set if the last attempt failed.
+	retried bool
+}
+
+func (b backlog) len() int {
+	if b.batch == nil {
+		return 0
+	}
+	return b.batch.Len() - b.from
+}
+
+// probe is how many rows to send as separate messages. After a failure it is
+// one, so that a row which is refused does not have those behind it repeated.
+func (b backlog) probe(most int) int {
+	if b.retried {
+		return 1
+	}
+	return min(most, b.len())
+}
+
+// text appends a value's text form, or nothing for NULL.
+func (b backlog) text(text []byte, row, place int) []byte {
+	if v := b.batch.Columns[place]; !v.IsNull(b.from + row) {
+		return v.FormatText(text, b.from+row, time.UTC)
+	}
+	return text
+}
+
+// json appends a row as an object, with its offset.
+func (b backlog) json(text []byte, row int) []byte {
+	text = strconv.AppendInt(append(text, `{"`+column.OffsetName+`": `...), b.offset+int64(row), 10)
+	for place, v := range b.batch.Columns {
+		text = column.AppendJSONString(append(text, ", "...), []byte(b.columns[place].Name))
+		text = v.FormatJSON(append(text, ": "...), b.from+row, time.UTC)
+	}
+	return append(text, '}')
+}
+
+// delivery moves a sink's position along its stream.
+type delivery struct {
+	*job
+	to              receiver
+	follower        *engine.Follower
+	rows            backlog
+	savedAt         time.Time
+	pauses, lasting *backoff.ExponentialBackOff
+}
+
+func pausesBetween(least, most time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: least, MaxInterval: most, Multiplier: 2, RandomizationFactor: 0.2}
+}
+
+// drain delivers the stream in order until ctx ends. It never passes over a row.
+func (j *job) drain(ctx context.Context, to receiver) error {
+	follower, err := j.run.Follow()
+	if err != nil {
+		return err
+	}
+	d := &delivery{
+		job: j, to: to, follower: follower, rows: backlog{offset: follower.Offset()},
+		pauses: pausesBetween(minPause, maxPause), lasting: pausesBetween(minLastingPause, maxLastingPause),
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = d.save(ctx) // failing that, the last rows are sent again
+	}()
+	for ctx.Err() == nil {
+		if d.rows.len() == 0 {
+			if err := d.await(ctx); err != nil {
+				return err
+			}
+		}
+		d.attempt(ctx)
+	}
+	return ctx.Err()
+}
+
+// await reads more rows, unless a refresh is due first.
+func (d *delivery) await(ctx context.Context) error {
+	if r, ok := d.to.(refresher); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, r.due())
+		defer cancel()
+	}
+	err := d.follower.Wait(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	}
+	// A follower has the columns of when it began.
+	if t := d.db.Catalog().Tables[d.run.Job.Stream]; err == nil && t != nil && len(t.Columns) > len(d.follower.Table().Columns) {
+		d.follower, err = d.db.Follow(t.Name, d.follower.Offset())
+	}
+	if err != nil {
+		return err
+	}
+	batch, first, err := d.follower.Poll()
+	if lost := new(engine.Overtaken); errors.As(err, &lost) {
+		d.report(err)
+		d.rows.offset = lost.Oldest
+		return nil
+	}
+	if batch != nil {
+		d.rows = backlog{columns: d.follower.Table().Columns, batch: batch, offset: first}
+	}
+	return err
+}
+
+func (d *delivery) attempt(ctx context.Context) {
+	var err error
+	if r, ok := d.to.(refresher); ok && !time.Now().Before(r.due()) {
+		err = r.refresh(ctx)
+	}
+	if err == nil && d.rows.len() > 0 {
+		var n int
+		n, err = d.to.deliver(ctx, d.rows)
+		d.rows.from, d.rows.offset, d.rows.retried = d.rows.from+n, d.rows.offset+int64(n), err != nil
+		if err != nil {
+			err = fmt.Errorf("offset %d: %w", d.rows.offset, err)
+		}
+	}
+	// Alerts still go out while the position cannot be saved, as on a full disk.
+	shown := err
+	if err != nil || d.rows.len() == 0 || time.Since(d.savedAt) > savePeriod {
+		shown = errors.Join(err, d.save(ctx))
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	if d.report(shown); err == nil {
+		d.pauses.Reset()
+		d.lasting.Reset()
+		return
+	}
+	var refused refusal
+	pauses := d.pauses
+	if errors.As(err, &refused) && refused.lasting {
+		pauses = d.lasting
+	}
+	_ = sleep(ctx, max(pauses.NextBackOff(), refused.notBefore)) // drain sees the end of ctx
+}
+
+func (d *delivery) save(ctx context.Context) error {
+	if d.savedAt = time.Now(); d.rows.offset == d.run.Offset() {
+		return nil
+	}
+	tx := d.db.Begin()
+	d.run.SaveOffset(tx, d.rows.offset)
+	_, err := tx.Commit(ctx)
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
