@@ -66,11 +66,12 @@ func (d *definition) url(example string, schemes ...string) *url.URL {
 	d.shown["url"] = u.Scheme + "://" + u.Host
 	if rest := u.RequestURI(); rest != "/" {
 		d.shown["url"] += "/" + hidden
-		decoded, _ := url.QueryUnescape(rest)
-		for _, spelled := range []string{rest, u.EscapedPath(), u.Path, u.RawQuery, decoded} {
-			parts := strings.FieldsFunc(spelled, func(r rune) bool { return strings.ContainsRune("/?&=", r) })
-			d.secrets.add(slices.DeleteFunc(append(parts, spelled), func(part string) bool { return len(part) < minToken })...)
+		parts := slices.Concat([]string{rest, u.EscapedPath(), u.Path, u.RawQuery},
+			strings.Split(u.Path, "/"), strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune("/?&=", r) }))
+		for _, values := range u.Query() {
+			parts = append(parts, values...)
 		}
+		d.secrets.add(slices.DeleteFunc(parts, func(part string) bool { return len(part) < minToken })...)
 	}
 	return u
 }

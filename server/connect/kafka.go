@@ -2,7 +2,9 @@ package connect
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"strconv"
@@ -81,6 +83,9 @@ func (k *kafka) connect(ctx context.Context, options ...kgo.Opt) (*kgo.Client, e
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (k *kafka) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the broker hung up; check the options tls, sasl, username and password")
+	}
 	k.unreachable.Store(&err)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"tocsin/tests/mosquitto"
 	"tocsin/tests/need"
 	"tocsin/tests/postgres"
 )
@@ -14,13 +15,13 @@ import (
 func TestEveryRowIsMeasured(t *testing.T) {
 	var out strings.Builder
 	err := (&bench{ctx: t.Context(), scale: 0.005, runs: 1}).report(&out, ".*")
-	if errors.Is(err, postgres.ErrMissing) {
+	if errors.Is(err, postgres.ErrMissing) || errors.Is(err, mosquitto.ErrMissing) {
 		need.Missing(t, "%v", err)
 	}
 	table := out.String()
-	rows := strings.Count(table, "| met |") + strings.Count(table, "| SHORT |")
-	if err != nil || rows != 21 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
-		t.Fatalf("%d rows, want 21; error: %v\n%s", rows, err, table)
+	rows := strings.Count(table, "| met |") + strings.Count(table, "| SHORT |") + strings.Count(table, "| none | - |")
+	if err != nil || rows != 23 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
+		t.Fatalf("%d rows, want 23; error: %v\n%s", rows, err, table)
 	}
 }
 

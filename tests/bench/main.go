@@ -31,6 +31,8 @@ var experiments = []experiment{
 	{"insert", (*bench).literalInserts},
 	{"commit1", func(b *bench) ([]result, error) { return b.singleRows(1, 1) }},
 	{"commit16", func(b *bench) ([]result, error) { return b.singleRows(16, 1.5) }},
+	{"kafka", (*bench).fromKafka},
+	{"mqtt", (*bench).fromMQTT},
 	{"notify", (*bench).notifications},
 	{"engine", (*bench).engineAlone},
 	{"group", (*bench).groupBy},

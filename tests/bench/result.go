@@ -26,6 +26,9 @@ func (t target) holds(ratio float64) bool {
 }
 
 func (t target) String() string {
+	if t == (target{}) {
+		return "none"
+	}
 	if t.most == 0 {
 		return "≥ " + figure(t.least)
 	}
@@ -34,7 +37,9 @@ func (t target) String() string {
 
 func (r result) String() string {
 	ratio, verdict := r.ours.median()/r.theirs.median(), "SHORT"
-	if r.target.holds(ratio) {
+	if r.target == (target{}) {
+		verdict = "-"
+	} else if r.target.holds(ratio) {
 		verdict = "met"
 	}
 	return fmt.Sprintf("| %s | %s | %s: %s | %s | %s | %s |",

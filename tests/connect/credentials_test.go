@@ -10,6 +10,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -52,7 +53,7 @@ func TestCredentialsWorkAndStayHidden(t *testing.T) {
 			http.Error(w, fmt.Sprintf("%s %s %s %s", r.RequestURI, r.URL.Query().Get("token"), r.Header.Get("Authorization"), password), http.StatusForbidden)
 		}
 	})
-	pager.TLS = config.Clone()
+	pager.TLS, pager.Config.ErrorLog = config.Clone(), slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	pager.StartTLS()
 
 	// A row goes round by MQTT and Kafka to the webhook.
@@ -77,13 +78,12 @@ func TestCredentialsWorkAndStayHidden(t *testing.T) {
 	c.Await("SELECT count(*) >= 2, min(n) FROM c", "t|7")
 	c.Await("SELECT lag FROM tocsin.jobs WHERE name = 'good6'", "0")
 	for name, cause := range map[string]string{
-		"bad1": "refused the connection", "bad2": "topic t:", "bad3": "certificate", "bad4": "403", "bad5": "certificate", "bad6": "403",
+		"bad1": "refused the connection", "bad2": "check the options", "bad3": "certificate", "bad4": "403", "bad5": "certificate", "bad6": "403",
 	} {
 		c.Await("SELECT status, last_error LIKE '%"+cause+"%' FROM tocsin.jobs WHERE name = '"+name+"'", "failing|t")
 	}
 	c.Expect("SELECT definition FROM tocsin.jobs WHERE name = 'good6'", expand("CREATE SINK good6 ON c TO WEBHOOK WITH (url = 'https://$hook/***', tls_ca = '***')"))
 	shown := strings.Join(c.Rows("SELECT * FROM tocsin.jobs"), "\n") + s.Log()
-	t.Log(strings.Join(c.Rows("SELECT name, last_error FROM tocsin.jobs"), "\n"))
 	for _, secret := range []string{"hush", "PRIVATE", base64.StdEncoding.EncodeToString([]byte("plant:wrong-hush"))} {
 		if strings.Contains(shown, secret) {
 			t.Errorf("%s is shown in:\n%s", secret, shown)
