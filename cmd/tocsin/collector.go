@@ -12,13 +12,15 @@ import (
 // large arrays that cost a collection little.
 const (
 	leastHeadroom = 16 << 20
-	headroomShare = 8
+	liveShare     = 16
+	scannedShare  = 3
 )
 
-// gcPercent lets a heap grow by leastHeadroom, or by a headroomShare if that is more.
-func gcPercent(live uint64) int {
+// gcPercent lets a heap grow by leastHeadroom, or by a share of its live bytes or
+// of those that a collection must scan, whichever is most.
+func gcPercent(live, scanned uint64) int {
 	const leastHeap = 4 << 20 // the runtime scales its own least goal by the percentage
-	return int(max(100/headroomShare, 100*leastHeadroom/max(live, leastHeap)))
+	return int(100 * max(leastHeadroom, live/liveShare, scanned/scannedShare) / max(live, leastHeap))
 }
 
 // paceCollector applies gcPercent now and after every collection, unless GOGC is set.
@@ -26,8 +28,8 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	debug.SetGCPercent(gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }
