@@ -110,10 +110,14 @@ func appendTemperature(b []byte, temperature float32) []byte {
 
 func (f fleet) csv(rows []reading) []byte {
 	var s speller
+	var names []string
+	for len(names) < f.devices && f.textKeys {
+		names = append(names, fmt.Sprintf(keyPrefix+"%04d", len(names)))
+	}
 	b := make([]byte, 0, 33*len(rows))
 	for _, r := range rows {
 		if f.textKeys {
-			b = fmt.Appendf(b, keyPrefix+"%04d", r.device)
+			b = append(b, names[r.device]...)
 		} else {
 			b = strconv.AppendUint(b, uint64(r.device), 10)
 		}

@@ -78,8 +78,8 @@ func (b *bench) manyKeys() ([]result, error) {
 	keys := count(f.devices) + " keys"
 	results, taken, err := b.compareShapes(result{measure: keys, against: "1,000 keys", target: target{least: 0.25}}, b.fewRuns(), f)
 	return append(results, result{
-		measure: keys + ": the server's peak memory", unit: "B/key", against: "1 KiB", theirs: samples{1024}, target: target{most: 1},
-		ours: pick(taken, func(s shapeSample) float64 { return s.memory / float64(f.devices) }),
+		measure: keys + ": the server's peak memory", unit: "KiB/key", against: "the limit", theirs: samples{1}, target: target{most: 1},
+		ours: pick(taken, func(s shapeSample) float64 { return s.memory / 1024 / float64(f.devices) }),
 	}), err
 }
 
