@@ -98,6 +98,7 @@ func (s *Server) start(config Config) error {
 	})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })
+	s.onClose(startTrimming())
 	watch(s.db)
 	s.onClose(func() error { watch(nil); return nil })
 	return nil
