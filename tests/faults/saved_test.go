@@ -14,7 +14,8 @@ import (
 	"tocsin/tests/server"
 )
 
-// A released format's archive is never written again; a new format adds its own.
+// Run go test ./tests/faults -run Earlier -regenerate after a change of format.
+// The archive of a released format is never written again: the next adds its own.
 var regenerate = flag.Bool("regenerate", false, "write "+savedArchive+" anew")
 
 const savedArchive = "testdata/format-1.zip"
@@ -144,7 +145,7 @@ func openSavedDirectory(t *testing.T) {
 	queries := []string{
 		"SELECT name, kind, rows, first_offset, next_offset, retention FROM tocsin.tables WHERE name <> 'handled' ORDER BY 1",
 		"SELECT name, status, definition, origin, keys, rows_in, rows_late, rows_out, next_offset FROM tocsin.engines ORDER BY 1",
-		"SELECT name, kind, definition FROM tocsin.jobs ORDER BY 1",
+		"SELECT name, kind, definition, lag FROM tocsin.jobs ORDER BY 1",
 		"SELECT * FROM tocsin.active_alerts ORDER BY engine, key::text, type",
 		"SELECT engine, key FROM tocsin.keys ORDER BY engine, key::text",
 	}

@@ -38,3 +38,7 @@ CREATE TIMESERIES ENGINE rollup ON sensor INTO statistics TIME ts KEY (device) W
 CREATE CROSSSECTION ENGINE fleet ON sensor INTO spread TIME ts KEY (device) METRICS (temperature - avg(temperature) AS distance);
 
 CREATE USER grafana PASSWORD 'chime' IN ROLE reader;
+
+-- Nothing can listen on port 0, so these two keep trying and reach nobody.
+CREATE SOURCE meter INTO emptied FROM MQTT WITH (url = 'tcp://127.0.0.1:0', topic = 'plant/{n}');
+CREATE SINK pager ON returned TO WEBHOOK WITH (url = 'http://127.0.0.1:0/', offset = 0);
