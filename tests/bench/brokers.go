@@ -1,3 +1,4 @@
+//nolint:misspell // Mosquitto is spelled so.
 package main
 
 import (

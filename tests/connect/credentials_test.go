@@ -1,3 +1,4 @@
+//nolint:misspell // Mosquitto is spelled so.
 package connect_test
 
 import (

@@ -65,7 +65,7 @@ func TestMessages(t *testing.T) {
 		{`{"id": 1, "y": ` + strings.Repeat("[", 1<<20), "error: malformed"},
 		{``, "error: malformed"},
 	} {
-		if got := decoded(t, d, c[0]); got != c[1] && !(strings.HasPrefix(c[1], "error") && strings.HasPrefix(got, c[1])) {
+		if got := decoded(t, d, c[0]); got != c[1] && (!strings.HasPrefix(c[1], "error") || !strings.HasPrefix(got, c[1])) {
 			t.Errorf("%.80s\ngot  %s\nwant %s", c[0], got, c[1])
 		}
 	}
