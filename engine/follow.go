@@ -58,8 +58,16 @@ func (db *DB) Follow(stream string, from int64) (*Follower, error) {
 	return &Follower{db: db, table: t, next: from}, nil
 }
 
-// Table is the stream as it was when the follower started. Rows have its columns.
+// Table is the stream as it was when the follower started, or was last widened.
+// Rows have its columns.
 func (f *Follower) Table() *Table { return f.table }
+
+// Widen gives the rows from now on the columns that were added to the stream.
+func (f *Follower) Widen() {
+	if t := f.db.Catalog().tablesByID[f.table.ID]; t != nil {
+		f.table = t
+	}
+}
 
 // Offset is that of the next row.
 func (f *Follower) Offset() int64 { return f.next }

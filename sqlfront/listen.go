@@ -118,6 +118,7 @@ func (s *Session) watch(ctx context.Context, l *listener, bell engine.Follower) 
 func (s *Session) notify(l *listener) {
 	var payload []byte
 	for sent := 0; sent < notifyRows; {
+		l.follower.Widen()
 		rows, first, err := l.follower.Poll()
 		if err == nil && rows == nil {
 			return
