@@ -105,6 +105,8 @@ func (n *creation) check(c *commit) error {
 		case t == nil:
 		case n.isFresh(t) && t.Kind == Feed:
 			same = same && (catalog.Tables[t.Name] == nil || len(catalog.dependents(reference{EngineObject, t.Name})) == 0)
+		case t == n.source && n.narrow != nil:
+			same = same && catalog.tablesByID[t.ID] == n.narrow && len(catalog.dependents(reference{EngineObject, t.Name})) == 0
 		case n.isFresh(t):
 			same = same && catalog.kindOf(t.Name) == ""
 		default:
@@ -336,6 +338,9 @@ func (n *creation) enter(c *commit, in *instance) error {
 	if feed := c.catalog.Tables[in.Name()]; feed != nil && feed.ID != n.source.ID {
 		c.remove(reference{EngineObject, feed.Name})
 	}
+	if n.narrow != nil {
+		n.fresh = append(n.fresh, n.source)
+	}
 	for _, t := range n.fresh {
 		if err := c.putTable(t); err != nil {
 			return err
@@ -352,6 +357,7 @@ func (n *creation) start(c *commit, s state, in *instance) error {
 	var last *instance
 	if n.old != nil {
 		if last = c.flow.instances[n.old.ID]; last != nil && n.old.Output != n.source.ID && !c.catalog.flows(n.old.Output, n.source.ID, nil) {
+			c.resolveReplaced(last)
 			last = nil
 			if err := c.dropEngine(n.old, false); err != nil {
 				return err
@@ -375,7 +381,7 @@ func (n *creation) start(c *commit, s state, in *instance) error {
 	}
 	in.next = n.replay.next
 	if last != nil {
-		last.core.Resolve(c.now, &last.out)
+		c.resolveReplaced(last)
 		c.drain(last)
 	}
 	return c.endTransaction()

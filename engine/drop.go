@@ -192,6 +192,17 @@ func (c *commit) dropEngine(e *Engine, toFile bool) error {
 	return c.rewire(c.catalog)
 }
 
+// resolveReplaced resolves the alerts of an engine whose replacement starts afresh.
+func (c *commit) resolveReplaced(in *instance) {
+	c.touch(in)
+	before := in.core.Stats().RowsOut
+	in.core.Resolve(c.now, &in.out)
+	if resolved := in.core.Stats().RowsOut - before; resolved > 0 {
+		c.say(sqlerr.Noticef("replacing engine %q resolved %d of its alerts", in.Name(), resolved).
+			WithHint("Alerts last through an edit only if the source, TIME and KEY stay the same."))
+	}
+}
+
 // forgetEngine removes an engine that has nothing more to write.
 func (c *commit) forgetEngine(e *Engine) {
 	var size int64

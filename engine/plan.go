@@ -22,9 +22,11 @@ type plan struct {
 	// old is the engine to be replaced, if any.
 	old                      *Engine
 	source, output, expected *Table
-	mapping                  *mapping
-	offset                   int64
-	files                    snapshotOptions
+	// narrow is the old engine's feed, if source is that with columns added.
+	narrow  *Table
+	mapping *mapping
+	offset  int64
+	files   snapshotOptions
 }
 
 func errOption(value spec.Text, format string, args ...any) *sqlerr.Error {
@@ -111,11 +113,16 @@ func (p *plan) findSource(catalog *Catalog) error {
 	case feed != nil && slices.EqualFunc(feed.Columns, t.Columns, sameColumn):
 		p.source = feed
 		return nil
+	case feed != nil && len(feed.Columns) < len(t.Columns) && slices.EqualFunc(feed.Columns, t.Columns[:len(feed.Columns)], sameColumn):
+		p.narrow, p.source = feed, &Table{ID: feed.ID, Name: feed.Name, Kind: Feed, Columns: t.Columns, Absent: t.Absent}
+		if err := p.source.prepare(); err != nil {
+			return err
+		}
 	default:
 		p.source = &Table{Name: p.def.Name.Value, Kind: Feed, Columns: t.Columns}
 	}
 	if feed != nil {
-		// The old engine's feed goes away, and nothing may still write to it.
+		// The old engine's feed changes or goes away, and nothing may still write to it.
 		self := reference{EngineObject, feed.Name}
 		if dependents := catalog.dependents(self); len(dependents) > 0 {
 			return errDependents(self, dependents)
@@ -171,6 +178,13 @@ func (p *plan) findExpected(catalog *Catalog) error {
 	if len(keys) == 0 || !slices.EqualFunc(keys, t.Columns.Pick(t.Key), matches) {
 		return sqlerr.New(sqlerr.DatatypeMismatch, "the primary key of %q does not match the engine's KEY", t.Name).At(name.Position).
 			WithHint("expected_keys names a table whose primary key has the types of the KEY columns, in their order.")
+	}
+	listed := t.Columns.Pick(t.Key)
+	for i, key := range keys {
+		if at := listed.Index(key.Name); at >= 0 && at != i {
+			return sqlerr.New(sqlerr.DatatypeMismatch, "the primary key of %q has column %q in another place than the engine's KEY", t.Name, key.Name).
+				At(name.Position).WithHint("List the KEY columns in the order of that primary key.")
+		}
 	}
 	p.expected = t
 	return nil
