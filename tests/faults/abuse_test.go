@@ -91,7 +91,7 @@ func TestAbuseWithinTwoGiB(t *testing.T) {
 	}
 	options := capped
 	if !need.Long() { // the default takes a while to reach
-		options.Flags = slices.Concat(options.Flags, []string{"--max-transaction", "64MB"})
+		options.Flags = slices.Concat(options.Flags, []string{"--max-transaction", "192MB"})
 	}
 	s := server.Start(t, options)
 	b := startBystander(t, s)
