@@ -15,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tocsin/storage"
+	"tocsin/storage/cluster"
 	"tocsin/storage/sqlerr"
 )
 
@@ -39,6 +40,10 @@ type Options struct {
 	Clock *ManualClock
 	// CheckpointRows, if set, checkpoints an engine after that many rows too.
 	CheckpointRows int64
+	// Cluster, if set, makes this server one of its nodes, on the real disk. Open
+	// then waits for a new node to join, or for the end of Joining if that is set.
+	Cluster *cluster.Config
+	Joining context.Context
 	// ObserveCommit, if set, is told how long each transaction took to commit.
 	ObserveCommit func(time.Duration)
 }
@@ -51,6 +56,9 @@ type DB struct {
 	// leader is nil while this server takes no writes.
 	leader atomic.Pointer[leader]
 	jobs   supervisor
+	// node is nil for a single server.
+	node *cluster.Node
+	left sync.Once
 	// snapshotFiles lets one snapshot file be written at a time.
 	snapshotFiles sync.Mutex
 
@@ -79,7 +87,7 @@ func Open(options Options) (*DB, error) {
 		return nil, err
 	}
 	if err = db.follow(db.store.Snapshot()); err == nil {
-		err = db.lead(db.store)
+		err = db.begin()
 	}
 	if err != nil {
 		db.retire()
@@ -93,7 +101,7 @@ func Open(options Options) (*DB, error) {
 // must have ended.
 func (db *DB) Close() error {
 	db.jobs.stop()
-	var err error
+	err := db.leaveCluster()
 	if l := db.leader.Load(); l != nil {
 		err = l.close()
 	}
@@ -236,7 +244,7 @@ func (db *DB) writer() (*leader, error) {
 	if l := db.leader.Load(); l != nil {
 		return l, nil
 	}
-	return nil, sqlerr.New(sqlerr.ReadOnlyTransaction, "this server takes no writes")
+	return nil, db.errStandby()
 }
 
 // do runs change in the commit loop, and returns once its writes are durable.

@@ -312,7 +312,7 @@ func (l *leader) land() {
 				snapshot.Release()
 			case failure == nil:
 				failure = err
-				l.end(err)
+				l.end(l.db.unsent(err))
 			}
 		}
 		if l.airborne.Add(-1) == 0 {

@@ -89,11 +89,11 @@ func checkEngineName(name spec.Text) error {
 
 func (db *DB) checkRaftGroup(def *spec.Definition) error {
 	group, err := wholeOption(def, spec.OptionRaftGroup, 2, 0)
-	if err != nil || group == 0 {
+	if err != nil || group == 0 || db.node != nil && group == db.node.Group() {
 		return err
 	}
 	return errOption(def.Option(spec.OptionRaftGroup), "this server is not a member of Raft group %d", group).
-		WithHint("Leave out the option raft_group.")
+		WithHint("Leave out the option raft_group, or give the --raft-group of this server's cluster.")
 }
 
 func (p *plan) findSource(catalog *Catalog) error {

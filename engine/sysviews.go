@@ -80,8 +80,6 @@ func (r *Reader) SystemView(name string) (column.Source, error) {
 	}}, nil
 }
 
-func (db *DB) describeCluster(context.Context, *column.Batch) error { return nil }
-
 func (db *DB) describeEngines(ctx context.Context, rows *column.Batch) error {
 	describe := func(catalog *Catalog, f *flow) {
 		for _, e := range byName(catalog.Engines) {

@@ -115,9 +115,11 @@ func (s *Session) planBackup(directory string) *plan {
 	return pl
 }
 
-func (s *Session) planAlterCluster() *plan {
+func (s *Session) planAlterCluster(stmt *parse.AlterCluster) *plan {
 	return s.ddl("ALTER CLUSTER", func(context.Context) ([]sqlerr.Notice, error) {
-		return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this server is not part of a cluster").
-			WithHint("ALTER CLUSTER changes the members of a running cluster.")
+		if stmt.Add {
+			return nil, s.front.db.AddNode(stmt.Node, stmt.Address)
+		}
+		return nil, s.front.db.DropNode(stmt.Node)
 	})
 }

@@ -114,7 +114,7 @@ func (s *Session) plan(st *prepared) (*plan, error) {
 	case *parse.Backup:
 		return s.planBackup(n.Directory), nil
 	case *parse.AlterCluster:
-		return s.planAlterCluster(), nil
+		return s.planAlterCluster(n), nil
 	}
 	return command("", func(context.Context) error { return nil }), nil
 }

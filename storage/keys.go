@@ -14,6 +14,7 @@ const (
 	rowPrefix      = 'k' // primary key: a row
 	objectPrefix   = 'o' // the owner's definition
 	progressPrefix = 'p' // a table's Extent, an engine's checkpoint, a job's position
+	replicaPrefix  = 'r' // a Replica's own records
 	stagedPrefix   = 's' // blob id: the blob is not published yet
 )
 

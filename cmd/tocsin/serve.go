@@ -22,7 +22,7 @@ type serveCommand struct {
 	HTTP     string `name:"http" placeholder:"ADDR" help:"Address for /metrics, /healthz and /readyz (default: none)."`
 	TLSCert  string `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Certificate chain in PEM, to offer TLS."`
 	TLSKey   string `name:"tls-key" and:"tls" placeholder:"FILE" help:"Its private key in PEM."`
-	Insecure bool   `help:"Let other machines in although no password is set."`
+	Insecure bool   `help:"Let other machines in although no password is set, and nodes talk without TLS."`
 
 	MaxConnections int           `group:"Limits" default:"1000" placeholder:"N" help:"Clients at a time (default: ${default})."`
 	LoginTimeout   time.Duration `group:"Limits" default:"1m" placeholder:"D" help:"Time that a client gets to log in (default: ${default})."`
@@ -30,6 +30,8 @@ type serveCommand struct {
 	MaxTransaction size          `group:"Limits" placeholder:"SIZE" help:"Rows of one transaction or COPY (default: 4GB)."`
 	QueryMemory    size          `group:"Limits" placeholder:"SIZE" help:"Memory of all running queries (default: a quarter of the machine's)."`
 	EngineMemory   size          `group:"Limits" placeholder:"SIZE" help:"State of all engines (default: half of the machine's memory)."`
+
+	Cluster clusterFlags `embed:"" group:"Cluster"`
 }
 
 // Go collects garbage harder as its heap nears this share of the memory. The
@@ -83,7 +85,9 @@ func (c *serveCommand) config() (serve.Config, error) {
 		}
 		config.Wire.Certificate = &certificate
 	}
-	return config, nil
+	var err error
+	config.Engine.Cluster, err = c.Cluster.config(c.Listen, c.Insecure)
+	return config, err
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -95,8 +99,12 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		debug.SetMemoryLimit(engine.MachineMemory() * heapPercent / 100)
 	}
 	paceCollector()
+	config.Engine.Joining = ctx
 	server, err := serve.Start(config)
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		config.Log.Info("stopped before joining the cluster")
+		return nil
+	} else if err != nil {
 		return err
 	}
 	config.Log.Info("listening", "address", server.Addr(), "data", c.Data)

@@ -4,7 +4,6 @@ package serve
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -81,7 +80,7 @@ func (s *Server) start(config Config) error {
 
 	front := sqlfront.New(s.db, queries, config.Log)
 	if config.Password != "" {
-		if err := front.SetAdminPassword(context.Background(), config.Password); err != nil {
+		if err := s.setPassword(front, config); err != nil {
 			return fmt.Errorf("cannot set the admin's password: %w", err)
 		}
 	}

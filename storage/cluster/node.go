@@ -1,0 +1,263 @@
+// Package cluster carries a store's writes through Raft, so that every node
+// makes the same ones in the same order. To it a write is bytes and a store is
+// a Machine: it must not know what is in either.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+// Defaults of Config.
+const (
+	DefaultGroup   = 2
+	DefaultLogSize = 128 << 20
+)
+
+const (
+	// A leader that no majority has answered for this long steps down, and a
+	// follower calls an election after one to three times as long.
+	contactTimeout = 750 * time.Millisecond
+	rpcTimeout     = 5 * time.Second
+	pollInterval   = 100 * time.Millisecond
+	// maxEntries bounds one message, and so one write to the log.
+	maxEntries = 32
+	// A checkpoint is given up if less than this arrives in each rpcTimeout.
+	slowestTransfer = 4 << 20
+)
+
+// Config describes one node.
+type Config struct {
+	// Name is this node's, and one of Peers.
+	Name string
+	// Peers gives each node's HOST:PORT. Once a node has joined, it goes by the
+	// cluster's own list instead.
+	Peers map[string]string
+	// Listen is where this node takes its peers' calls; by default its address in Peers.
+	Listen string
+	// Clients is where it takes clients, which other nodes point them to.
+	Clients string
+	// Group must be the same on all nodes.
+	Group int64
+	// LogSize is how many bytes of writes a node may miss, and still catch up from the log.
+	LogSize int64
+	// TLS has this node's certificate, and in RootCAs those that sign its peers'.
+	// Without it nodes talk only on loopback, unless Insecure.
+	TLS      *tls.Config
+	Insecure bool
+}
+
+// Machine is the store that a node keeps. Each write stores a position with it,
+// atomically, and need not be durable before Sync.
+type Machine interface {
+	// Position returns that of the last write, or nil.
+	Position() ([]byte, error)
+	Apply(write, position []byte) error
+	// Hold keeps part n of a write, and Finish applies those held with the last.
+	Hold(n uint64, part, position []byte) error
+	Finish(last, position []byte) error
+	Sync() error
+	// Checkpoint fills a new directory with files, which Install puts in place
+	// of all that another machine has: durably, and whole or not at all.
+	Checkpoint(dir string) error
+	Install(dir string) error
+
+	// Empty reports whether there is nothing that a user would miss.
+	Empty() bool
+	// Show lets readers see all that has been applied. It is not called between
+	// Lead and the end of Resign.
+	Show() error
+	// Lead starts to make writes, through term, and Resign returns once that has
+	// stopped. It is orderly if the term still works.
+	Lead(term *Term) error
+	Resign(orderly bool)
+	// Fail reports that this node cannot go on.
+	Fail(cause error)
+}
+
+// Node is one member of a cluster. Once it has started, its methods may be called concurrently.
+type Node struct {
+	config  Config
+	log     *slog.Logger
+	machine Machine
+	disk    *disk
+	fsm     *fsm
+	network *network
+	// running is nil until this node is a member.
+	running atomic.Pointer[raft.Raft]
+	// changing lets one change of members be decided and made at a time.
+	changing sync.Mutex
+
+	closing    context.Context
+	close      context.CancelFunc
+	background sync.WaitGroup
+	// logged has the time at which each message was last logged.
+	logged sync.Map
+}
+
+// New opens a node's files in a data directory, and listens for its peers.
+func New(config Config, dir string, machine Machine, log *slog.Logger) (_ *Node, err error) {
+	config.Group, config.LogSize = cmp.Or(config.Group, DefaultGroup), cmp.Or(config.LogSize, DefaultLogSize)
+	config.Listen = cmp.Or(config.Listen, config.Peers[config.Name])
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, log: log, machine: machine}
+	n.closing, n.close = context.WithCancel(context.Background())
+	if n.fsm, err = newFSM(machine); err != nil {
+		return nil, err
+	}
+	if n.disk, err = openDisk(dir, config, n.fsm); err != nil {
+		return nil, err
+	}
+	if n.network, err = listen(config, n.answer, n.warn); err != nil {
+		return nil, errors.Join(err, n.disk.Close())
+	}
+	return n, nil
+}
+
+// Start founds or joins the cluster if this node is new to it, and returns once
+// the machine holds the cluster's data, however old.
+func (n *Node) Start(ctx context.Context) error {
+	if !n.disk.member {
+		if err := n.enter(ctx); err != nil {
+			return err
+		}
+	}
+	logger := hclog.New(&hclog.LoggerOptions{Level: hclog.Warn, Output: io.Discard,
+		Exclude: func(_ hclog.Level, message string, args ...any) bool {
+			n.warn("raft: "+message, "detail", fmt.Sprintf("%v", args))
+			return true
+		}})
+	config := raft.DefaultConfig()
+	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(n.config.Name), logger, true
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = contactTimeout, contactTimeout, contactTimeout
+	config.MaxAppendEntries, config.BatchApplyCh, config.ShutdownOnRemove = maxEntries, true, false
+	// The machine outlives the process, and compact decides when to shorten the log.
+	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold = true, math.MaxUint64
+	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: n.network, Logger: logger, MaxPool: 3, MaxRPCsInFlight: 1, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
+	})
+	transport.TimeoutScale = slowestTransfer
+	cache, err := raft.NewLogCache(2*maxEntries, n.disk)
+	if err != nil {
+		return err
+	}
+	r, err := raft.NewRaft(config, n.fsm, cache, n.disk, &n.disk.snapshots, persistent{transport, n})
+	if err != nil {
+		return err
+	}
+	n.running.Store(r)
+	n.network.open.Store(true)
+	n.background.Go(n.govern)
+	n.every(n.promote)
+	n.every(n.compact)
+	for n.fsm.position().sequence == 0 {
+		if !pause(ctx, pollInterval/5) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Close hands leadership over, if this node has it, and stops. It is called once.
+func (n *Node) Close() (err error) {
+	n.close()
+	n.background.Wait()
+	if r := n.running.Load(); r != nil {
+		n.handOver()
+		n.network.hangUp()
+		err = r.Shutdown().Error()
+	}
+	return errors.Join(err, n.network.Close(), n.disk.Close())
+}
+
+// Group is the number of the cluster's Raft group.
+func (n *Node) Group() int64 { return n.config.Group }
+
+// Leader returns the leader's name and where it takes clients, as far as they are known.
+func (n *Node) Leader() (name, clients string) {
+	if r := n.running.Load(); r != nil {
+		_, id := r.LeaderWithID()
+		name = string(id)
+	}
+	address, _ := n.network.clients.Load(name)
+	clients, _ = address.(string)
+	return name, clients
+}
+
+// compact shortens the log to the entries since it last did, once those fill
+// LogSize. It waits for checkpoints being sent, whose receivers need what follows.
+func (n *Node) compact() {
+	if n.fsm.grown.Load() < n.config.LogSize || n.disk.snapshots.sending.Load() > 0 {
+		return
+	}
+	r := n.running.Load()
+	settings := r.ReloadableConfig()
+	settings.TrailingLogs = r.LastIndex() - n.disk.snapshots.index() + maxEntries
+	grown := n.fsm.grown.Load()
+	if err := cmp.Or(r.ReloadConfig(settings), r.Snapshot().Error()); err != nil {
+		n.warn("cannot shorten the Raft log", "error", err)
+		return
+	}
+	n.fsm.grown.Add(-grown)
+}
+
+func (n *Node) every(work func()) {
+	n.background.Go(func() {
+		for pause(n.closing, pollInterval) {
+			work()
+		}
+	})
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// warn logs a message at most every ten seconds, since all that fails here is tried again.
+func (n *Node) warn(message string, args ...any) {
+	if last, ok := n.logged.Load(message); !ok || time.Since(last.(time.Time)) > 10*time.Second {
+		n.logged.Store(message, time.Now())
+		n.log.Warn(message, args...)
+	}
+}
+
+// persistent repeats a message with entries until it is answered. Raft itself
+// would pause for up to ten seconds between tries, and so leave a node that has
+// just come back without entries when the next majority may need it.
+type persistent struct {
+	*raft.NetworkTransport
+	node *Node
+}
+
+func (p persistent) AppendEntries(id raft.ServerID, address raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	for {
+		err := p.NetworkTransport.AppendEntries(id, address, request, response)
+		r, heartbeat := p.node.running.Load(), request.PrevLogEntry == 0 && len(request.Entries) == 0
+		if err == nil || heartbeat || r == nil || r.State() != raft.Leader || r.CurrentTerm() != request.Term {
+			return err
+		}
+		if server, _ := p.node.find(string(id)); server.Address != address || !pause(p.node.closing, pollInterval) {
+			return err
+		}
+	}
+}
