@@ -88,6 +88,9 @@ func (s *Session) permit(pl *plan) error {
 		return sqlerr.New(sqlerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", pl.name).
 			WithHint("Use BEGIN READ WRITE.")
 	}
+	if (pl.writes || pl.alters) && s.front.db.Standby() {
+		return s.front.db.Writable()
+	}
 	return nil
 }
 

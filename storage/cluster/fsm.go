@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -65,6 +66,7 @@ var errSkipped = errors.New("the entry was computed on a state that was lost")
 // fsm applies committed entries to the machine.
 type fsm struct {
 	machine Machine
+	log     *slog.Logger
 	applied atomic.Pointer[position]
 	// grown counts the bytes that the log has taken since it was last shortened.
 	grown atomic.Int64
@@ -77,8 +79,8 @@ type fsm struct {
 	failure error
 }
 
-func newFSM(machine Machine) (*fsm, error) {
-	f := &fsm{machine: machine}
+func newFSM(machine Machine, log *slog.Logger) (*fsm, error) {
+	f := &fsm{machine: machine, log: log}
 	return f, f.load()
 }
 
@@ -164,13 +166,14 @@ func (f *fsm) install(dir string, index uint64) error {
 	if err := f.machine.Install(dir); err != nil {
 		return err
 	}
-	applied := f.load
+	var err error
 	if f.term == nil {
-		applied = func() error { return errors.Join(f.machine.Show(), f.load()) }
+		err = f.machine.Show()
 	}
-	if err := applied(); err != nil {
+	if err := errors.Join(err, f.load()); err != nil {
 		f.fail(err)
 	}
+	f.log.Info("installed a checkpoint from the leader", "index", f.position().index)
 	return f.failure
 }
 

@@ -116,7 +116,7 @@ func New(config Config, dir string, machine Machine, log *slog.Logger) (_ *Node,
 	}
 	n := &Node{config: config, log: log, machine: machine}
 	n.closing, n.close = context.WithCancel(context.Background())
-	if n.fsm, err = newFSM(machine); err != nil {
+	if n.fsm, err = newFSM(machine, log); err != nil {
 		return nil, err
 	}
 	if n.disk, err = openDisk(dir, config, n.fsm); err != nil {

@@ -28,6 +28,7 @@ type experiment struct {
 var experiments = []experiment{
 	{"csv", (*bench).csvCopy},
 	{"binary", (*bench).binaryCopy},
+	{"cluster", (*bench).clusterCopy},
 	{"insert", (*bench).literalInserts},
 	{"commit1", func(b *bench) ([]result, error) { return b.singleRows(1, 1) }},
 	{"commit16", func(b *bench) ([]result, error) { return b.singleRows(16, 1.5) }},

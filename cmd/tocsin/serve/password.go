@@ -11,7 +11,7 @@ import (
 // setPassword makes Config.Password the admin's. Only a cluster's leader can, so
 // a node does when it first leads; until then it is enough that the cluster has
 // some password, which setPassword waits for.
-func (s *Server) setPassword(front *sqlfront.Front, config Config) error {
+func (s *Server) setPassword(front *sqlfront.Frontend, config Config) error {
 	if config.Engine.Cluster == nil {
 		return front.SetAdminPassword(context.Background(), config.Password)
 	}
