@@ -70,13 +70,22 @@ func (r Replica) Hold(n uint64, part, position []byte) error {
 func (r Replica) Finish(last, position []byte) error {
 	s := r.store.Snapshot()
 	defer s.Release()
-	var write []byte
+	// The write is sized first, and never moved: during one long copy, a garbage
+	// collection would hold up the whole process, heartbeats and all.
+	size := len(last) + len(position) + 128
+	if err := s.each(partsSpan, func(_, part []byte) error { size += len(part); return nil }); err != nil {
+		return err
+	}
+	write := make([]byte, 0, size)
 	if err := s.each(partsSpan, func(_, part []byte) error { write = append(write, part...); return nil }); err != nil {
 		return err
 	}
 	w := r.store.NewWrite()
+	if err := w.batch.SetRepr(append(write, last...)); err != nil {
+		return err
+	}
 	w.deleteSpan(partsSpan)
-	return r.apply(w, append(write, last...), position)
+	return r.apply(w, nil, position)
 }
 
 // Sync makes the writes so far durable.

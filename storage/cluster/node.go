@@ -24,14 +24,15 @@ import (
 const (
 	DefaultGroup   = 2
 	DefaultLogSize = 128 << 20
+	DefaultTimeout = time.Second
 )
 
 const (
-	// A leader that no majority has answered for this long steps down, and a
-	// follower calls an election after one to three times as long.
-	contactTimeout = 750 * time.Millisecond
-	rpcTimeout     = 5 * time.Second
-	pollInterval   = 100 * time.Millisecond
+	rpcTimeout   = 5 * time.Second
+	pollInterval = 100 * time.Millisecond
+	// The log has every write, but only a leader can say which are committed. So a
+	// node that restarts without one shows what it synced, at most this long ago.
+	syncInterval = time.Second
 	// maxEntries bounds one message, and so one write to the log.
 	maxEntries = 32
 	// A checkpoint is given up if less than this arrives in each rpcTimeout.
@@ -53,6 +54,9 @@ type Config struct {
 	Group int64
 	// LogSize is how many bytes of writes a node may miss, and still catch up from the log.
 	LogSize int64
+	// Timeout is how long a leader goes on without hearing from a majority. A
+	// follower calls an election after one to three times as long.
+	Timeout time.Duration
 	// TLS has this node's certificate, and in RootCAs those that sign its peers'.
 	// Without it nodes talk only on loopback, unless Insecure.
 	TLS      *tls.Config
@@ -110,7 +114,7 @@ type Node struct {
 // New opens a node's files in a data directory, and listens for its peers.
 func New(config Config, dir string, machine Machine, log *slog.Logger) (_ *Node, err error) {
 	config.Group, config.LogSize = cmp.Or(config.Group, DefaultGroup), cmp.Or(config.LogSize, DefaultLogSize)
-	config.Listen = cmp.Or(config.Listen, config.Peers[config.Name])
+	config.Listen, config.Timeout = cmp.Or(config.Listen, config.Peers[config.Name]), cmp.Or(config.Timeout, DefaultTimeout)
 	if err := config.check(); err != nil {
 		return nil, err
 	}
@@ -143,7 +147,7 @@ func (n *Node) Start(ctx context.Context) error {
 		}})
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(n.config.Name), logger, true
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = contactTimeout, contactTimeout, contactTimeout
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = n.config.Timeout, n.config.Timeout, n.config.Timeout-1
 	config.MaxAppendEntries, config.BatchApplyCh, config.ShutdownOnRemove = maxEntries, true, false
 	// The machine outlives the process, and compact decides when to shorten the log.
 	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold = true, math.MaxUint64
@@ -161,15 +165,24 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.running.Store(r)
 	n.network.open.Store(true)
+	if !n.disk.member && r.GetConfiguration().Configuration().Servers != nil {
+		// A founder has no leader to wait for, and a lowered timeout makes Raft look at once.
+		settings := r.ReloadableConfig()
+		settings.HeartbeatTimeout--
+		if err := r.ReloadConfig(settings); err != nil {
+			return err
+		}
+	}
 	n.background.Go(n.govern)
-	n.every(n.promote)
-	n.every(n.compact)
+	n.every(pollInterval, n.promote)
+	n.every(pollInterval, n.compact)
+	n.every(syncInterval, func() { _ = n.machine.Sync() }) // a machine that cannot has failed, and knows it
 	for n.fsm.position().sequence == 0 {
 		if !pause(ctx, pollInterval/5) {
 			return ctx.Err()
 		}
 	}
-	return nil
+	return n.machine.Sync()
 }
 
 // Close hands leadership over, if this node has it, and stops. It is called once.
@@ -215,9 +228,9 @@ func (n *Node) compact() {
 	n.fsm.grown.Add(-grown)
 }
 
-func (n *Node) every(work func()) {
+func (n *Node) every(interval time.Duration, work func()) {
 	n.background.Go(func() {
-		for pause(n.closing, pollInterval) {
+		for pause(n.closing, interval) {
 			work()
 		}
 	})

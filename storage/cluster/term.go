@@ -143,7 +143,7 @@ func (n *Node) govern() {
 		if err := n.lead(t); err != nil {
 			n.warn("cannot lead the cluster", "error", err)
 			n.handOver()
-			pause(n.closing, contactTimeout)
+			pause(n.closing, n.config.Timeout)
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (n *Node) handOver() {
 		if m.Role == Follower && r.LeadershipTransferToServer(raft.ServerID(m.Name), raft.ServerAddress(m.Address)).Error() == nil {
 			n.log.Info("handed leadership over", "node", m.Name)
 			// The successor needs this node's vote if there is no third.
-			for deadline := time.Now().Add(contactTimeout); time.Now().Before(deadline); time.Sleep(pollInterval / 10) {
+			for deadline := time.Now().Add(n.config.Timeout); time.Now().Before(deadline); time.Sleep(pollInterval / 10) {
 				if leader, _ := n.Leader(); leader != "" {
 					break
 				}

@@ -153,7 +153,7 @@ func TestAnOutageIsNoSilence(t *testing.T) {
 
 func TestALeaderCutOffAcknowledgesAndShowsNothing(t *testing.T) {
 	t.Parallel()
-	c := plan(t).start()
+	c := plan(t, steady).start()
 	old := c.leader()
 	conn, reader := old.Connect(t), old.Connect(t)
 	conn.Exec("CREATE TABLE t (n int); INSERT INTO t VALUES (1)")
@@ -184,7 +184,7 @@ func TestALeaderCutOffAcknowledgesAndShowsNothing(t *testing.T) {
 
 func TestSIGTERMHandsLeadershipOver(t *testing.T) {
 	t.Parallel()
-	c := plan(t).start()
+	c := plan(t, steady).start()
 	c.writer().Exec("CREATE TABLE t (number int)")
 	w := c.writers()
 	w.start(5*time.Millisecond, server.Patience, func(number int64) string { return fmt.Sprintf("INSERT INTO t VALUES (%d)", number) })
@@ -202,9 +202,14 @@ func TestSIGTERMHandsLeadershipOver(t *testing.T) {
 	w.check("t", 1)
 }
 
+// The long run has the default timeout, and so needs a machine that is not overloaded.
 func TestALargeCommitKeepsTheLeader(t *testing.T) {
 	t.Parallel()
-	c := plan(t, "--raft-log-size", "4MB").start()
+	flags := []string{"--raft-log-size", "4MB"}
+	if !need.Long() {
+		flags = append(flags, steady)
+	}
+	c := plan(t, flags...).start()
 	leader := c.leader()
 	late := c.others(leader)[0]
 	late.Kill()

@@ -25,7 +25,7 @@ import (
 
 func TestFollowersAreHotStandbys(t *testing.T) {
 	t.Parallel()
-	c := plan(t, "--raft-group", "7").start()
+	c := plan(t, steady, "--raft-group", "7").start()
 	leader := c.leader()
 	conn, follower := leader.Connect(t), c.others(leader)[0]
 	conn.Exec("CREATE TABLE t (ts timestamp(0), n int); INSERT INTO t VALUES ('2024-01-01', 1)")
@@ -96,7 +96,7 @@ func certify(t *testing.T) (certificate, key string) {
 func TestMutualTLSAndPasswords(t *testing.T) {
 	t.Parallel()
 	certificate, key := certify(t)
-	c := plan(t, "--peer-cert", certificate, "--peer-key", key, "--peer-ca", certificate)
+	c := plan(t, steady, "--peer-cert", certificate, "--peer-key", key, "--peer-ca", certificate)
 	for _, n := range c.nodes {
 		n.options.Env = []string{"TOCSIN_PASSWORD=secret"}
 	}
@@ -130,14 +130,15 @@ func TestBadFlagsAreRefused(t *testing.T) {
 	t.Parallel()
 	own := freeAddress(t)
 	for flags, words := range map[string]string{
-		"--node a":                                "both --node and --peers",
-		"--raft-group 3":                          "both --node and --peers",
-		"--node b --peers a=OWN":                  "not among the peers",
-		"--node a --peers a=OWN,a=OWN":            "each node once",
-		"--node a --peers a=OWN,b=OWN":            "the same address",
-		"--node a --peers a=OWN,b=localhost":      "invalid node address",
-		"--node a --peers a=OWN --raft-group 1":   "above 1",
-		"--node a --peers a=OWN --peer-ca ca.crt": "needs all of",
+		"--node a":                                 "both --node and --peers",
+		"--raft-group 3":                           "both --node and --peers",
+		"--node b --peers a=OWN":                   "not among the peers",
+		"--node a --peers a=OWN,a=OWN":             "each node once",
+		"--node a --peers a=OWN,b=OWN":             "the same address",
+		"--node a --peers a=OWN,b=localhost":       "invalid node address",
+		"--node a --peers a=OWN --raft-group 1":    "above 1",
+		"--node a --peers a=OWN --raft-timeout 0s": "between",
+		"--node a --peers a=OWN --peer-ca ca.crt":  "needs all of",
 	} {
 		expectNoStart(t, server.Options{Flags: strings.Fields(strings.ReplaceAll(flags, "OWN", own))}, words)
 	}

@@ -15,7 +15,7 @@ const installed = "installed a checkpoint"
 
 func TestAWipedNodeRejoinsWhileWritesGoOn(t *testing.T) {
 	t.Parallel()
-	c := plan(t, "--raft-log-size", "8MB").start()
+	c := plan(t, steady, "--raft-log-size", "8MB").start()
 	leader := c.leader()
 	conn := leader.Connect(t)
 	conn.Exec("CREATE TABLE history (n bigint, x float8); CREATE TABLE t (number int)")
@@ -76,7 +76,7 @@ func TestAWipedNodeCannotElectAStaleOne(t *testing.T) {
 
 func TestANodeFarBehindCatchesUpUnderItsReaders(t *testing.T) {
 	t.Parallel()
-	c := plan(t, "--raft-log-size", "64kB").start()
+	c := plan(t, steady, "--raft-log-size", "64kB").start()
 	leader := c.leader()
 	behind, conn := c.others(leader)[0], leader.Connect(t)
 	conn.Exec("CREATE TABLE k (id int PRIMARY KEY); INSERT INTO k VALUES (1), (2); CREATE TABLE t (n int)")
@@ -118,7 +118,7 @@ func TestSeedBackupAndSeedAgain(t *testing.T) {
 	must(t, alone.Stop())
 	seed := alone.Dir
 	for n := 2; n <= 3; n++ {
-		c := plan(t)
+		c := plan(t, steady)
 		c.nodes[n-1].options.Dir = seed
 		c.start().writer().Exec(fmt.Sprintf("INSERT INTO t VALUES ('2024-01-01', %d)", n))
 		if rows := c.agree("SELECT n FROM t; SELECT type FROM alerts"); len(rows) != 2*n-1 {
@@ -153,7 +153,7 @@ func expectNoStart(t *testing.T, options server.Options, words string) {
 
 func TestReplacingTheLeader(t *testing.T) {
 	t.Parallel()
-	c := plan(t).start()
+	c := plan(t, steady).start()
 	old := c.leader()
 	conn := old.Connect(t)
 	conn.Exec("CREATE TABLE t (n int); INSERT INTO t VALUES (1)")

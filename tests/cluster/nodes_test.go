@@ -37,6 +37,9 @@ type cluster struct {
 	named sync.Map
 }
 
+// steady is for tests that count on the leader to stay, however busy the machine.
+const steady = "--raft-timeout=4s"
+
 // plan prepares nodes a, b and c, whose options may be changed before start.
 func plan(t *testing.T, flags ...string) *cluster {
 	c := &cluster{t: t}
