@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/hashicorp/raft"
+
 	"tocsin/tests/child"
 )
 
@@ -91,8 +93,10 @@ func TestWritesComputedOnALostStateAreSkipped(t *testing.T) {
 		"an overtaken predecessor": {kind: commit, term: now.number, after: now.sequence - 1},
 	} {
 		e.write = []byte(name)
-		if sent := now.raft.Apply(e.encode(), 0); sent.Error() != nil || sent.Response() != errSkipped {
-			t.Errorf("%s: got %v and %v", name, sent.Error(), sent.Response())
+		if sent := now.raft.Apply(e.encode(), 0); sent.Error() != nil {
+			t.Errorf("%s: %v", name, sent.Error())
+		} else if err, _ := sent.Response().(error); !errors.Is(err, errSkipped) {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 
@@ -139,6 +143,22 @@ func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {
 			if (c.check() == nil) != loopback || insecure.check() != nil || secure.check() != nil {
 				t.Errorf("%+v: got %v, %v and %v", c, c.check(), insecure.check(), secure.check())
 			}
+		}
+	}
+}
+
+func TestALateCheckpointDoesNotUndoTheLog(t *testing.T) {
+	n, term := start(t, configAlone(t), t.TempDir(), &notebook{terms: make(chan *Term, 1)})
+	defer n.Close()
+	last := term.raft.LastIndex()
+	for _, c := range []struct {
+		index, term uint64
+		taken       bool
+	}{{1, 1, false}, {last - 1, term.number, false}, {last, term.number, true}} {
+		sink, _ := n.disk.snapshots.Create(1, c.index, c.term, raft.Configuration{}, 1, nil)
+		_, err := sink.Write([]byte("[]\n"))
+		if err = errors.Join(err, sink.Close()); (err == nil) != c.taken {
+			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }

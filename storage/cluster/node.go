@@ -103,6 +103,8 @@ type Node struct {
 	running atomic.Pointer[raft.Raft]
 	// changing lets one change of members be decided and made at a time.
 	changing sync.Mutex
+	// shortened is the index at which compact, whose it is, last shortened the log.
+	shortened uint64
 
 	closing    context.Context
 	close      context.CancelFunc
@@ -163,6 +165,7 @@ func (n *Node) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.shortened = n.disk.snapshots.index()
 	n.running.Store(r)
 	n.network.open.Store(true)
 	if !n.disk.member && r.GetConfiguration().Configuration().Servers != nil {
@@ -213,19 +216,24 @@ func (n *Node) Leader() (name, clients string) {
 
 // compact shortens the log to the entries since it last did, once those fill
 // LogSize. It waits for checkpoints being sent, whose receivers need what follows.
+// After one, it takes a snapshot in any case, since a node whose log has gone
+// past the last can only use a newer one.
 func (n *Node) compact() {
-	if n.fsm.grown.Load() < n.config.LogSize || n.disk.snapshots.sending.Load() > 0 {
+	r, snapshots, grown := n.running.Load(), &n.disk.snapshots, n.fsm.grown.Load()
+	full := grown >= n.config.LogSize
+	if snapshots.sending.Load() > 0 || !snapshots.sent.Swap(false) && !full {
 		return
 	}
-	r := n.running.Load()
 	settings := r.ReloadableConfig()
-	settings.TrailingLogs = r.LastIndex() - n.disk.snapshots.index() + maxEntries
-	grown := n.fsm.grown.Load()
-	if err := cmp.Or(r.ReloadConfig(settings), r.Snapshot().Error()); err != nil {
-		n.warn("cannot shorten the Raft log", "error", err)
-		return
+	if settings.TrailingLogs = math.MaxUint64; full {
+		settings.TrailingLogs = r.LastIndex() - n.shortened + maxEntries
 	}
-	n.fsm.grown.Add(-grown)
+	if err := cmp.Or(r.ReloadConfig(settings), r.Snapshot().Error()); err != nil && full {
+		n.warn("cannot shorten the Raft log", "error", err)
+	} else if full {
+		n.fsm.grown.Add(-grown)
+		n.shortened = snapshots.index()
+	}
 }
 
 func (n *Node) every(interval time.Duration, work func()) {

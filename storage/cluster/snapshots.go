@@ -31,18 +31,20 @@ var snapshotKey = []byte("Snapshot")
 // send one, the machine is checkpointed as it is then: the receiver skips the
 // entries that it thereby has too.
 type snapshots struct {
-	records raft.StableStore
-	dir     string
-	fsm     *fsm
+	log *raftboltdb.BoltStore
+	dir string
+	fsm *fsm
+	// sending counts the checkpoints under way, and sent is set by each.
 	sending atomic.Int64
+	sent    atomic.Bool
 
 	mu     sync.Mutex
 	latest raft.SnapshotMeta
 }
 
-func (s *snapshots) init(records raft.StableStore, dir string, f *fsm) error {
-	s.records, s.dir, s.fsm = records, dir, f
-	record, err := records.Get(snapshotKey)
+func (s *snapshots) init(log *raftboltdb.BoltStore, dir string, f *fsm) error {
+	s.log, s.dir, s.fsm = log, dir, f
+	record, err := log.Get(snapshotKey)
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
 		return nil
 	} else if err != nil {
@@ -68,12 +70,22 @@ func (s *snapshots) record(meta raft.SnapshotMeta) error {
 	meta.ID, meta.Version = storedID, raft.SnapshotVersionMax
 	record, err := json.Marshal(meta)
 	if err == nil {
-		err = s.records.Set(snapshotKey, record)
+		err = s.log.Set(snapshotKey, record)
 	}
 	if err == nil {
 		s.latest = meta
 	}
 	return err
+}
+
+// overtaken reports whether the log goes on from a snapshot that has come, late
+// or twice. Raft would delete those entries, although it has vouched for them.
+func (s *snapshots) overtaken(meta raft.SnapshotMeta) bool {
+	if last, err := s.log.LastIndex(); err == nil && last <= meta.Index {
+		return false
+	}
+	var entry raft.Log
+	return meta.Index <= s.index() || s.log.GetLog(meta.Index, &entry) == nil && entry.Term == meta.Term
 }
 
 func (s *snapshots) List() ([]*raft.SnapshotMeta, error) {
@@ -104,6 +116,7 @@ func (s *snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 		return nil, nil, err
 	}
 	s.sending.Add(1)
+	s.sent.Store(true)
 	done := func() {
 		_ = os.RemoveAll(scratch) // or else at the next start
 		s.sending.Add(-1)
@@ -225,6 +238,9 @@ func (s *sink) Close() error {
 		if err := errors.Join(s.pipe.Close(), <-s.received); err != nil {
 			return err
 		}
+		if s.snapshots.overtaken(s.covers) {
+			return fmt.Errorf("the log has gone past the checkpoint at index %d", s.covers.Index)
+		}
 		if err := s.snapshots.fsm.install(s.dir, s.covers.Index); err != nil {
 			return err
 		}
@@ -236,7 +252,5 @@ func (s *sink) Cancel() error {
 	if s.pipe == nil {
 		return nil
 	}
-	_ = s.pipe.Close()
-	<-s.received
-	return os.RemoveAll(s.dir)
+	return errors.Join(s.pipe.Close(), <-s.received, os.RemoveAll(s.dir))
 }

@@ -215,10 +215,14 @@ func TestALargeCommitKeepsTheLeader(t *testing.T) {
 	late.Kill()
 	conn := leader.Connect(t)
 	conn.Exec("CREATE TABLE k (id int PRIMARY KEY, note text)")
-	conn.Exec("INSERT INTO k SELECT n, repeat(md5(n::text), 10) FROM generate_series(1, 100000) n")
+	var rows strings.Builder
+	for id := range 20000 {
+		fmt.Fprintf(&rows, "%d\t%s\n", id, strings.Repeat(fmt.Sprintf("%08d", id), 200))
+	}
+	conn.Copy("COPY k FROM STDIN", strings.NewReader(rows.String()))
 	must(t, late.Restart())
 	conn.Exec("UPDATE k SET note = note || '!' WHERE id % 2 = 0")
-	if got, want := c.agree("SELECT count(*), sum(length(note)) FROM k")[0], "100000|32050000"; got != want {
+	if got, want := c.agree("SELECT count(*), sum(length(note)) FROM k")[0], "20000|32010000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if strings.Contains(leader.Log(), "no longer leading") {

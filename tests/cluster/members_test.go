@@ -1,9 +1,12 @@
 package cluster
 
 import (
+	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,15 +18,21 @@ const installed = "installed a checkpoint"
 
 func TestAWipedNodeRejoinsWhileWritesGoOn(t *testing.T) {
 	t.Parallel()
-	c := plan(t, steady, "--raft-log-size", "8MB").start()
+	c := plan(t, steady, "--raft-log-size", "2MB").start()
 	leader := c.leader()
 	conn := leader.Connect(t)
-	conn.Exec("CREATE TABLE history (n bigint, x float8); CREATE TABLE t (number int)")
-	for range 10 {
-		conn.Exec("INSERT INTO history SELECT n, random() FROM generate_series(1, 1000000) n")
+	conn.Exec("CREATE TABLE history (n bigint); CREATE TABLE t (number int)")
+	var million []byte
+	random, sum := rand.New(rand.NewPCG(4, 4)), int64(0)
+	for range 1_000_000 {
+		n := random.Int64N(1 << 39)
+		million, sum = append(strconv.AppendInt(million, n, 10), '\n'), sum+n
 	}
-	// Random doubles hardly compress, so more than this has gone through the log.
-	if info, err := os.Stat(filepath.Join(leader.Dir, "raft", "log")); err != nil || info.Size() > 70<<20 {
+	for range 10 {
+		conn.Copy("COPY history FROM STDIN", bytes.NewReader(million))
+	}
+	// More than this has gone through the log, since random numbers do not compress.
+	if info, err := os.Stat(filepath.Join(leader.Dir, "raft", "log")); err != nil || info.Size() > 40<<20 {
 		t.Errorf("the log is not being shortened: %v, %v", info, err)
 	}
 	w := c.writers()
@@ -42,8 +51,8 @@ func TestAWipedNodeRejoinsWhileWritesGoOn(t *testing.T) {
 	w.resume()
 	must(t, leader.Restart())
 	w.check("t", 1)
-	if got, want := c.agree("SELECT count(*), sum(n), sum((x * 1000)::bigint * _offset) FROM history")[0], "10000000|5000005000000|"; !strings.HasPrefix(got, want) {
-		t.Errorf("got %s, want %s...", got, want)
+	if got, want := c.agree("SELECT count(*), sum(n) FROM history")[0], fmt.Sprint("10000000|", 10*sum); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
