@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"tocsin/tests/child"
 	"tocsin/tests/server"
 )
 
@@ -49,10 +48,21 @@ func plan(t *testing.T, flags ...string) *cluster {
 	return c
 }
 
+var portsTried atomic.Int64
+
+// freeAddress picks from below the ports that the system hands out, so that no
+// other program is given it while its node is starting or down.
 func freeAddress(t *testing.T) string {
-	port, err := child.FreePort()
-	must(t, err)
-	return fmt.Sprint("127.0.0.1:", port)
+	const first, ports = 20000, 12000
+	for range 1000 {
+		address := fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*499+portsTried.Add(1))%ports)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			must(t, listener.Close())
+			return address
+		}
+	}
+	t.Fatal("found no free port")
+	return ""
 }
 
 func must(t *testing.T, err error) {
