@@ -394,11 +394,6 @@ func (n *creation) takeOver(c *commit, s state, in *instance) error {
 			return err
 		}
 	}
-	if old.Expected != 0 && old.Expected != in.Expected && in.Expected != 0 {
-		if err := c.record(old, event{kind: retireEvent}); err != nil {
-			return err
-		}
-	}
 	c.forgetEngine(n.old)
 	if err := n.enter(c, in); err != nil {
 		return err

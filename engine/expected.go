@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/column"
 )
@@ -54,8 +55,31 @@ func (c *commit) announce(listings map[storage.ID]*listing) error {
 	return nil
 }
 
-// listExpected tells an engine all the keys of its table.
+// retireUnlisted retires the keys that an engine brought along, from a snapshot
+// file or its predecessor, and that its table lacks.
+func (c *commit) retireUnlisted(s state, in *instance, t *Table) error {
+	keys := in.core.(spec.Lister).Listed()
+	gone, places := keys.Empty(), column.Everything(len(keys.Columns)).Columns
+	for i := range keys.Len() {
+		_, row, err := s.Row(storage.RowKey(t.ID, keys, places, i))
+		if err != nil {
+			return err
+		}
+		if row == nil {
+			gone.AppendRange(keys, i, i+1)
+		}
+	}
+	if gone.Len() == 0 {
+		return nil
+	}
+	return c.record(in, event{kind: retireEvent, keys: gone})
+}
+
+// listExpected makes an engine expect exactly the keys of its table.
 func (c *commit) listExpected(s state, in *instance, t *Table) error {
+	if err := c.retireUnlisted(s, in, t); err != nil {
+		return err
+	}
 	scan, err := scanKeyed(s.Snapshot, t, column.Selection{Columns: t.Key}, nil)
 	if err != nil {
 		return err

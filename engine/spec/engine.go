@@ -89,6 +89,12 @@ type Holder interface {
 	Held() []*column.Batch
 }
 
+// Lister is an engine that takes expected keys.
+type Lister interface {
+	// Listed returns the keys that are listed, as Expect takes them.
+	Listed() *column.Batch
+}
+
 // Saver hands out a checkpoint in pieces, between other calls to the engine.
 type Saver interface {
 	// Next appends the next piece, of about size bytes, to b.

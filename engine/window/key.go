@@ -202,6 +202,17 @@ func (p *Pipeline) Expect(keys *column.Batch, list bool, now spec.Clock, out *sp
 	}
 }
 
+// Listed implements spec.Lister.
+func (p *Pipeline) Listed() *column.Batch {
+	keys := column.NewBatch(p.Table.Columns)
+	for _, slot := range p.Table.Ordered() {
+		if p.keys[slot].has(listed) {
+			p.Table.Append(keys.Columns, slot)
+		}
+	}
+	return keys
+}
+
 func (p *Pipeline) setListed(slot int32, list bool) {
 	k, d := &p.keys[slot], &p.details[slot]
 	if k.has(listed) == list {
