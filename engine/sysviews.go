@@ -54,6 +54,36 @@ func appendRow(rows *column.Batch, values ...any) {
 	}
 }
 
+// ReadSystemView visits the rows of tocsin.<name> as they are now. They have the
+// columns in SystemViews, and are valid during the visit.
+func (db *DB) ReadSystemView(ctx context.Context, name string, visit func(*column.Batch) error) error {
+	tx := db.Begin()
+	defer tx.Rollback()
+	reader, err := tx.Read()
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	view, err := reader.SystemView(name)
+	if err != nil {
+		return err
+	}
+	scan, err := view.Scan(ctx, column.Everything(len(view.Schema())))
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	for {
+		rows, err := scan.Next()
+		if rows == nil {
+			return err
+		}
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+}
+
 // SystemView returns tocsin.<name>.
 func (r *Reader) SystemView(name string) (column.Source, error) {
 	var fill func(context.Context, *column.Batch) error

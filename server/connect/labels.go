@@ -117,30 +117,14 @@ func collapse(text string) string { return strings.Join(strings.Fields(text), " 
 
 // eachFiring visits the firing alerts of the engines that write to the table.
 func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(labels map[string]string, since string)) error {
-	tx := db.Begin()
-	defer tx.Rollback()
-	reader, err := tx.Read()
-	if err != nil {
-		return err
+	const view = "active_alerts"
+	keys := keyColumns(db.Catalog(), s.table)
+	if len(keys) == 0 {
+		return nil
 	}
-	defer reader.Close()
-	keys := keyColumns(reader.Catalog(), s.table)
-	view, err := reader.SystemView("active_alerts")
-	if err != nil || len(keys) == 0 {
-		return err
-	}
-	scan, err := view.Scan(ctx, column.Everything(len(view.Schema())))
-	if err != nil {
-		return err
-	}
-	defer scan.Close()
-	for {
-		rows, err := scan.Next()
-		if rows == nil {
-			return err
-		}
+	return db.ReadSystemView(ctx, view, func(rows *column.Batch) error {
 		for i := range rows.Len() {
-			field := func(name string) []byte { return rows.Columns[view.Schema().Index(name)].Bytes(i) }
+			field := func(name string) []byte { return rows.Columns[engine.SystemViews[view].Index(name)].Bytes(i) }
 			columns, writes := keys[string(field("engine"))]
 			if !writes || len(columns) != len(s.keys) || string(field("state")) != "firing" {
 				continue
@@ -152,7 +136,8 @@ func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(la
 			values[s.metric] = string(field("metric"))
 			visit(s.labels(func(place int) string { return values[place] }), string(field("since")))
 		}
-	}
+		return nil
+	})
 }
 
 // keyColumns returns the keys of each engine that writes to output, as its source has them.

@@ -76,31 +76,12 @@ func (v views) Collect(out chan<- prometheus.Metric) {
 }
 
 func (f family) collect(ctx context.Context, db *engine.DB, out chan<- prometheus.Metric) error {
-	tx := db.Begin()
-	defer tx.Rollback()
-	reader, err := tx.Read()
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	source, err := reader.SystemView(f.view)
-	if err != nil {
-		return err
-	}
-	scan, err := source.Scan(ctx, column.Everything(len(source.Schema())))
-	if err != nil {
-		return err
-	}
-	defer scan.Close()
-	for {
-		rows, err := scan.Next()
-		if rows == nil {
-			return err
-		}
+	return db.ReadSystemView(ctx, f.view, func(rows *column.Batch) error {
 		for _, m := range f.metrics {
-			f.send(m, rows, rows.Columns[source.Schema().Index(m.column)], out)
+			f.send(m, rows, rows.Columns[engine.SystemViews[f.view].Index(m.column)], out)
 		}
-	}
+		return nil
+	})
 }
 
 func (f family) send(m metric, rows *column.Batch, values *column.Vector, out chan<- prometheus.Metric) {
