@@ -48,7 +48,9 @@ type stagedBlob struct {
 
 func (l *leader) execute(r *request) {
 	defer func() { l.members = append(l.members, r) }()
-	if r.err = r.ctx.Err(); r.err != nil {
+	r.running.Lock()
+	defer r.running.Unlock()
+	if r.err = r.ctx.Err(); r.err != nil || r.abandoned {
 		return
 	}
 	c := &l.commit

@@ -64,6 +64,22 @@ type request struct {
 	notices Notices
 	// after is work for the requester's goroutine once the change is durable.
 	after []func() Notices
+
+	// running is held while change runs, which it never does once abandoned is set.
+	running   sync.Mutex
+	abandoned bool
+}
+
+// abandon takes a request back when the disk has failed, so that its sender may
+// use what change refers to. A change that does not end soon is stuck on that disk for good.
+func (r *request) abandon() {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if r.running.TryLock() {
+			r.abandoned = true
+			r.running.Unlock()
+			return
+		}
+	}
 }
 
 // flight is a group on its way to the disk. One that only read has no pending.
@@ -212,6 +228,7 @@ func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, e
 			return nil, context.Cause(l.ended)
 		}
 	case <-l.db.Failed():
+		r.abandon()
 		return nil, l.db.Err()
 	}
 	if r.err != nil {
