@@ -75,6 +75,10 @@ func must(t *testing.T, err error) {
 func (c *cluster) add(name string, flags ...string) *node {
 	proxy, err := net.Listen("tcp", "127.0.0.1:0")
 	must(c.t, err)
+	return c.addAt(proxy, name, flags...)
+}
+
+func (c *cluster) addAt(proxy net.Listener, name string, flags ...string) *node {
 	c.t.Cleanup(func() { proxy.Close() })
 	n := &node{name: name, address: proxy.Addr().String(), port: freeAddress(c.t)}
 	n.options = server.Options{Dir: c.t.TempDir(), Listen: freeAddress(c.t), Flags: flags}

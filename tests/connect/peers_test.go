@@ -120,6 +120,10 @@ func (c *cutter) cut() {
 func relay(t *testing.T, to string) *cutter {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
+	return relayFrom(t, listener, to)
+}
+
+func relayFrom(t *testing.T, listener net.Listener, to string) *cutter {
 	c := &cutter{Listener: listener}
 	t.Cleanup(func() { c.Close(); c.cut() })
 	pass := func(to, from net.Conn) { _, _ = io.Copy(to, from); to.Close(); from.Close() }

@@ -3,10 +3,13 @@ package faults
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -154,6 +157,42 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	eventually(t, try)
 	conn.Expect("SELECT count(*), (SELECT count(*) FROM alerts) FROM beats", fmt.Sprint(beats, "|0"))
 	conn.Await("SELECT device FROM alerts", "1") // a real silence is still noticed
+}
+
+func TestASinkGoesOnAndKeepsItsPlaceOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	var delivered atomic.Int64
+	full := make(chan struct{})
+	pager := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		select {
+		case <-full:
+			delivered.Add(1)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(pager.Close)
+	disk := smallDisk(t)
+	s := server.Start(t, server.Options{Dir: filepath.Join(disk, "data")})
+	conn := s.Connect(t)
+	conn.Exec("CREATE TABLE alerts (n int); CREATE TABLE probe (n int); CREATE SINK pager ON alerts TO WEBHOOK WITH (timeout = '1 hour', url = '" + pager.URL + "')")
+	conn.Exec("INSERT INTO alerts VALUES (1), (2), (3)")
+	other := occupy(t, disk)
+	eventually(t, func() error {
+		if _, err := conn.Try("INSERT INTO probe VALUES (1)"); err == nil {
+			return errors.New("the server still takes writes")
+		}
+		return nil
+	})
+	close(full)
+	conn.Await("SELECT status, lag FROM tocsin.jobs", "running|0")
+
+	conn = s.Crash(t, 0)
+	must(t, os.Remove(other))
+	eventually(t, func() error { return execute(conn.Client, "INSERT INTO alerts VALUES (4)") })
+	conn.Await("SELECT status, lag FROM tocsin.jobs", "running|0")
+	if n := delivered.Load(); n != 4 {
+		t.Errorf("4 rows were delivered %d times in all", n)
+	}
 }
 
 func TestACopyLargerThanTheDiskGivesItsRoomBack(t *testing.T) {

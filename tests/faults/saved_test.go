@@ -1,9 +1,6 @@
 package faults
 
 import (
-	"archive/zip"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,17 +8,12 @@ import (
 	"testing"
 
 	"tocsin/tests/model"
+	"tocsin/tests/saved"
 	"tocsin/tests/server"
 )
 
-// Run go test ./tests/faults -run Earlier -regenerate after a change of format.
-// The archive of a released format is never written again: the next adds its own.
-var regenerate = flag.Bool("regenerate", false, "write "+savedArchive+" anew")
-
-const savedArchive = "testdata/format-1.zip"
-
 // A saved server is made by the scripts in testdata: objects.sql, a clean stop,
-// replayed.sql and a kill. later.sql is how its copies go on.
+// replayed.sql, a backup and a kill. later.sql is how its copies go on.
 func script(t *testing.T, conn *server.Conn, name string) {
 	text, err := os.ReadFile(filepath.Join("testdata", name+".sql"))
 	must(t, err)
@@ -64,26 +56,6 @@ func playEarlier(t *testing.T, s *server.Server, stop bool) {
 	conn.Await("SELECT lag FROM tocsin.jobs WHERE kind = 'handler'", "0")
 }
 
-func save(t *testing.T) {
-	dir := t.TempDir()
-	s := startIn(t, dir)
-	playEarlier(t, s, true)
-	s.Kill()
-	file, err := os.Create(savedArchive)
-	must(t, err)
-	archive := zip.NewWriter(file)
-	must(t, errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close()))
-}
-
-func unpack(t *testing.T) string {
-	archive, err := zip.OpenReader(savedArchive)
-	must(t, err)
-	defer archive.Close()
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, archive))
-	return dir
-}
-
 // savedAlerts returns the plant's alerts in the turns [from, to).
 func savedAlerts(from, to int) []string {
 	e, before := model.New(savedPlant()), 0
@@ -97,13 +69,22 @@ func savedAlerts(from, to int) []string {
 }
 
 func TestWhatAnEarlierVersionSaved(t *testing.T) {
-	if *regenerate {
-		save(t)
-	}
+	saved.Regenerate(t, func(t *testing.T, dir string) {
+		s := startIn(t, dir)
+		playEarlier(t, s, true)
+		s.Connect(t).Exec("BACKUP TO 'backup'")
+		s.Kill()
+	})
 	t.Parallel()
-	t.Run("the directory", openSavedDirectory)
+	t.Run("the directory", func(t *testing.T) { openSavedDirectory(t, saved.Unpack(t)) })
+	t.Run("the backup", func(t *testing.T) {
+		dir := saved.Unpack(t)
+		must(t, os.RemoveAll(filepath.Join(dir, "data")))
+		must(t, os.Rename(filepath.Join(dir, "backup"), filepath.Join(dir, "data")))
+		openSavedDirectory(t, dir)
+	})
 	t.Run("the snapshot", func(t *testing.T) {
-		dir, def := unpack(t), savedPlant()
+		dir, def := saved.Unpack(t), savedPlant()
 		must(t, os.RemoveAll(filepath.Join(dir, "data")))
 		conn := startIn(t, dir).Connect(t)
 		conn.Exec(def.TableSQL() + ";" + def.SQL())
@@ -112,14 +93,14 @@ func TestWhatAnEarlierVersionSaved(t *testing.T) {
 	})
 }
 
-func openSavedDirectory(t *testing.T) {
+func openSavedDirectory(t *testing.T, dir string) {
 	def := savedPlant()
 	goOn := func(conn *server.Conn) {
 		conn.Exec(def.InsertSQL(savedRows.rows(3)))
 		script(t, conn, "later")
 		conn.Await("SELECT lag FROM tocsin.jobs WHERE kind = 'handler'", "0")
 	}
-	s := startIn(t, unpack(t))
+	s := startIn(t, dir)
 	conn := s.Connect(t)
 	goOn(conn)
 

@@ -1,4 +1,5 @@
--- One of each kind of object and column. A semicolon at a line's end ends a transaction.
+-- One of each kind of column and object, but for the sources and sinks of tests/connect.
+-- A semicolon at a line's end ends a transaction.
 CREATE TABLE kinds (b bool, i2 int2, i4 int4, i8 int8, f4 float4, f8 float8, small numeric(6,2), large numeric(38,6), s text, v varchar(8),
   d date, t time, ts timestamp(3), tz timestamptz, u uuid, bytes bytea, j json, jb jsonb) WITH (retention = '36500 days', retention_bytes = '1GB');
 INSERT INTO kinds VALUES (true, -32768, 2147483647, -9223372036854775808, 1.5, 1e-300, 12.34, 12345678901234567890123456789012.345678,
@@ -20,7 +21,7 @@ INSERT INTO emptied VALUES (1), (2);
 TRUNCATE emptied;
 
 CREATE TABLE counts (n int);
-CREATE HANDLER copier ON counts AS $$ INSERT INTO handled SELECT n FROM msg $$;
+CREATE HANDLER copier ON counts WITH (batch_size = 1, throttle = '1s', time_zone = 'Europe/Berlin') AS $$ INSERT INTO handled SELECT n FROM msg $$;
 CREATE ANOMALY ENGINE gone ON counts INTO returned TIME n METRICS (cumsum(n) < 4)
   WITH (snapshot_dir = 'snapshots', snapshot_interval = 1000);
 INSERT INTO counts VALUES (1);
@@ -38,7 +39,3 @@ CREATE TIMESERIES ENGINE rollup ON sensor INTO statistics TIME ts KEY (device) W
 CREATE CROSSSECTION ENGINE fleet ON sensor INTO spread TIME ts KEY (device) METRICS (temperature - avg(temperature) AS distance);
 
 CREATE USER grafana PASSWORD 'chime' IN ROLE reader;
-
--- Nothing can listen on port 0, so these two keep trying and reach nobody.
-CREATE SOURCE meter INTO emptied FROM MQTT WITH (url = 'tcp://127.0.0.1:0', topic = 'plant/{n}');
-CREATE SINK pager ON returned TO WEBHOOK WITH (url = 'http://127.0.0.1:0/', offset = 0);
