@@ -155,7 +155,12 @@ func (q *queues[T]) move(slot, to int32) {
 		// Doubling leaves less garbage than append would, and no shelf needs more
 		// than a block for each slot. Slots may still be coming, though.
 		used := len(s.owners)
-		blocks := max(min(2*used, len(q.rings)), used+used/8+1)
+		wanted := 2 * used
+		// Small blocks that many slots have asked for, all soon will.
+		if s.size <= smallestBlock && 16*used >= len(q.rings) {
+			wanted = len(q.rings)
+		}
+		blocks := max(min(wanted, len(q.rings)), used+used/8+1)
 		s.items = append(make([]T, 0, blocks*s.size), s.items...)
 	}
 	s.items = s.items[:start+s.size]

@@ -219,21 +219,16 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 	seal := n > 0 && k.has(filled)
 	if seal {
 		k.flags &^= filled
-		if last := len(d.sealed) - 1; last >= 0 && d.sealed[last].first+d.sealed[last].count == d.open {
-			d.sealed[last].count++
-		} else {
-			d.sealed = append(d.sealed, run{d.open, 1})
-			p.loose += runBytes
-		}
+		p.loose += d.sealed.add(run{d.open, 1})
 	}
 	for ; n > 0; n, seal = n-1, false {
 		d.open++
 		var drop int32
-		if len(d.sealed) > 0 && uint64(d.open-d.sealed[0].first) > g.panes {
+		if !d.sealed.empty() && uint64(d.open-d.sealed.oldest().first) > g.panes {
 			drop = 1
-			p.dropPane(d)
+			p.loose += d.sealed.dropPane()
 		}
-		if len(d.sealed) == 0 {
+		if d.sealed.empty() {
 			p.crossGap(slot, n, drop)
 			return
 		}
@@ -247,20 +242,6 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 		}
 		d.lastEnd = g.end(d.open)
 		p.window(Closed, slot, d.lastEnd, seal, drop)
-	}
-}
-
-func (p *Pipeline) dropPane(d *detail) {
-	front := &d.sealed[0]
-	if front.first, front.count = front.first+1, front.count-1; front.count > 0 {
-		return
-	}
-	p.loose -= runBytes
-	// A short list moves down, and so keeps its memory.
-	if len(d.sealed) <= 8 {
-		d.sealed = append(d.sealed[:0], d.sealed[1:]...)
-	} else {
-		d.sealed = d.sealed[1:]
 	}
 }
 

@@ -140,24 +140,3 @@ func (g *grid) divide(t, phase int64) (quotient, remainder int64) {
 
 // end returns the end of a window that has been closed, so is within range.
 func (g *grid) end(window int64) int64 { return window*g.step + g.phase }
-
-// run is consecutive panes. A key's sealed panes, which are those that had rows,
-// are a list of runs: a steady key needs one, however long its window.
-type run struct{ first, count int64 }
-
-func countPanes(runs []run) (n int64) {
-	for _, r := range runs {
-		n += r.count
-	}
-	return n
-}
-
-// endsWith reports whether the panes of tail are the last ones of runs.
-func endsWith(runs, tail []run) bool {
-	if len(tail) == 0 || len(tail) > len(runs) {
-		return len(tail) == 0
-	}
-	runs = runs[len(runs)-len(tail):]
-	a, b := runs[0], tail[0]
-	return a.first+a.count == b.first+b.count && b.count <= a.count && slices.Equal(runs[1:], tail[1:])
-}

@@ -87,14 +87,12 @@ func (p *Pipeline) misfitsOf(d *detail) *misfits {
 type position struct {
 	// open is the open pane. Windows up to that number have been closed.
 	open   int64
-	sealed []run
+	sealed runs
 	// partial counts the coming windows that start before the key's rows do.
 	partial uint64
 	// lastEnd is the end of the window that its aggregates' last values are from.
 	lastEnd int64
 }
-
-const runBytes = 16
 
 // add makes the state of a key that the table has just been given.
 func (p *Pipeline) add(slot int32) int32 {
@@ -135,7 +133,7 @@ func (p *Pipeline) restart(slot int32) {
 }
 
 func (d *detail) size() int64 {
-	size := runBytes * int64(len(d.sealed))
+	size := d.sealed.size()
 	if d.misfits != nil {
 		size += misfitsBytes + 8*int64(len(d.misfits.refused))
 	}

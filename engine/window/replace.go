@@ -143,7 +143,7 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		return nothing
 	}
 	if nothing.from = plus(was.newest, 1); sameWindows {
-		nothing.panes = int32(countPanes(wasDetail.sealed))
+		nothing.panes = int32(wasDetail.sealed.panes())
 	}
 	mine := p.Table.find(old.Table.packed[slot])
 	if mine == NoSlot || !usable {
@@ -173,10 +173,10 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		return nothing
 	}
 	p.skip(mine, uint64(wasDetail.open-d.open))
-	switch missing := int32(countPanes(wasDetail.sealed) - countPanes(d.sealed)); {
-	case endsWith(wasDetail.sealed, d.sealed):
+	switch missing := int32(wasDetail.sealed.panes() - d.sealed.panes()); {
+	case wasDetail.sealed.endsWith(&d.sealed):
 		got.panes = missing
-	case endsWith(d.sealed, wasDetail.sealed):
+	case d.sealed.endsWith(&wasDetail.sealed):
 		p.step(mine, false, -missing, false)
 	default:
 		return nothing
@@ -231,7 +231,7 @@ func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, so
 func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refilled) {
 	for _, slot := range slots {
 		k, d := &old.keys[slot], &old.details[slot]
-		old.loose -= runBytes * int64(len(d.sealed))
+		old.loose -= d.sealed.size()
 		k.flags &^= onGrid
 		d.position, old.ready[slot] = position{}, false
 		if !p.grid.windowed() || sources[slot].slot == NoSlot {
@@ -240,6 +240,6 @@ func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refill
 		mine := sources[slot].slot
 		k.flags |= p.keys[mine].flags & onGrid
 		k.limit, d.position, old.ready[slot] = p.keys[mine].limit, p.details[mine].position, p.ready[mine]
-		old.loose += runBytes * int64(len(d.sealed))
+		old.loose += d.sealed.size()
 	}
 }

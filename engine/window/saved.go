@@ -81,8 +81,9 @@ func (s *saved) SaveKey(b []byte, slot int32) []byte {
 	for _, t := range times {
 		b = pack.Int(b, *t-k.newest)
 	}
-	b = pack.Len(b, len(d.sealed))
-	for _, r := range d.sealed {
+	sealed := d.sealed.appendAll(make([]run, 0, 4))
+	b = pack.Len(b, len(sealed))
+	for _, r := range sealed {
 		b = pack.Int(pack.Int(b, d.open-r.first), r.count)
 	}
 	b = pack.Len(b, len(strayed.refused))
@@ -121,8 +122,7 @@ func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 		*p.misfitsOf(d) = strayed
 	}
 	for range r.Len() {
-		d.sealed = append(d.sealed, run{first: d.open - r.Int(), count: r.Int()})
-		p.loose += runBytes
+		p.loose += d.sealed.add(run{first: d.open - r.Int(), count: r.Int()})
 	}
 	for range r.Len() {
 		p.refuse(d, mark(r.Int()))
