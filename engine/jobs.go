@@ -116,18 +116,37 @@ func (r *Run) Position() []byte { return r.position }
 // Offset is the next row of a handler or sink, as last committed.
 func (r *Run) Offset() int64 { return pack.NewReader(r.position).Int() }
 
-// Follow reads the job's stream from Offset on. Rows that were dropped before
-// the job could read them are reported, and passed over.
-func (r *Run) Follow() (*Follower, error) {
-	for from := r.Offset(); ; {
-		f, err := r.db.Follow(r.Job.Stream, from)
-		var lost *Overtaken
-		if !errors.As(err, &lost) {
+// Follow reads the job's stream from Offset on, passing over rows that were dropped.
+func (r *Run) Follow(ctx context.Context) (*Follower, error) {
+	for {
+		f, err := r.db.Follow(r.Job.Stream, r.Offset())
+		lost, overtaken := errors.AsType[*Overtaken](err)
+		if !overtaken {
 			return f, err
 		}
-		r.Report(err)
-		from = lost.Oldest
+		if err := r.PassOver(ctx, lost); err != nil {
+			return nil, err
+		}
 	}
+}
+
+// PassOver records, once, that rows were dropped before the job could read them.
+// The job must be done with all that came before them.
+func (r *Run) PassOver(ctx context.Context, lost *Overtaken) error {
+	r.Report(lost)
+	err := r.CommitOffset(ctx, lost.Oldest)
+	if err == nil {
+		r.Report(nil)
+	}
+	return err
+}
+
+// CommitOffset is SaveOffset in a transaction of its own.
+func (r *Run) CommitOffset(ctx context.Context, next int64) error {
+	tx := r.db.Begin()
+	r.SaveOffset(tx, next)
+	_, err := tx.Commit(ctx)
+	return err
 }
 
 // Save has tx commit a new position with its writes.

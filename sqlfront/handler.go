@@ -107,7 +107,7 @@ func (handlers) Check(job *engine.Job) error {
 // Run follows the stream from the offset that was last committed.
 func (r handlers) Run(ctx context.Context, run *engine.Run) error {
 	db := r.front.db
-	follower, err := run.Follow()
+	follower, err := run.Follow(ctx)
 	if err != nil {
 		return err
 	}
@@ -124,13 +124,13 @@ func (r handlers) Run(ctx context.Context, run *engine.Run) error {
 			}
 		}
 		if db.Catalog().Tables[run.Job.Stream] != follower.Table() {
-			if follower, err = run.Follow(); err != nil {
+			if follower, err = run.Follow(ctx); err != nil {
 				return err
 			}
 			h.session.msg.Columns = follower.Table().Schema()
 		}
 		var next int64
-		if next, backlog, err = h.read(follower, run); err != nil {
+		if next, backlog, err = h.read(ctx, follower, run); err != nil {
 			return err
 		}
 		if len(h.session.msg.Batches) == 0 {
@@ -170,17 +170,25 @@ func (h *handler) await(ctx context.Context, follower *engine.Follower, previous
 
 // read puts the waiting rows in msg, and returns the offset after them, and
 // whether some did not fit.
-func (h *handler) read(follower *engine.Follower, run *engine.Run) (next int64, backlog bool, _ error) {
+func (h *handler) read(ctx context.Context, follower *engine.Follower, run *engine.Run) (next int64, backlog bool, _ error) {
 	msg := h.session.msg
 	var size int
 	for waiting := max(follower.Waiting(), 1); waiting > 0; {
 		if size >= maxMsgBytes {
 			return next, true, nil
 		}
+		before := *follower
 		rows, first, err := follower.Poll()
-		if lost := (*engine.Overtaken)(nil); errors.As(err, &lost) {
-			run.Report(err)
-			continue
+		if lost, overtaken := errors.AsType[*engine.Overtaken](err); overtaken {
+			// The rows before the gap are handled first.
+			if len(msg.Batches) > 0 {
+				*follower = before
+				return next, true, nil
+			}
+			if err = run.PassOver(ctx, lost); err == nil {
+				continue
+			}
+			return next, false, err
 		}
 		if err != nil || rows == nil {
 			return next, false, err

@@ -102,7 +102,7 @@ func pausesBetween(least, most time.Duration) *backoff.ExponentialBackOff {
 
 // drain delivers the stream in order until ctx ends. It never passes over a row.
 func (j *job) drain(ctx context.Context, to receiver) error {
-	follower, err := j.run.Follow()
+	follower, err := j.run.Follow(ctx)
 	if err != nil {
 		return err
 	}
@@ -145,10 +145,9 @@ func (d *delivery) await(ctx context.Context) error {
 		return err
 	}
 	batch, first, err := d.follower.Poll()
-	if lost := new(engine.Overtaken); errors.As(err, &lost) {
-		d.report(err)
+	if lost, overtaken := errors.AsType[*engine.Overtaken](err); overtaken {
 		d.rows.offset = lost.Oldest
-		return nil
+		return d.run.PassOver(context.WithoutCancel(ctx), lost)
 	}
 	if batch != nil {
 		d.rows = backlog{columns: d.follower.Table().Columns, batch: batch, offset: first}
@@ -194,10 +193,7 @@ func (d *delivery) save(ctx context.Context) error {
 	if d.savedAt = time.Now(); d.rows.offset == d.run.Offset() {
 		return nil
 	}
-	tx := d.db.Begin()
-	d.run.SaveOffset(tx, d.rows.offset)
-	_, err := tx.Commit(ctx)
-	return err
+	return d.run.CommitOffset(ctx, d.rows.offset)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -89,3 +89,18 @@ func TestOvertakenHandlerGoesOn(t *testing.T) {
 	c.Await("SELECT id FROM o", "3", "4", "5")
 	c.Expect("SELECT errors, last_error LIKE '%0 to 1%' FROM tocsin.jobs", "1|t")
 }
+
+func TestLostRowsAreReportedOnce(t *testing.T) {
+	s := server.Start(t, server.Options{})
+	c := s.Connect(t)
+	c.Exec(`CREATE TABLE s (id int); CREATE TABLE o (id int);
+		CREATE HANDLER h ON s WITH (batch_size = 3) AS 'INSERT INTO o SELECT id FROM msg'`)
+	c.Exec("INSERT INTO s VALUES (1), (2)")
+	c.Exec("TRUNCATE s")
+	c = s.Crash(t, 0)
+	c.Await("SELECT status, errors, last_error LIKE '%0 to 1%' FROM tocsin.jobs", "running|1|t")
+	c = s.Crash(t, 0)
+	c.Exec("INSERT INTO s VALUES (3), (4), (5)")
+	c.Await("SELECT id FROM o", "3", "4", "5")
+	c.Expect("SELECT status, errors FROM tocsin.jobs", "running|0")
+}
