@@ -189,17 +189,16 @@ func (db *DB) Commits() <-chan struct{} {
 	return db.changed
 }
 
-// publish shows s to readers, and takes over the caller's hold on it.
-func (db *DB) publish(s state) {
+// replace shows s to readers, and takes over the caller's hold on it. It returns
+// a snapshot, or nil, that the caller must release instead.
+func (db *DB) replace(s state) *storage.Snapshot {
 	db.mu.Lock()
+	defer db.mu.Unlock()
 	if !db.closed {
 		db.current, s = s, db.current
 	}
 	db.wake()
-	db.mu.Unlock()
-	if s.Snapshot != nil {
-		s.Release()
-	}
+	return s.Snapshot
 }
 
 func (db *DB) wake() {
@@ -220,7 +219,9 @@ func (db *DB) follow(snapshot *storage.Snapshot) error {
 		snapshot.Release()
 		return err
 	}
-	db.publish(state{snapshot, catalog})
+	if old := db.replace(state{snapshot, catalog}); old != nil {
+		old.Release()
+	}
 	return nil
 }
 

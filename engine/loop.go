@@ -20,7 +20,8 @@ const (
 
 // leader is the commit loop. It runs requests in turn, commits those that were
 // waiting as one group, and goes on while a second goroutine awaits the sync,
-// publishes the new state and answers them.
+// publishes the new state and answers them. A small write that finds them idle
+// does the work of both itself.
 type leader struct {
 	db       *DB
 	log      storage.Log
@@ -28,9 +29,8 @@ type leader struct {
 	flights  chan flight
 	// airborne counts the flights that are not published yet.
 	airborne atomic.Int64
-	// cleared is signalled when none is left.
-	cleared chan struct{}
-	upkeep  upkeep
+	stirred  chan struct{}
+	upkeep   upkeep
 	// quit stops the ticker and upkeep, which background waits for.
 	quit       context.CancelFunc
 	background sync.WaitGroup
@@ -40,7 +40,15 @@ type leader struct {
 	// landed is closed when the last flight has been answered.
 	landed chan struct{}
 
-	// The rest belongs to the loop's goroutine.
+	// landing is held, in the order of the flights, by whoever awaits one.
+	landing sync.Mutex
+	// crash is why a flight has failed.
+	crash error
+	// superseded is a snapshot that a writer left for the next flight to release.
+	superseded *storage.Snapshot
+
+	// turn guards the rest.
+	turn      sync.Mutex
 	clock     runningClock
 	progress  progress
 	heartbeat int64
@@ -55,40 +63,6 @@ type leader struct {
 	scratch   []byte
 }
 
-// request is one change, and its answer.
-type request struct {
-	ctx     context.Context
-	change  func(*commit) error
-	done    chan struct{}
-	err     error
-	notices Notices
-	// after is work for the requester's goroutine once the change is durable.
-	after []func() Notices
-
-	// running is held while change runs, which it never does once abandoned is set.
-	running   sync.Mutex
-	abandoned bool
-}
-
-// abandon takes a request back when the disk has failed, so that its sender may
-// use what change refers to. A change that does not end soon is stuck on that disk for good.
-func (r *request) abandon() {
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if r.running.TryLock() {
-			r.abandoned = true
-			r.running.Unlock()
-			return
-		}
-	}
-}
-
-// flight is a group on its way to the disk. One that only read has no pending.
-type flight struct {
-	pending storage.Pending
-	catalog *Catalog
-	members []*request
-}
-
 // lead recovers the engines from the published state, and starts to take
 // writes, through log.
 func (db *DB) lead(log storage.Log) error {
@@ -99,7 +73,7 @@ func (db *DB) lead(log storage.Log) error {
 	defer s.Release()
 	l := &leader{
 		db: db, log: log, requests: make(chan *request, maxGroupRequests), flights: make(chan flight, maxFlights),
-		cleared: make(chan struct{}, 1), landed: make(chan struct{}),
+		stirred: make(chan struct{}, 1), landed: make(chan struct{}),
 		catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
 	}
 	l.upkeep.leader, l.upkeep.startedFull, l.commit.w = l, db.store.Room() != nil, db.store.NewWrite()
@@ -149,7 +123,7 @@ func (l *leader) start() {
 	var ctx context.Context
 	ctx, l.quit = context.WithCancel(l.ended)
 	go l.run()
-	go l.land()
+	go l.landAll()
 	if l.db.options.Clock == nil {
 		l.every(ctx, tickInterval, "timers", l.tick)
 		l.every(ctx, upkeepInterval, "merging and retention", func(ctx context.Context) error { return l.upkeep.round(ctx, false) })
@@ -204,151 +178,52 @@ func (l *leader) stop(cause error) {
 	}
 }
 
-func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, error) {
-	r := &request{ctx: ctx, change: change, done: make(chan struct{})}
-	select {
-	case l.requests <- r:
-	default:
-		select {
-		case l.requests <- r:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-l.ended.Done():
-			return nil, context.Cause(l.ended)
-		case <-l.db.Failed():
-			return nil, l.db.Err()
-		}
-	}
-	select {
-	case <-r.done:
-	case <-l.landed:
-		select {
-		case <-r.done:
-		default:
-			return nil, context.Cause(l.ended)
-		}
-	case <-l.db.Failed():
-		r.abandon()
-		return nil, l.db.Err()
-	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	for _, work := range r.after {
-		r.notices = append(r.notices, work()...)
-	}
-	return r.notices, nil
-}
-
+// run executes the requests in the queue, and the steps of checkpoints. A group
+// stays open while the disk is busy with an earlier one: it could not be synced sooner.
 func (l *leader) run() {
-	defer close(l.flights)
-	for l.ended.Err() == nil {
-		if l.flow.saving == 0 {
+	for saving := false; l.ended.Err() == nil; {
+		var first *request
+		if !saving {
 			select {
-			case r := <-l.requests:
-				l.execute(r)
+			case first = <-l.requests:
+			case <-l.stirred:
 			case <-l.ended.Done():
 			}
 		}
-		l.gather()
-		l.flush()
+		l.turn.Lock()
+		if first != nil {
+			l.execute(first)
+		}
+		for waiting := len(l.requests); waiting > 0 && !l.full() && l.ended.Err() == nil; waiting-- {
+			l.execute(<-l.requests)
+		}
+		if l.airborne.Load() == 0 || l.needsLoop() {
+			l.flush()
+		}
 		if l.flow.saving > 0 {
 			l.execute(&request{ctx: l.ended, change: (*commit).continueCheckpoints})
 			l.flush()
 		}
+		saving = l.flow.saving > 0
+		l.turn.Unlock()
 	}
-}
-
-// gather runs the requests that are waiting, and those that come while the disk
-// is busy with an earlier group: they could not be synced sooner.
-func (l *leader) gather() {
-	for waiting := len(l.requests); len(l.members) < maxGroupRequests && l.group.Size() < maxGroupBytes && l.ended.Err() == nil; waiting-- {
-		if waiting > 0 {
-			l.execute(<-l.requests)
-			continue
-		}
-		if l.airborne.Load() == 0 || l.flow.saving > 0 {
-			return
-		}
-		select {
-		case r := <-l.requests:
-			l.execute(r)
-		case <-l.cleared:
-		case <-l.ended.Done():
-		}
-	}
-}
-
-// flush commits the requests that have run since the last flush.
-func (l *leader) flush() {
-	f := flight{catalog: l.catalog, members: l.members}
-	if !l.group.Empty() {
-		l.progress.catalogVersion, l.progress.lastBlob = l.catalog.Version, l.db.store.LastBlob()
-		l.scratch = l.progress.append(l.scratch[:0])
-		l.group.PutProgress(databaseID, l.scratch)
-		l.heartbeat = l.progress.clock.Running + l.progress.clock.Down
-		f.pending = l.log.Commit(l.group)
-		l.group = l.db.store.NewWrite()
-	} else if len(f.members) == 0 {
-		return
-	}
-	l.members = nil
-	l.airborne.Add(1)
-	l.flights <- f
-}
-
-// settle waits until every earlier request is durable, and returns that state,
-// which the caller must release. The loop reads the store in no other way.
-func (l *leader) settle() (state, error) {
-	marker := &request{done: make(chan struct{})}
-	l.members = append(l.members, marker)
+	l.turn.Lock()
+	defer l.turn.Unlock()
 	l.flush()
-	select {
-	case <-marker.done:
-	case <-l.db.Failed():
-		return state{}, l.db.Err()
-	}
-	if marker.err != nil {
-		return state{}, marker.err
-	}
-	l.recent = recentRows{}
-	return l.db.acquire()
+	close(l.flights)
 }
 
-// land awaits the flights in order. After one has failed, so do all later ones.
-func (l *leader) land() {
-	defer close(l.landed)
-	var failure error
-	for f := range l.flights {
-		if f.pending != nil {
-			snapshot, err := f.pending()
-			switch {
-			case err == nil && failure == nil:
-				l.db.publish(state{snapshot, f.catalog})
-			case err == nil:
-				snapshot.Release()
-			case failure == nil:
-				failure = err
-				l.end(l.db.unsent(err))
-			}
-		}
-		if l.airborne.Add(-1) == 0 {
-			select {
-			case l.cleared <- struct{}{}:
-			default:
-			}
-		}
-		for _, r := range f.members {
-			if failure != nil {
-				r.err = failure
-			}
-			if r.done != nil {
-				close(r.done)
-			} else if r.err == nil {
-				for _, work := range r.after {
-					go work()
-				}
-			}
-		}
+func (l *leader) full() bool {
+	return len(l.members) >= maxGroupRequests || l.group.Size() >= maxGroupBytes
+}
+
+// needsLoop reports whether there is work that cannot wait for the disk to be idle.
+func (l *leader) needsLoop() bool { return l.full() || l.flow.saving > 0 }
+
+// stir has run look for work.
+func (l *leader) stir() {
+	select {
+	case l.stirred <- struct{}{}:
+	default:
 	}
 }

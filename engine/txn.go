@@ -232,7 +232,11 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	}
 	tx.streams = slices.DeleteFunc(tx.streams, func(w *streamWriter) bool { return w.rows == 0 })
 	streams, keyed, positions := tx.streams, tx.keyed, tx.positions
-	notices, err := tx.leader.do(ctx, func(c *commit) error {
+	do := tx.leader.doHere
+	if len(keyed.list) > 0 || slices.ContainsFunc(streams, func(w *streamWriter) bool { return len(w.entries) > 0 }) {
+		do = tx.leader.do
+	}
+	notices, err := do(ctx, func(c *commit) error {
 		// A sink that could not save its position would deliver the same rows again.
 		if err := c.db.store.Room(); err != nil && len(streams)+len(keyed.list) > 0 {
 			return err

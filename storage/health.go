@@ -84,6 +84,11 @@ func (h *health) watch(call func() error) error {
 	}
 }
 
+// insist is watch for a call whose error is fatal, as with guard.
+func (h *health) insist(call func() error) error {
+	return h.watch(func() error { return h.guard(call) })
+}
+
 // Infof implements pebble.Logger.
 func (h *health) Infof(format string, args ...any) { h.log.Debug(fmt.Sprintf(format, args...)) }
 

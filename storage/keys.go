@@ -11,6 +11,7 @@ const (
 	blockPrefix    = 'b' // first offset: an Entry
 	blobPrefix     = 'd' // blob id, piece: part of a staged block or checkpoint
 	eventPrefix    = 'e' // sequence number: something that happened to an engine
+	journalPrefix  = 'j' // the stamp of the last commit
 	rowPrefix      = 'k' // primary key: a row
 	objectPrefix   = 'o' // the owner's definition
 	progressPrefix = 'p' // a table's Extent, an engine's checkpoint, a job's position

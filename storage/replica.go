@@ -44,11 +44,7 @@ func (r Replica) Apply(write, position []byte) error {
 
 func (r Replica) apply(w *Write, write, position []byte) error {
 	if write != nil {
-		var changes pebble.Batch
-		if err := changes.SetRepr(write); err != nil {
-			return err
-		}
-		if err := w.batch.Apply(&changes, nil); err != nil {
+		if err := w.addBytes(write); err != nil {
 			return err
 		}
 	}

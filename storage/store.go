@@ -20,14 +20,16 @@ import (
 
 // Store is an open data directory. Its methods may be called concurrently.
 type Store struct {
-	fs      vfs.FS
-	dir     string
-	log     *slog.Logger
-	lock    *pebble.Lock
-	db      *pebble.DB
-	space   space
-	health  health
-	blobIDs atomic.Uint64
+	fs       vfs.FS
+	dir      string
+	log      *slog.Logger
+	lock     *pebble.Lock
+	db       *pebble.DB
+	space    space
+	health   health
+	unsynced unsynced
+	journal  journal
+	blobIDs  atomic.Uint64
 	// damaged says by id what is wrong with a blob, since Pebble spends seconds
 	// on each read of one, looking for a flipped bit.
 	damaged sync.Map
@@ -60,7 +62,8 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	}
 	s.lock = lock
 	s.space.init(fs, dir)
-	if err := s.health.watch(s.openPebble); err != nil {
+	s.journal.init(fs, fs.PathJoin(dir, storeName), s.space.memTable/journalShare)
+	if err := s.health.watch(s.recover); err != nil {
 		s.space.close()
 		_ = lock.Close()
 		return nil, fmt.Errorf("opening data directory %q: %w", dir, err)
@@ -68,10 +71,20 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 	return s, nil
 }
 
+func (s *Store) recover() error {
+	if err := s.openPebble(); err != nil {
+		return err
+	}
+	if err := s.replayJournal(); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	return nil
+}
+
 func (s *Store) openPebble() (err error) {
 	dir, flushAt := s.fs.PathJoin(s.dir, storeName), min(s.space.memTable, flushBytes)
 	options := &pebble.Options{
-		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health},
+		FS:                 vitalFS{s.fs, dir, &s.health},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		MemTableSize:       uint64(flushAt),
@@ -107,6 +120,9 @@ func (s *Store) Close() error {
 			}
 		}
 		if err := errors.Join(s.db.Flush(), s.db.Close()); err != nil {
+			return err
+		}
+		if err := s.journal.remove(); err != nil {
 			return err
 		}
 		// Pebble keeps its old logs for reuse, and deletes them when it opens.

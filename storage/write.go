@@ -24,6 +24,15 @@ func (w *Write) Reset() { w.batch.Reset() }
 // Add appends the changes of other.
 func (w *Write) Add(other *Write) { _ = w.batch.Apply(other.batch, nil) }
 
+// addBytes appends the changes that Bytes returned.
+func (w *Write) addBytes(b []byte) error {
+	var changes pebble.Batch
+	if err := changes.SetRepr(b); err != nil {
+		return err
+	}
+	return w.batch.Apply(&changes, nil)
+}
+
 func (w *Write) set(key, value []byte) { _ = w.batch.Set(key, value, nil) }
 
 func (w *Write) delete(key []byte) { _ = w.batch.Delete(key, nil) }

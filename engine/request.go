@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// request is one change, and its answer.
+type request struct {
+	ctx     context.Context
+	change  func(*commit) error
+	done    chan struct{}
+	err     error
+	notices Notices
+	// after is work for the requester's goroutine once the change is durable.
+	after []func() Notices
+
+	// running is held while change runs, which it never does once abandoned is set.
+	running   sync.Mutex
+	abandoned bool
+}
+
+// abandon takes a request back when the disk has failed, so that its sender may
+// use what change refers to. A change that does not end soon is stuck on that disk for good.
+func (r *request) abandon() {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if r.running.TryLock() {
+			r.abandoned = true
+			r.running.Unlock()
+			return
+		}
+	}
+}
+
+// do has the loop run a change, and returns once its writes are durable.
+func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, error) {
+	r := &request{ctx: ctx, change: change, done: make(chan struct{})}
+	select {
+	case l.requests <- r:
+	default:
+		select {
+		case l.requests <- r:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-l.ended.Done():
+			return nil, context.Cause(l.ended)
+		case <-l.db.Failed():
+			return nil, l.db.Err()
+		}
+	}
+	return l.await(r)
+}
+
+// doHere is do, but on the caller's goroutine if the turn is free: waking another
+// takes longer than a small change does. So change must not read the store, where
+// a failed disk could keep it for good.
+func (l *leader) doHere(ctx context.Context, change func(*commit) error) (Notices, error) {
+	if len(l.requests) > 0 || !l.turn.TryLock() {
+		return l.do(ctx, change)
+	}
+	if l.ended.Err() != nil || l.needsLoop() {
+		l.turn.Unlock()
+		return l.do(ctx, change)
+	}
+	r := &request{ctx: ctx, change: change, done: make(chan struct{})}
+	if l.execute(r); l.needsLoop() {
+		l.stir()
+	} else if l.airborne.Load() == 0 {
+		f, _ := l.launch()
+		l.landing.Lock()
+		l.turn.Unlock()
+		l.land(f, true)
+		return r.answer()
+	}
+	l.turn.Unlock()
+	return l.await(r)
+}
+
+func (l *leader) await(r *request) (Notices, error) {
+	select {
+	case <-r.done:
+	case <-l.landed:
+		select {
+		case <-r.done:
+		default:
+			return nil, context.Cause(l.ended)
+		}
+	case <-l.db.Failed():
+		r.abandon()
+		return nil, l.db.Err()
+	}
+	return r.answer()
+}
+
+func (r *request) answer() (Notices, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	for _, work := range r.after {
+		r.notices = append(r.notices, work()...)
+	}
+	return r.notices, nil
+}
