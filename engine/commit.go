@@ -24,7 +24,8 @@ type commit struct {
 	// failure is the first fault met where no error can be returned.
 	failure error
 
-	changed []changedExtent
+	// changed has the extents that the request has changed, as they were before.
+	changed []tableExtent
 	// begun lists the streams that the current transaction has written to.
 	begun []storage.ID
 	// touched lists the engines whose memory is ahead of the store until this
@@ -36,9 +37,13 @@ type commit struct {
 	rows   []writtenRow
 }
 
-type changedExtent struct {
-	table  storage.ID
-	before storage.Extent
+type tableExtent struct {
+	table storage.ID
+	storage.Extent
+}
+
+func indexOf(extents []tableExtent, table storage.ID) int {
+	return slices.IndexFunc(extents, func(e tableExtent) bool { return e.table == table })
 }
 
 type stagedBlob struct {
@@ -73,10 +78,12 @@ func (l *leader) execute(r *request) {
 		return
 	}
 	for _, e := range c.changed {
-		if c.catalog.tablesByID[e.table] != nil {
-			c.w.PutExtent(e.table, *l.extents[e.table])
-		} else {
+		if c.catalog.tablesByID[e.table] == nil {
 			delete(l.extents, e.table)
+		} else if i := indexOf(l.groupExtents, e.table); i >= 0 {
+			l.groupExtents[i].Extent = *l.extents[e.table]
+		} else {
+			l.groupExtents = append(l.groupExtents, tableExtent{e.table, *l.extents[e.table]})
 		}
 	}
 	for _, in := range c.touched {
@@ -117,7 +124,7 @@ func (c *commit) undo() {
 	l := c.leader
 	for _, e := range c.changed {
 		if l.catalog.tablesByID[e.table] != nil {
-			*l.extents[e.table] = e.before
+			*l.extents[e.table] = e.Extent
 		} else {
 			delete(l.extents, e.table)
 		}
@@ -168,8 +175,8 @@ func (c *commit) extent(table storage.ID) *storage.Extent {
 		e = new(storage.Extent)
 		c.extents[table] = e
 	}
-	if !slices.ContainsFunc(c.changed, func(e changedExtent) bool { return e.table == table }) {
-		c.changed = append(c.changed, changedExtent{table, *e})
+	if indexOf(c.changed, table) < 0 {
+		c.changed = append(c.changed, tableExtent{table, *e})
 	}
 	return e
 }

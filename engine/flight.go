@@ -1,6 +1,10 @@
 package engine
 
-import "tocsin/storage"
+import (
+	"runtime"
+
+	"tocsin/storage"
+)
 
 // flight is a group on its way to the disk. One that only read has no pending.
 type flight struct {
@@ -13,6 +17,12 @@ type flight struct {
 // any. The caller has the turn, and must see that the flight lands.
 func (l *leader) launch() (f flight, ok bool) {
 	f = flight{catalog: l.catalog, members: l.members}
+	for _, e := range l.groupExtents {
+		if l.catalog.tablesByID[e.table] != nil {
+			l.group.PutExtent(e.table, e.Extent)
+		}
+	}
+	l.groupExtents = l.groupExtents[:0]
 	if !l.group.Empty() {
 		l.progress.catalogVersion, l.progress.lastBlob = l.catalog.Version, l.db.store.LastBlob()
 		l.scratch = l.progress.append(l.scratch[:0])
@@ -92,9 +102,7 @@ func (l *leader) land(f flight, hurried bool) {
 	}
 	crash := l.crash
 	l.landing.Unlock()
-	if l.airborne.Add(-1) == 0 {
-		l.resume()
-	}
+	idle := l.airborne.Add(-1) == 0
 	for _, r := range f.members {
 		if crash != nil {
 			r.err = crash
@@ -106,6 +114,13 @@ func (l *leader) land(f flight, hurried bool) {
 				go work()
 			}
 		}
+	}
+	if idle {
+		// Writers that are answered first come back sooner, and so share more syncs.
+		if len(f.members) > 1 {
+			runtime.Gosched()
+		}
+		l.resume()
 	}
 }
 

@@ -57,10 +57,12 @@ type leader struct {
 	recent    recentRows
 	flow      flow
 	group     *storage.Write
-	members   []*request
-	commit    commit
-	packer    storage.Packer
-	scratch   []byte
+	// groupExtents are those that the group has changed, which it writes only once.
+	groupExtents []tableExtent
+	members      []*request
+	commit       commit
+	packer       storage.Packer
+	scratch      []byte
 }
 
 // lead recovers the engines from the published state, and starts to take

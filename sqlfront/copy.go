@@ -85,7 +85,7 @@ func (s *Session) planCopyIn(stmt *pg.CopyStmt) (*plan, error) {
 			return outcome{}, err
 		}
 		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.values.Zone, Default: s.fillDefault}
-		n, err := s.insertAll(ctx, t, copydata.NewDecoder(timedReader{ctx, data}, target, options))
+		n, err := s.insertAll(ctx, t, copydata.NewDecoder(timedReader{ctx, data}, target, options).Fill)
 		return affected("COPY", n), err
 	}
 	return pl, nil

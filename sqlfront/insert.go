@@ -16,15 +16,13 @@ import (
 const insertTag = "INSERT 0"
 
 // filler decodes rows straight into a batch of all a table's columns.
-type filler interface {
-	Fill(b *column.Batch) (more bool, err error)
-}
+type filler func(b *column.Batch) (more bool, err error)
 
 // insertAll hands the transaction each batch as it fills, and counts the rows.
-func (s *Session) insertAll(ctx context.Context, t *engine.Table, from filler) (n int64, err error) {
+func (s *Session) insertAll(ctx context.Context, t *engine.Table, fill filler) (n int64, err error) {
 	for more := true; more; {
 		b := s.txn.tx.NewBatch(t)
-		if more, err = from.Fill(b); err != nil {
+		if more, err = fill(b); err != nil {
 			return 0, err
 		}
 		if err := ctx.Err(); err != nil {
@@ -59,7 +57,7 @@ func (s *Session) planValues(stmt *parse.Insert, params []uint32) (*plan, error)
 		if err != nil {
 			return outcome{}, err
 		}
-		n, err := s.insertAll(ctx, t, rows)
+		n, err := s.insertAll(ctx, t, rows.Fill)
 		return affected(insertTag, n), err
 	}
 	return pl, nil

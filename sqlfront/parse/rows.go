@@ -64,15 +64,12 @@ func (in *Insert) places(table column.Schema) ([]int, error) {
 }
 
 // Open starts a run into a table with these columns.
-func (in *Insert) Open(table column.Schema, args Arguments) (*Rows, error) {
+func (in *Insert) Open(table column.Schema, args Arguments) (Rows, error) {
 	if in.Parameters > min(len(args.Values), len(args.Types)) {
-		return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", in.Parameters)
+		return Rows{}, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $%d", in.Parameters)
 	}
 	places, err := in.places(table)
-	if err != nil {
-		return nil, err
-	}
-	return &Rows{reader: in.reader(), table: table, places: places, args: args}, nil
+	return Rows{reader: in.reader(), table: table, places: places, args: args}, err
 }
 
 func (in *Insert) reader() cellReader {

@@ -19,6 +19,9 @@ const (
 func appendInts(b []byte, values []int64) []byte {
 	factor := commonFactor(values)
 	b = pack.Int(b, factor)
+	if len(values) == 1 { // as below, without clearing the arrays
+		return pack.Int(append(b, 0), values[0]/factor)
+	}
 	var scaled, deltas [runLength]int64
 	var previous int64
 	for run := range slices.Chunk(values, runLength) {
