@@ -35,6 +35,7 @@ type commit struct {
 	// staged lists the blobs to discard if the commit fails.
 	staged []stagedBlob
 	rows   []writtenRow
+	blocks []tableBlock
 }
 
 type tableExtent struct {
@@ -61,9 +62,10 @@ func (l *leader) execute(r *request) {
 	c := &l.commit
 	c.w.Reset()
 	clear(c.touched)
+	clear(c.blocks)
 	*c = commit{
 		leader: l, request: r, w: c.w, catalog: l.catalog,
-		changed: c.changed[:0], begun: c.begun[:0], touched: c.touched[:0],
+		changed: c.changed[:0], begun: c.begun[:0], touched: c.touched[:0], blocks: c.blocks[:0],
 	}
 	l.progress.clock = l.clock.advance(l.db.store.Room() == nil)
 	c.now = l.progress.clock
@@ -80,12 +82,11 @@ func (l *leader) execute(r *request) {
 	for _, e := range c.changed {
 		if c.catalog.tablesByID[e.table] == nil {
 			delete(l.extents, e.table)
-		} else if i := indexOf(l.groupExtents, e.table); i >= 0 {
-			l.groupExtents[i].Extent = *l.extents[e.table]
 		} else {
-			l.groupExtents = append(l.groupExtents, tableExtent{e.table, *l.extents[e.table]})
+			l.fresh.setExtent(e.table, *l.extents[e.table])
 		}
 	}
+	l.fresh.blocks = append(l.fresh.blocks, c.blocks...)
 	for _, in := range c.touched {
 		in.touched = false
 	}

@@ -67,12 +67,15 @@ type DB struct {
 	closed  bool
 	// changed, if not nil, is closed when current is replaced.
 	changed chan struct{}
+	// followed is set if anyone waited for the last commit.
+	followed atomic.Bool
 }
 
 // state is the database after one durable commit.
 type state struct {
 	*storage.Snapshot
 	catalog *Catalog
+	fresh   fresh
 }
 
 // Open opens or creates a database, and recovers its engines.
@@ -189,16 +192,18 @@ func (db *DB) Commits() <-chan struct{} {
 	return db.changed
 }
 
-// replace shows s to readers, and takes over the caller's hold on it. It returns
-// a snapshot, or nil, that the caller must release instead.
-func (db *DB) replace(s state) *storage.Snapshot {
+// replace shows s to readers, and takes over the caller's hold on it. It returns a
+// snapshot, or nil, that the caller must release instead, and whether it woke anyone.
+func (db *DB) replace(s state) (old *storage.Snapshot, woke bool) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if !db.closed {
 		db.current, s = s, db.current
 	}
+	woke = db.changed != nil
+	db.followed.Store(woke)
 	db.wake()
-	return s.Snapshot
+	return s.Snapshot, woke
 }
 
 func (db *DB) wake() {
@@ -219,7 +224,7 @@ func (db *DB) follow(snapshot *storage.Snapshot) error {
 		snapshot.Release()
 		return err
 	}
-	if old := db.replace(state{snapshot, catalog}); old != nil {
+	if old, _ := db.replace(state{Snapshot: snapshot, catalog: catalog}); old != nil {
 		old.Release()
 	}
 	return nil

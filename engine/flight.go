@@ -10,19 +10,20 @@ import (
 type flight struct {
 	pending storage.Pending
 	catalog *Catalog
+	fresh   fresh
 	members []*request
 }
 
 // launch commits the requests that have run since the last launch, if there are
 // any. The caller has the turn, and must see that the flight lands.
 func (l *leader) launch() (f flight, ok bool) {
-	f = flight{catalog: l.catalog, members: l.members}
-	for _, e := range l.groupExtents {
+	f = flight{catalog: l.catalog, fresh: l.fresh, members: l.members}
+	for _, e := range l.fresh.extents {
 		if l.catalog.tablesByID[e.table] != nil {
 			l.group.PutExtent(e.table, e.Extent)
 		}
 	}
-	l.groupExtents = l.groupExtents[:0]
+	l.fresh = fresh{}
 	if !l.group.Empty() {
 		l.progress.catalogVersion, l.progress.lastBlob = l.catalog.Version, l.db.store.LastBlob()
 		l.scratch = l.progress.append(l.scratch[:0])
@@ -85,11 +86,12 @@ func (l *leader) releaseSuperseded() {
 // After one flight has failed, so do all later ones.
 func (l *leader) land(f flight, hurried bool) {
 	l.releaseSuperseded()
+	var followed bool
 	if f.pending != nil {
 		snapshot, err := f.pending()
 		switch {
 		case err == nil && l.crash == nil:
-			l.superseded = l.db.replace(state{snapshot, f.catalog})
+			l.superseded, followed = l.db.replace(state{snapshot, f.catalog, f.fresh})
 		case err == nil:
 			snapshot.Release()
 		case l.crash == nil:
@@ -115,11 +117,12 @@ func (l *leader) land(f flight, hurried bool) {
 			}
 		}
 	}
+	// An alert is more urgent than the answer to its writer. And writers that are
+	// answered before the next sync starts come back sooner, and so share more syncs.
+	if hurried && followed || idle && len(f.members) > 1 {
+		runtime.Gosched()
+	}
 	if idle {
-		// Writers that are answered first come back sooner, and so share more syncs.
-		if len(f.members) > 1 {
-			runtime.Gosched()
-		}
 		l.resume()
 	}
 }

@@ -106,6 +106,9 @@ func (c *commit) publish(t *Table, e *storage.Entry, rows *column.Batch) error {
 	}
 	extent.Next, extent.Bytes = e.End(), extent.Bytes+e.Size()
 	c.w.PutEntry(t.ID, e)
+	if e.Blob.Size == 0 && len(c.blocks) < maxFreshBlocks && c.db.followed.Load() {
+		c.blocks = append(c.blocks, tableBlock{t.ID, *e})
+	}
 	for _, in := range c.flow.readers[t.ID] {
 		c.apply(in, rows, now)
 		c.failure = cmp.Or(c.failure, c.keepUp(in, rows.Len()))

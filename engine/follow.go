@@ -93,7 +93,7 @@ func (f *Follower) waiting() (int64, error) {
 		return 0, err
 	}
 	defer s.Release()
-	extent, err := s.Extent(f.table.ID)
+	extent, err := s.extent(f.table.ID)
 	return max(0, extent.Next-f.next), err
 }
 
@@ -123,22 +123,29 @@ func (f *Follower) Poll() (rows *column.Batch, first int64, err error) {
 		return nil, 0, err
 	}
 	defer s.Release()
-	if extent, err := s.Extent(f.table.ID); err != nil || f.next >= extent.Next {
+	extent, err := s.extent(f.table.ID)
+	if first = f.next; err != nil || first >= extent.Next {
 		return nil, 0, err
-	}
-	scan, err := scanStream(s.Snapshot, f.table, column.Everything(len(f.table.Columns)), f.next)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer scan.Close()
-	if first = f.next; scan.next > first {
-		f.next = scan.next
+	} else if first < extent.First {
+		f.next = extent.First
 		return nil, 0, errDropped(f.table, first, f.next)
 	}
-	if rows, err = scan.Next(); rows != nil {
+	if rows, err = s.freshRows(f.table, first); rows == nil && err == nil {
+		rows, err = s.storedRows(f.table, first)
+	}
+	if rows != nil {
 		f.next += int64(rows.Len())
 	}
 	return rows, first, err
+}
+
+func (s state) storedRows(t *Table, from int64) (*column.Batch, error) {
+	scan, err := scanStream(s.Snapshot, t, column.Everything(len(t.Columns)), from)
+	if err != nil {
+		return nil, err
+	}
+	defer scan.Close()
+	return scan.Next()
 }
 
 // Next is Poll, but waits for rows.

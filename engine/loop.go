@@ -57,12 +57,12 @@ type leader struct {
 	recent    recentRows
 	flow      flow
 	group     *storage.Write
-	// groupExtents are those that the group has changed, which it writes only once.
-	groupExtents []tableExtent
-	members      []*request
-	commit       commit
-	packer       storage.Packer
-	scratch      []byte
+	// fresh is the group's. Its extents are written only when it is launched.
+	fresh   fresh
+	members []*request
+	commit  commit
+	packer  storage.Packer
+	scratch []byte
 }
 
 // lead recovers the engines from the published state, and starts to take

@@ -25,6 +25,8 @@ type listener struct {
 	stream   string
 	follower *engine.Follower
 	stop     context.CancelFunc
+	// names is jsonNames of the stream's columns.
+	names [][]byte
 }
 
 // listenChange is a LISTEN, or without a follower an UNLISTEN. An empty stream
@@ -70,7 +72,7 @@ func (s *Session) applyListens(changes []listenChange) {
 			s.unlisten(c.stream)
 		} else if s.listeners[c.stream] == nil {
 			ctx, stop := context.WithCancel(context.Background())
-			l := &listener{c.stream, c.follower, stop}
+			l := &listener{stream: c.stream, follower: c.follower, stop: stop}
 			s.listeners[c.stream] = l
 			bell := *c.follower
 			s.pause.watchers.Go(func() { s.watch(ctx, l, bell) })
@@ -116,7 +118,7 @@ func (s *Session) watch(ctx context.Context, l *listener, bell engine.Follower) 
 // notify sends the rows that wait for a listener. If it cannot go on, it says
 // why and ends the listener.
 func (s *Session) notify(l *listener) {
-	var payload []byte
+	payload := make([]byte, 0, 512)
 	for sent := 0; sent < notifyRows; {
 		l.follower.Widen()
 		rows, first, err := l.follower.Poll()
@@ -131,9 +133,11 @@ func (s *Session) notify(l *listener) {
 			continue
 		}
 		if err == nil {
-			names := jsonNames(l.follower.Table().Columns)
+			if columns := l.follower.Table().Columns; len(l.names) != len(columns) {
+				l.names = jsonNames(columns)
+			}
 			for i := 0; i < rows.Len() && err == nil; i++ {
-				payload = appendJSONRow(payload[:0], names, rows, i, first, s.values.Zone)
+				payload = appendJSONRow(payload[:0], l.names, rows, i, first, s.values.Zone)
 				err = s.client.Notification(l.stream, payload)
 			}
 			sent += rows.Len()
