@@ -47,17 +47,11 @@ func (s state) freshRows(t *Table, from int64) (rows *column.Batch, err error) {
 			continue
 		}
 		if rows == nil {
-			unpacker = storage.NewUnpacker(&t.layout, column.Everything(len(t.Columns)).Columns)
+			rows, unpacker = column.NewBatch(t.Columns), storage.NewUnpacker(&t.layout, column.Everything(len(t.Columns)).Columns)
 		}
 		more, err := unpacker.Read(s.Snapshot, &b.Entry)
 		if err != nil {
 			return nil, err
-		}
-		if rows == nil {
-			if len(s.fresh.blocks) == i+1 {
-				return more, nil
-			}
-			rows = more.Empty()
 		}
 		if rows.AppendRange(more, 0, more.Len()); rows.Len() >= minScanRows || rows.Full() {
 			break

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	iofs "io/fs"
@@ -14,6 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tocsin/storage/sqlerr"
 )
 
 // The journal makes a small commit durable sooner than Pebble's log can: it is
@@ -180,7 +181,8 @@ func recordsAfter(last stamp, pages []byte) (records []record, err error) {
 	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.number, b.number) })
 	// A crash can tear only the last.
 	if n := len(records); n > 0 && records[n-1].number != last.number+uint64(n) {
-		return nil, errDamaged(fmt.Sprintf("%s lacks a commit that was acknowledged.", journalName))
+		return nil, sqlerr.New(sqlerr.DataCorrupted, "the file %s is damaged, and lacks a commit that was acknowledged", journalName).
+			WithHint("Restore the data from a backup. Or delete that file, to start without the last commits.")
 	}
 	return records, nil
 }
