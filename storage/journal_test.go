@@ -11,9 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"tocsin/storage/sqlerr"
 )
@@ -98,6 +101,28 @@ func TestEveryAcknowledgedCommitSurvivesAPowerCut(t *testing.T) {
 		disk = cut()
 		must(t, s.Close())
 	}
+}
+
+func TestRecordsAreKeptUntilPebbleHasSynced(t *testing.T) {
+	disk, want := smallDisk(vfs.NewCrashableMem()), ledger{}
+	var syncing sync.Mutex
+	s := openStore(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".log") {
+			syncing.Lock()
+			defer syncing.Unlock()
+		}
+		return nil
+	})), "data")
+	for id := range ID(3) {
+		await(t, s.Commit(want.write(s, id, 'x', 10)))
+	}
+	syncing.Lock()
+	large, small := s.Commit(ledger{}.write(s, 3, 'x', maxRecord)), s.Commit(ledger{}.write(s, 4, 'x', 10))
+	cut := disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(1, 1))})
+	syncing.Unlock()
+	await(t, large, small)
+	must(t, s.Close())
+	want.check(t, cut, "data")
 }
 
 // A copy of a running store's files lacks what Pebble has not yet written, as after a kill.
