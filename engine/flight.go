@@ -82,8 +82,9 @@ func (l *leader) releaseSuperseded() {
 	}
 }
 
-// land awaits a flight, publishes it, unlocks landing and answers the members.
-// After one flight has failed, so do all later ones.
+// land awaits a flight, publishes it, answers the members and unlocks landing.
+// After one flight has failed, so do all later ones. hurried says that the caller
+// has a client waiting, and so leaves the tidying to the next flight.
 func (l *leader) land(f flight, hurried bool) {
 	l.releaseSuperseded()
 	var followed bool
@@ -102,12 +103,10 @@ func (l *leader) land(f flight, hurried bool) {
 	if !hurried {
 		l.releaseSuperseded()
 	}
-	crash := l.crash
-	l.landing.Unlock()
 	idle := l.airborne.Add(-1) == 0
 	for _, r := range f.members {
-		if crash != nil {
-			r.err = crash
+		if l.crash != nil {
+			r.err = l.crash
 		}
 		if r.done != nil {
 			close(r.done)
@@ -117,6 +116,8 @@ func (l *leader) land(f flight, hurried bool) {
 			}
 		}
 	}
+	// Not before the answers: landed may now be closed, which fails those still waiting.
+	l.landing.Unlock()
 	// An alert is more urgent than the answer to its writer. And writers that are
 	// answered before the next sync starts come back sooner, and so share more syncs.
 	if hurried && followed || idle && len(f.members) > 1 {

@@ -53,8 +53,8 @@ func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, e
 }
 
 // doHere is do, but on the caller's goroutine if the turn is free: waking another
-// takes longer than a small change does. So change must not read the store, where
-// a failed disk could keep it for good.
+// takes longer than a small change does. It is for changes that need not read the
+// store to succeed, since a caller that a failed disk holds there cannot be answered.
 func (l *leader) doHere(ctx context.Context, change func(*commit) error) (Notices, error) {
 	if len(l.requests) > 0 || !l.turn.TryLock() {
 		return l.do(ctx, change)

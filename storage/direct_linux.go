@@ -12,8 +12,7 @@ import (
 )
 
 // directFile overwrites pages durably through the kernel's asynchronous I/O,
-// one write at a time. No thread blocks on the disk: a goroutine waits for it as
-// it would for a socket.
+// one write at a time. A goroutine waits for the disk as it would for a socket.
 type directFile struct {
 	file    *os.File
 	context uintptr
@@ -49,8 +48,9 @@ type ioResult struct {
 	written, _ int64
 }
 
-// openDirect fails if the file system or the kernel has no such writes.
-func openDirect(path string) (_ *directFile, err error) {
+// openDirect tries out writing the file's first page, and fails if the file system
+// or the kernel has no such writes.
+func openDirect(path string, page []byte) (_ *directFile, err error) {
 	const opcodeWrite, flagBell = 1, 1
 	f := &directFile{}
 	if f.file, err = os.OpenFile(path, os.O_WRONLY|unix.O_DIRECT|unix.O_DSYNC, 0); err != nil {
@@ -71,6 +71,12 @@ func openDirect(path string) (_ *directFile, err error) {
 	}
 	f.request = ioRequest{opcode: opcodeWrite, fd: uint32(f.file.Fd()), flags: flagBell, bell: uint32(bell)}
 	f.requests[0] = &f.request
+	if err = f.start(page, 0); err == nil {
+		err = f.wait()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.close())
+	}
 	return f, nil
 }
 
@@ -78,7 +84,8 @@ func openDirect(path string) (_ *directFile, err error) {
 func (f *directFile) start(pages []byte, at int64) error {
 	f.request.buffer, f.request.size, f.request.offset = uint64(uintptr(unsafe.Pointer(&pages[0]))), uint64(len(pages)), at
 	// Telling Go's scheduler of the call would wake its monitor thread, so that is
-	// done only where the file system has been seen to block in it.
+	// done only where the file system has been seen to block in it. If it blocks
+	// unannounced, the next garbage collection stops the whole process until it returns.
 	started := time.Now()
 	var errno syscall.Errno
 	if f.blocks {

@@ -7,7 +7,7 @@ import "errors"
 // directFile exists only on Linux.
 type directFile struct{}
 
-func openDirect(string) (*directFile, error) { return nil, errors.ErrUnsupported }
+func openDirect(string, []byte) (*directFile, error) { return nil, errors.ErrUnsupported }
 
 func (*directFile) start([]byte, int64) error { return errors.ErrUnsupported }
 func (*directFile) wait() error               { return errors.ErrUnsupported }

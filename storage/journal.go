@@ -101,7 +101,7 @@ func (s *Store) openJournal() bool {
 	}
 	if j.file.Fd() != vfs.InvalidFd {
 		var err error
-		if j.direct, err = openDirect(j.path); err != nil {
+		if j.direct, err = openDirect(j.path, j.record[:pageSize]); err != nil {
 			s.log.Debug("the journal is written through the cache", "cause", err)
 		}
 	}

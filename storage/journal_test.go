@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -136,10 +135,7 @@ func TestDirectWritesAreReplayed(t *testing.T) {
 		must(t, os.CopyFS(killed, os.DirFS(dir)))
 		want.check(t, vfs.Default, killed)
 	}
-	if s.journal.direct == nil && runtime.GOOS == "linux" {
-		_, err := openDirect(s.journal.path)
-		t.Logf("the journal was written through the cache: %v", err)
-	}
+	t.Log("the writes were direct:", s.journal.direct != nil)
 	must(t, s.Close())
 	if _, err := os.Stat(s.journal.path); err == nil {
 		t.Error("a clean stop left the journal")

@@ -100,7 +100,7 @@ func pausesBetween(least, most time.Duration) *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: least, MaxInterval: most, Multiplier: 2, RandomizationFactor: 0.2}
 }
 
-// drain delivers the stream in order until ctx ends. It never passes over a row.
+// drain delivers the stream in order until ctx ends. It passes over no row that is stored.
 func (j *job) drain(ctx context.Context, to receiver) error {
 	follower, err := j.run.Follow(ctx)
 	if err != nil {
@@ -137,13 +137,10 @@ func (d *delivery) await(ctx context.Context) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	}
-	// A follower has the columns of when it began.
-	if t := d.db.Catalog().Tables[d.run.Job.Stream]; err == nil && t != nil && len(t.Columns) > len(d.follower.Table().Columns) {
-		d.follower, err = d.db.Follow(t.Name, d.follower.Offset())
-	}
 	if err != nil {
 		return err
 	}
+	d.follower.Widen()
 	batch, first, err := d.follower.Poll()
 	if lost, overtaken := errors.AsType[*engine.Overtaken](err); overtaken {
 		d.rows.offset = lost.Oldest

@@ -151,10 +151,25 @@ func (s *Server) Addr() string { return s.addr.String() }
 func (s *Server) DB() *engine.DB { return s.db }
 
 // Close ends every connection and closes the database. A second call does nothing.
-func (s *Server) Close() (err error) {
-	for _, undo := range slices.Backward(s.closers) {
-		err = errors.Join(err, undo())
-	}
+// If the disk fails it gives up, since that may hold a connection for good.
+func (s *Server) Close() error {
+	closers, closed := s.closers, make(chan error, 1)
 	s.closers = nil
-	return err
+	go func() {
+		var err error
+		for _, undo := range slices.Backward(closers) {
+			err = errors.Join(err, undo())
+		}
+		closed <- err
+	}()
+	var failed <-chan struct{}
+	if s.db != nil {
+		failed = s.db.Failed()
+	}
+	select {
+	case err := <-closed:
+		return err
+	case <-failed:
+		return s.db.Err()
+	}
 }
