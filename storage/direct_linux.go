@@ -94,21 +94,25 @@ func (f *directFile) start(pages []byte, at int64) error {
 		_, _, errno = unix.RawSyscall(unix.SYS_IO_SUBMIT, f.context, 1, uintptr(unsafe.Pointer(&f.requests)))
 	}
 	if f.blocks = time.Since(started) > slowSubmit; errno != 0 {
-		return errno
+		return f.failure(errno)
 	}
 	return nil
+}
+
+func (f *directFile) failure(cause error) error {
+	return &os.PathError{Op: "write", Path: f.file.Name(), Err: cause}
 }
 
 func (f *directFile) wait() error {
 	switch err := f.ringing.Read(f.collect); {
 	case err != nil:
-		return err
+		return f.failure(err)
 	case f.errno != 0:
-		return f.errno
+		return f.failure(f.errno)
 	case f.result.written < 0:
-		return syscall.Errno(-f.result.written)
+		return f.failure(syscall.Errno(-f.result.written))
 	case uint64(f.result.written) != f.request.size:
-		return io.ErrShortWrite
+		return f.failure(io.ErrShortWrite)
 	}
 	return nil
 }
