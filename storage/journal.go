@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	iofs "io/fs"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"unsafe"
@@ -94,37 +95,40 @@ func (s *Store) openJournal() bool {
 		return j.file != nil
 	}
 	s.space.spend(int(j.size))
-	if err := j.create(); err != nil {
+	if err := j.create(s.log); err != nil {
 		s.log.Warn("cannot make the journal; small commits will be slower", "error", errors.Join(err, j.remove()))
 		j.size = 0
 		return false
 	}
-	if j.file.Fd() != vfs.InvalidFd {
-		var err error
-		if j.direct, err = openDirect(j.path, j.record[:pageSize]); err != nil {
-			s.log.Debug("the journal is written through the cache", "cause", err)
-		}
-	}
 	return true
 }
 
-// create fills the file at once, since a write that makes it grow takes longer to sync.
-func (j *journal) create() error {
+func (j *journal) create(log *slog.Logger) error {
 	file, err := j.fs.Create(j.path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
 	pages := make([]byte, maxRecord+pageSize)
 	j.file, j.record = file, pages[-uintptr(unsafe.Pointer(&pages[0]))%pageSize:][:maxRecord]
+	if file.Fd() != vfs.InvalidFd { // it is on a real disk
+		if err := j.fill(); err != nil {
+			return err
+		}
+		if j.direct, err = openDirect(j.path, j.record[:pageSize]); err != nil {
+			log.Debug("the journal is written through the cache", "cause", err)
+		}
+	}
+	return syncDirectory(j.fs, j.fs.PathDir(j.path))
+}
+
+// fill gives the file its full size, since a write that makes it grow takes longer to sync.
+func (j *journal) fill() error {
 	for at := int64(0); at < j.size; at += maxRecord {
-		if _, err := file.WriteAt(j.record[:min(maxRecord, j.size-at)], at); err != nil {
+		if _, err := j.file.WriteAt(j.record[:min(maxRecord, j.size-at)], at); err != nil {
 			return err
 		}
 	}
-	if err := file.Sync(); err != nil {
-		return err
-	}
-	return syncDirectory(j.fs, j.fs.PathDir(j.path))
+	return j.file.Sync()
 }
 
 // start begins to write the commit that was stamped last.
