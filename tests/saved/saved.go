@@ -22,8 +22,8 @@ const archivePath = "testdata/format-1.zip"
 
 var regenerate = flag.Bool("regenerate", false, "write "+archivePath+" anew")
 
-// Regenerate, if the flag asks for it, has fill make the archive's contents in a
-// subtest. No server may be writing to dir when fill returns.
+// Regenerate has fill make the archive's contents in a subtest, if the flag asks
+// for that. No server may be writing to dir when fill returns.
 func Regenerate(t *testing.T, fill func(t *testing.T, dir string)) {
 	if !*regenerate {
 		return
