@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -17,6 +19,29 @@ import (
 // failures in a row, or while writes are stalled, the store gives up instead.
 const maxFlushErrors = 10
 
+// streak is a run of failures.
+type streak struct {
+	mu    sync.Mutex
+	count int
+	since time.Time
+}
+
+// hopeless adds a failure, and reports whether to give up.
+func (s *streak) hopeless(err error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.count++; s.count == 1 {
+		s.since = time.Now()
+	}
+	return s.count >= maxFlushErrors && (!errors.Is(err, syscall.ENOSPC) || time.Since(s.since) >= roomPatience)
+}
+
+func (s *streak) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count = 0
+}
+
 // health turns Pebble's ways of reporting a broken disk (a fatal log line, a
 // panic, endless retries) into one closed channel.
 type health struct {
@@ -25,7 +50,7 @@ type health struct {
 	failed chan struct{}
 	err    error
 
-	flushErrors, stallErrors atomic.Int32
+	flushErrors, stallErrors streak
 	stalled                  atomic.Bool
 	lastLogged, lastFault    atomic.Int64
 }
@@ -122,18 +147,18 @@ func (h *health) listener(makeRoom func()) *pebble.EventListener {
 		FlushEnd: func(info pebble.FlushInfo) {
 			// A flush that had nothing left to write is reported as an error too.
 			if info.Err == nil || strings.Contains(info.Err.Error(), "empty table") {
-				h.flushErrors.Store(0)
-			} else if h.flushErrors.Add(1) >= maxFlushErrors {
+				h.flushErrors.end()
+			} else if h.flushErrors.hopeless(info.Err) {
 				h.fail(info.Err)
 			}
 		},
 		WriteStallBegin: func(pebble.WriteStallBeginInfo) { h.stalled.Store(true) },
-		WriteStallEnd:   func() { h.stalled.Store(false); h.stallErrors.Store(0) },
+		WriteStallEnd:   func() { h.stalled.Store(false); h.stallErrors.end() },
 		BackgroundError: func(err error) {
 			makeRoom()
 			h.Errorf("%v", err)
 			h.lastFault.Store(time.Now().UnixNano())
-			if h.stalled.Load() && h.stallErrors.Add(1) >= maxFlushErrors {
+			if h.stalled.Load() && h.stallErrors.hopeless(err) {
 				h.fail(err)
 			}
 			if h.reason() != nil {

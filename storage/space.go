@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -21,6 +22,9 @@ const (
 	ballastMemTables = 3
 	ballastLoan      = 2 * time.Second
 	ballastName      = "BALLAST"
+	// The last byte may be taken only for a moment, as by a compaction that is
+	// about to fail or to free its input. The store waits this long before it gives up.
+	roomPatience = 10 * time.Second
 )
 
 // space follows the room on the disk.
@@ -91,6 +95,37 @@ func (s *space) lend() {
 		_ = s.ballast.Close()
 	}
 	s.ballast, s.size, s.held, s.lent = nil, 0, 0, time.Now()
+}
+
+// withRoom makes a call, and if that finds the disk full, gives up the ballast and
+// repeats it: at least once, and for as long as patience lasts.
+func (s *space) withRoom(patience time.Duration, call func() error) error {
+	err := call()
+	if !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	for started := time.Now(); ; time.Sleep(time.Millisecond) {
+		s.lend()
+		if err = call(); !errors.Is(err, syscall.ENOSPC) || time.Since(started) >= patience {
+			return err
+		}
+	}
+}
+
+// roomyFile is written withRoom. It is not synced so, since a sync that has failed may have lost data.
+type roomyFile struct {
+	vfs.File
+	space    *space
+	patience time.Duration
+}
+
+func (f roomyFile) Write(b []byte) (written int, err error) {
+	err = f.space.withRoom(f.patience, func() error {
+		n, err := f.File.Write(b[written:])
+		written += n
+		return err
+	})
+	return written, err
 }
 
 func (s *space) close() {

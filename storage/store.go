@@ -84,7 +84,7 @@ func (s *Store) recover() error {
 func (s *Store) openPebble() (err error) {
 	dir, flushAt := s.fs.PathJoin(s.dir, storeName), min(s.space.memTable, flushBytes)
 	options := &pebble.Options{
-		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health},
+		FS:                 vitalFS{&logFS{FS: s.fs}, dir, &s.health, &s.space},
 		Lock:               s.lock,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		MemTableSize:       uint64(flushAt),

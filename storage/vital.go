@@ -17,20 +17,22 @@ type vitalFS struct {
 	vfs.FS
 	dir    string
 	health *health
+	space  *space
 }
 
 // vital is true of the store's directory and all in it but tables, whose
 // writing Pebble retries. It is not true of a backup.
 func (fs vitalFS) vital(name string) bool {
-	return name == fs.dir || name == fs.PathJoin(fs.dir, fs.PathBase(name)) && !strings.HasSuffix(name, ".sst")
+	return name == fs.dir || fs.inside(name) && !strings.HasSuffix(name, ".sst")
 }
 
+func (fs vitalFS) inside(name string) bool { return name == fs.PathJoin(fs.dir, fs.PathBase(name)) }
+
 func (fs vitalFS) Rename(old, name string) error {
-	err := fs.FS.Rename(old, name)
-	if fs.vital(name) {
-		return fs.health.halt(err)
+	if !fs.vital(name) {
+		return fs.FS.Rename(old, name)
 	}
-	return err
+	return fs.health.halt(fs.space.withRoom(roomPatience, func() error { return fs.FS.Rename(old, name) }))
 }
 
 func (fs vitalFS) List(dir string) ([]string, error) {
@@ -41,11 +43,16 @@ func (fs vitalFS) List(dir string) ([]string, error) {
 	return names, err
 }
 
-func (fs vitalFS) wrap(name string, file vfs.File, err error) (vfs.File, error) {
-	if !fs.vital(name) {
-		return file, err
+func (fs vitalFS) open(name string, open func() (vfs.File, error)) (file vfs.File, err error) {
+	if fs.vital(name) {
+		err = fs.space.withRoom(roomPatience, func() error { file, err = open(); return err })
+		return vitalFile{roomyFile{file, fs.space, roomPatience}, fs.health}, fs.health.halt(err)
 	}
-	return vitalFile{file, fs.health}, fs.health.halt(err)
+	// A table does not wait: failing, it gives back the room that the others need.
+	if file, err = open(); err == nil && fs.inside(name) {
+		file = roomyFile{file, fs.space, 0}
+	}
+	return file, err
 }
 
 func (fs vitalFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
@@ -57,18 +64,15 @@ func (fs vitalFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if fs.vital(name) && strings.HasPrefix(fs.PathBase(name), "marker.") {
 		_ = fs.health.halt(syncDirectory(fs.FS, fs.dir))
 	}
-	file, err := fs.FS.Create(name, category)
-	return fs.wrap(name, file, err)
+	return fs.open(name, func() (vfs.File, error) { return fs.FS.Create(name, category) })
 }
 
 func (fs vitalFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	file, err := fs.FS.ReuseForWrite(old, name, category)
-	return fs.wrap(name, file, err)
+	return fs.open(name, func() (vfs.File, error) { return fs.FS.ReuseForWrite(old, name, category) })
 }
 
 func (fs vitalFS) OpenDir(name string) (vfs.File, error) {
-	file, err := fs.FS.OpenDir(name)
-	return fs.wrap(name, file, err)
+	return fs.open(name, func() (vfs.File, error) { return fs.FS.OpenDir(name) })
 }
 
 func (fs vitalFS) Unwrap() vfs.FS { return fs.FS }

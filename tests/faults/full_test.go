@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"tocsin/tests/child"
 	"tocsin/tests/server"
 )
@@ -157,6 +159,58 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	eventually(t, try)
 	conn.Expect("SELECT count(*), (SELECT count(*) FROM alerts) FROM beats", fmt.Sprint(beats, "|0"))
 	conn.Await("SELECT device FROM alerts", "1") // a real silence is still noticed
+}
+
+// It takes the ballast too, as soon as the server gives that up.
+func TestTheLastByteGoesInTheMidstOfWrites(t *testing.T) {
+	t.Parallel()
+	disk := smallDisk(t)
+	s := server.Start(t, server.Options{Dir: filepath.Join(disk, "data")})
+	conn := s.Connect(t)
+	conn.Exec("CREATE TABLE hog " + noiseColumns + " WITH (retention_bytes = '8MB')")
+	var count atomic.Int64
+	var stop atomic.Bool
+	ended := make(chan error, 1)
+	go func() {
+		const each = noiseStep / 8
+		for !stop.Load() {
+			err := copyIn(conn.Client, "hog", noise(int(count.Load()), each))
+			if e, ok := errors.AsType[*pgconn.PgError](err); err == nil {
+				count.Add(each)
+			} else if !ok || e.Code != "53100" {
+				ended <- err
+				return
+			}
+		}
+		ended <- nil
+	}()
+	writes := func() {
+		want := count.Load() + noiseStep
+		eventually(t, func() error {
+			if len(ended) > 0 {
+				t.Fatal(<-ended)
+			} else if count.Load() < want {
+				return errors.New("writes have not resumed")
+			}
+			return nil
+		})
+	}
+	for range 10 {
+		writes()
+		var others []string
+		for range 30 {
+			others = append(others, occupy(t, disk))
+			time.Sleep(10 * time.Millisecond)
+		}
+		for _, other := range others {
+			must(t, os.Remove(other))
+		}
+	}
+	writes()
+	stop.Store(true)
+	must(t, <-ended)
+	conn = s.Crash(t, 0)
+	conn.Expect("SELECT max(n) + 1, max(n) + 1 - min(n) = count(*), bool_and(n = _offset) FROM hog", fmt.Sprint(count.Load(), "|t|t"))
 }
 
 func TestASinkGoesOnAndKeepsItsPlaceOnAFullDisk(t *testing.T) {
