@@ -14,7 +14,10 @@ import (
 	"tocsin/engine"
 )
 
-const faultsPerPlant = 8
+const (
+	powerCuts      = 2000
+	faultsPerPlant = 8
+)
 
 // tally counts faults by what the database was doing.
 type tally struct {
@@ -122,7 +125,7 @@ func endureAll(t *testing.T, total int, faults ...fault) map[string]int {
 }
 
 func TestPowerCutsLoseNothing(t *testing.T) {
-	struck := endureAll(t, 2000, powerCut)
+	struck := endureAll(t, powerCuts, powerCut)
 	for _, phase := range []string{"recovery", "writes and checkpoints", "staged writes", "merges and retention", "DDL", "clean stop"} {
 		if struck[phase] == 0 {
 			t.Errorf("no cut fell in %s", phase)
@@ -135,7 +138,11 @@ func TestDiskErrorsLoseNothing(t *testing.T) {
 }
 
 func TestDroppingTheSyncIsFound(t *testing.T) {
-	err := endure(0, []fault{powerCut}, true, &tally{})
+	// Goroutines decide where a cut falls, so the few of one seed may all miss.
+	var err error
+	for seed := 0; seed < powerCuts/faultsPerPlant && err == nil; seed++ {
+		err = endure(uint64(seed), []fault{powerCut}, true, &tally{})
+	}
 	if err == nil || !errors.As(err, &broken{}) && !strings.Contains(err.Error(), "does not exist") {
 		t.Fatalf("with no sync of the log, the check found %v", err)
 	}
