@@ -61,6 +61,8 @@ type runningClock struct {
 	started       time.Time
 	elapsed       time.Duration
 	running, down time.Duration
+	// paused is the running time that has passed in the course of a long commit.
+	paused time.Duration
 }
 
 // resume goes on from the clock of the last commit. All since was an outage.
@@ -82,14 +84,18 @@ func (c *runningClock) read() (time.Time, time.Duration) {
 }
 
 // advance returns the time, in whole milliseconds so that it compresses well.
-func (c *runningClock) advance(writable bool) spec.Clock {
+// A write that overtakes a long commit does not end the pause, since others still wait.
+func (c *runningClock) advance(writable, overtaking bool) spec.Clock {
 	wall, elapsed := c.read()
 	passed := elapsed - c.elapsed
 	ran := passed
 	if !writable {
 		ran = 0
 	} else if c.manual == nil {
-		ran = min(passed, maxPause)
+		ran = min(passed, maxPause-c.paused)
+	}
+	if c.paused += ran; !overtaking {
+		c.paused = 0
 	}
 	c.elapsed, c.running, c.down = elapsed, c.running+ran, c.down+passed-ran
 	return spec.Clock{Wall: wall.UnixMilli() * 1000, Running: c.running.Milliseconds() * 1000, Down: c.down.Milliseconds() * 1000}

@@ -36,6 +36,8 @@ type commit struct {
 	staged []stagedBlob
 	rows   []writtenRow
 	blocks []tableBlock
+	// blocked has the tables whose writers cannot overtake this commit, once one has asked.
+	blocked map[storage.ID]bool
 }
 
 type tableExtent struct {
@@ -59,7 +61,7 @@ func (l *leader) execute(r *request) {
 	if r.err = r.ctx.Err(); r.err != nil || r.abandoned {
 		return
 	}
-	c := &l.commit
+	c := l.commit
 	c.w.Reset()
 	clear(c.touched)
 	clear(c.blocks)
@@ -67,7 +69,7 @@ func (l *leader) execute(r *request) {
 		leader: l, request: r, w: c.w, catalog: l.catalog,
 		changed: c.changed[:0], begun: c.begun[:0], touched: c.touched[:0], blocks: c.blocks[:0],
 	}
-	l.progress.clock = l.clock.advance(l.db.store.Room() == nil)
+	l.progress.clock = l.clock.advance(l.db.store.Room() == nil, l.overtaking())
 	c.now = l.progress.clock
 	r.err = l.db.protect(func() error {
 		if err := r.change(c); err != nil {

@@ -60,8 +60,10 @@ func (c *commit) announce(listings map[storage.ID]*listing) error {
 func (c *commit) retireUnlisted(s state, in *instance, t *Table) error {
 	keys := in.core.(spec.Lister).Listed()
 	gone, places := keys.Empty(), column.Everything(len(keys.Columns)).Columns
+	var finder storage.RowFinder
+	defer finder.Close()
 	for i := range keys.Len() {
-		_, row, err := s.Row(storage.RowKey(t.ID, keys, places, i))
+		_, row, err := finder.Find(s.Snapshot, storage.RowKey(t.ID, keys, places, i))
 		if err != nil {
 			return err
 		}

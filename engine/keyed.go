@@ -45,6 +45,8 @@ type keyedChanges struct {
 	list   []rowChange
 	latest map[string]int
 	size   int64
+	// tables has at least those of the list.
+	tables []storage.ID
 }
 
 func (k *keyedChanges) truncate(n int) {
@@ -102,6 +104,11 @@ func (tx *Txn) change(t *Table, rows *column.Batch, kind changeKind) error {
 	if k.latest == nil {
 		k.latest = map[string]int{}
 	}
+	if !slices.Contains(k.tables, t.ID) {
+		k.tables = append(k.tables, t.ID)
+	}
+	var finder storage.RowFinder
+	defer finder.Close()
 	for i := range rows.Len() {
 		change := rowChange{table: t, key: storage.RowKey(t.ID, rows, t.Key, i), previous: -1}
 		var held storage.Row
@@ -113,7 +120,7 @@ func (tx *Txn) change(t *Table, rows *column.Batch, kind changeKind) error {
 			if err != nil {
 				return err
 			}
-			if change.seen, held, err = s.Row(change.key); err != nil {
+			if change.seen, held, err = finder.Find(s.Snapshot, change.key); err != nil {
 				return err
 			}
 			change.guarded, change.inserted = true, kind == insertRow
@@ -153,12 +160,14 @@ func (tx *Txn) Lookup(t *Table, rows *column.Batch) (held *column.Batch, found [
 		return nil, nil, err
 	}
 	held, found = column.NewBatch(t.Columns), make([]bool, rows.Len())
+	var finder storage.RowFinder
+	defer finder.Close()
 	for i := range found {
 		key := storage.RowKey(t.ID, rows, t.Key, i)
 		var row storage.Row
 		if place, ok := tx.keyed.latest[key]; ok {
 			row = tx.keyed.list[place].row
-		} else if _, row, err = s.Row(key); err != nil {
+		} else if _, row, err = finder.Find(s.Snapshot, key); err != nil {
 			return nil, nil, err
 		}
 		if found[i] = row != nil; !found[i] {
@@ -225,8 +234,17 @@ func (c *commit) changeRows(k *keyedChanges) error {
 	}
 	defer s.Release()
 	c.progress.rowVersion++
-	listings := c.listings()
+	// The commits that overtake this one may move on to a later state.
+	version, recent, listings := c.progress.rowVersion, c.recent.rows, c.listings()
+	var finder storage.RowFinder
+	defer finder.Close()
 	for i, change := range k.list {
+		if i > 0 && i%column.BatchRows == 0 {
+			if err := c.ctx().Err(); err != nil {
+				return err
+			}
+			c.makeWay()
+		}
 		if latest, ok := k.latest[change.key]; !ok || latest != i {
 			continue
 		}
@@ -234,16 +252,16 @@ func (c *commit) changeRows(k *keyedChanges) error {
 		if err != nil {
 			return err
 		}
-		held, ok := c.recent.rows[change.key]
+		held, ok := recent[change.key]
 		if !ok {
-			if held.version, held.row, err = s.Row(change.key); err != nil {
+			if held.version, held.row, err = finder.Find(s.Snapshot, change.key); err != nil {
 				return err
 			}
 		}
 		if change.guarded && held.version != change.seen {
 			return errConflict(t, change)
 		}
-		written := writtenRow{change.key, c.progress.rowVersion, change.row}
+		written := writtenRow{change.key, version, change.row}
 		if change.row == nil {
 			written.version = 0
 		}

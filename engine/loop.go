@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,7 +61,11 @@ type leader struct {
 	// fresh is the group's. Its extents are written only when it is launched.
 	fresh   fresh
 	members []*request
-	commit  commit
+	// passed are the requests that a long commit took from the queue, and did not run.
+	passed []*request
+	// commit is the one that is running: the first of commits, or the second while that makes way.
+	commit  *commit
+	commits [2]commit
 	packer  storage.Packer
 	scratch []byte
 }
@@ -78,7 +83,8 @@ func (db *DB) lead(log storage.Log) error {
 		stirred: make(chan struct{}, 1), landed: make(chan struct{}),
 		catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
 	}
-	l.upkeep.leader, l.upkeep.startedFull, l.commit.w = l, db.store.Room() != nil, db.store.NewWrite()
+	l.upkeep.leader, l.upkeep.startedFull = l, db.store.Room() != nil
+	l.commit, l.commits[0].w, l.commits[1].w = &l.commits[0], db.store.NewWrite(), db.store.NewWrite()
 	if l.progress, err = readProgress(s.Snapshot); err != nil {
 		return err
 	}
@@ -183,9 +189,9 @@ func (l *leader) stop(cause error) {
 // run executes the requests in the queue, and the steps of checkpoints. A group
 // stays open while the disk is busy with an earlier one: it could not be synced sooner.
 func (l *leader) run() {
-	for saving := false; l.ended.Err() == nil; {
+	for busy := false; l.ended.Err() == nil; {
 		var first *request
-		if !saving {
+		if !busy {
 			select {
 			case first = <-l.requests:
 			case <-l.stirred:
@@ -196,8 +202,8 @@ func (l *leader) run() {
 		if first != nil {
 			l.execute(first)
 		}
-		for waiting := len(l.requests); waiting > 0 && !l.full() && l.ended.Err() == nil; waiting-- {
-			l.execute(<-l.requests)
+		for waiting := l.waiting(); min(waiting, l.waiting()) > 0 && !l.full() && l.ended.Err() == nil; waiting-- {
+			l.execute(l.next())
 		}
 		if l.airborne.Load() == 0 || l.needsLoop() {
 			l.flush()
@@ -206,13 +212,25 @@ func (l *leader) run() {
 			l.execute(&request{ctx: l.ended, change: (*commit).continueCheckpoints})
 			l.flush()
 		}
-		saving = l.flow.saving > 0
+		busy = l.flow.saving > 0 || len(l.passed) > 0
 		l.turn.Unlock()
 	}
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	l.flush()
 	close(l.flights)
+}
+
+func (l *leader) waiting() int { return len(l.passed) + len(l.requests) }
+
+// next takes the oldest of the requests that are waiting.
+func (l *leader) next() *request {
+	if len(l.passed) == 0 {
+		return <-l.requests
+	}
+	r := l.passed[0]
+	l.passed = slices.Delete(l.passed, 0, 1)
+	return r
 }
 
 func (l *leader) full() bool {

@@ -4,12 +4,18 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"tocsin/storage"
 )
 
 // request is one change, and its answer.
 type request struct {
-	ctx     context.Context
-	change  func(*commit) error
+	ctx    context.Context
+	change func(*commit) error
+	// tables are those that a transaction writes to. If it is small, it may overtake a long one.
+	tables []storage.ID
+	small  bool
+
 	done    chan struct{}
 	err     error
 	notices Notices
@@ -35,14 +41,21 @@ func (r *request) abandon() {
 
 // do has the loop run a change, and returns once its writes are durable.
 func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, error) {
-	r := &request{ctx: ctx, change: change, done: make(chan struct{})}
+	return l.queue(newRequest(ctx, change))
+}
+
+func newRequest(ctx context.Context, change func(*commit) error) *request {
+	return &request{ctx: ctx, change: change, done: make(chan struct{})}
+}
+
+func (l *leader) queue(r *request) (Notices, error) {
 	select {
 	case l.requests <- r:
 	default:
 		select {
 		case l.requests <- r:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		case <-r.ctx.Done():
+			return nil, r.ctx.Err()
 		case <-l.ended.Done():
 			return nil, context.Cause(l.ended)
 		case <-l.db.Failed():
@@ -52,18 +65,17 @@ func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, e
 	return l.await(r)
 }
 
-// doHere is do, but on the caller's goroutine if the turn is free: waking another
+// runHere is queue, but on the caller's goroutine if the turn is free: waking another
 // takes longer than a small change does. It is for changes that need not read the
 // store to succeed, since a caller that a failed disk holds there cannot be answered.
-func (l *leader) doHere(ctx context.Context, change func(*commit) error) (Notices, error) {
+func (l *leader) runHere(r *request) (Notices, error) {
 	if len(l.requests) > 0 || !l.turn.TryLock() {
-		return l.do(ctx, change)
+		return l.queue(r)
 	}
-	if l.ended.Err() != nil || l.needsLoop() {
+	if l.ended.Err() != nil || l.needsLoop() || len(l.passed) > 0 {
 		l.turn.Unlock()
-		return l.do(ctx, change)
+		return l.queue(r)
 	}
-	r := &request{ctx: ctx, change: change, done: make(chan struct{})}
 	if l.execute(r); l.needsLoop() {
 		l.stir()
 	} else if l.airborne.Load() == 0 {

@@ -205,6 +205,7 @@ func (c *commit) appendStaged(t *Table, entries []storage.Entry) error {
 		if err := c.publish(t, &e, rows); err != nil {
 			return err
 		}
+		c.makeWay()
 	}
 	return nil
 }

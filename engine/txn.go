@@ -232,11 +232,7 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	}
 	tx.streams = slices.DeleteFunc(tx.streams, func(w *streamWriter) bool { return w.rows == 0 })
 	streams, keyed, positions := tx.streams, tx.keyed, tx.positions
-	do := tx.leader.doHere
-	if len(keyed.list) > 0 || slices.ContainsFunc(streams, func(w *streamWriter) bool { return len(w.entries) > 0 }) {
-		do = tx.leader.do
-	}
-	notices, err := do(ctx, func(c *commit) error {
+	notices, err := tx.submit(ctx, func(c *commit) error {
 		// A sink that could not save its position would deliver the same rows again.
 		if err := c.db.store.Room(); err != nil && len(streams)+len(keyed.list) > 0 {
 			return err
@@ -272,6 +268,19 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 		tx.streams = nil
 	}
 	return notices, err
+}
+
+// submit has the transaction's change run, in the quickest way that its size allows.
+func (tx *Txn) submit(ctx context.Context, change func(*commit) error) (Notices, error) {
+	r := newRequest(ctx, change)
+	r.tables, r.small = slices.Clip(tx.keyed.tables), len(tx.keyed.list) <= column.BatchRows
+	for _, w := range tx.streams {
+		r.tables, r.small = append(r.tables, w.table.ID), r.small && len(w.entries) == 0
+	}
+	if r.small && len(tx.keyed.list) == 0 {
+		return tx.leader.runHere(r)
+	}
+	return tx.leader.queue(r)
 }
 
 // Committed returns the offset of the first row that Commit appended to t.

@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -77,13 +78,36 @@ func splitRow(value []byte) (version uint64, row Row, err error) {
 	return version, r.Raw(r.Remaining()), r.Err()
 }
 
-// Row reads a row and its version, which is 0 if there is none.
-func (s *Snapshot) Row(key string) (version uint64, row Row, err error) {
-	value, found, err := s.get(nil, []byte(key))
-	if !found {
-		return 0, nil, err
+// RowFinder looks up rows in one snapshot. It keeps the files open from one key
+// to the next, and is quickest if the keys ascend. The zero value is ready.
+type RowFinder struct {
+	it  *pebble.Iterator
+	key []byte
+}
+
+// Find reads a row and its version, which is 0 if there is none.
+func (f *RowFinder) Find(s *Snapshot, key string) (version uint64, row Row, err error) {
+	if f.it == nil {
+		if f.it, err = s.iterate(prefixSpan(rowPrefix)); err != nil {
+			return 0, nil, err
+		}
 	}
-	return splitRow(value)
+	// The prefix is the whole key. SeekGE would walk over all the deleted rows that follow.
+	if f.key = append(f.key[:0], key...); !f.it.SeekPrefixGE(f.key) {
+		return 0, nil, readError(f.it.Error())
+	}
+	value, err := f.it.ValueAndErr()
+	if err != nil {
+		return 0, nil, readError(err)
+	}
+	return splitRow(slices.Clone(value))
+}
+
+// Close must be called before the snapshot is released.
+func (f *RowFinder) Close() {
+	if f.it != nil {
+		_ = f.it.Close()
+	}
 }
 
 // RowCursor walks over a keyed table's rows in the order of their keys.
