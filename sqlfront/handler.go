@@ -123,10 +123,8 @@ func (r handlers) Run(ctx context.Context, run *engine.Run) error {
 				return err
 			}
 		}
-		if db.Catalog().Tables[run.Job.Stream] != follower.Table() {
-			if follower, err = run.Follow(ctx); err != nil {
-				return err
-			}
+		before := follower.Table()
+		if follower.Widen(); follower.Table() != before {
 			h.session.msg.Columns = follower.Table().Schema()
 		}
 		var next int64
