@@ -178,13 +178,14 @@ func (c *commit) publishCheckpoint(in *instance, s *saving) {
 	}
 }
 
-// checkpointNow saves an engine within this commit, which writers wait for.
+// checkpointNow saves an engine within this commit, which its writers wait for.
 func (c *commit) checkpointNow(in *instance, toFile bool) error {
 	c.startCheckpoint(in, toFile)
 	for in.saving != nil {
 		if err := c.continueCheckpoint(in); err != nil {
 			return err
 		}
+		c.makeWay()
 	}
 	return nil
 }

@@ -9,8 +9,12 @@ import (
 // makeWay is called by a long commit between its blocks. It commits the small
 // transactions that are waiting and share no table or engine with this one, which
 // thus come before it. All other requests keep their order, and go on waiting.
+// A commit that names no tables may change anything, and is never overtaken.
 func (c *commit) makeWay() {
 	l := c.leader
+	if len(c.request.tables) == 0 || l.overtaking() {
+		return
+	}
 	for range len(l.requests) {
 		l.passed = append(l.passed, <-l.requests)
 	}

@@ -12,7 +12,7 @@ import (
 type request struct {
 	ctx    context.Context
 	change func(*commit) error
-	// tables are those that a transaction writes to. If it is small, it may overtake a long one.
+	// tables are all that it writes to, if it leaves the catalog alone. A small one may overtake a long one.
 	tables []storage.ID
 	small  bool
 

@@ -129,15 +129,20 @@ func (db *DB) Truncate(ctx context.Context, tables []string) error {
 			return err
 		}
 		defer s.Release()
-		var keyed []*Table
+		var streams, keyed []*Table
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(tables))) {
 			t, refusal := c.catalog.table(name)
 			if refusal != nil {
 				return refusal
 			}
-			if t.hasKey() {
+			if c.request.tables = append(c.request.tables, t.ID); t.hasKey() {
 				keyed = append(keyed, t)
-			} else if err := c.truncateStream(s, t); err != nil {
+			} else {
+				streams = append(streams, t)
+			}
+		}
+		for _, t := range streams {
+			if err := c.truncateStream(s, t); err != nil {
 				return err
 			}
 		}

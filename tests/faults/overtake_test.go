@@ -16,9 +16,14 @@ const longRows = 1 << 21
 func startLongCommit(t *testing.T, conn *server.Conn) (answer chan error) {
 	conn.Exec("BEGIN")
 	must(t, copyIn(conn.Client, "bulk", counted(longRows)))
+	return send(t, conn, "COMMIT")
+}
+
+// send does not wait for the answer.
+func send(t *testing.T, conn *server.Conn, sql string) (answer chan error) {
 	ctx, cancel := context.WithTimeout(t.Context(), server.Patience)
 	t.Cleanup(cancel)
-	sent, answer := conn.PgConn().Exec(ctx, "COMMIT"), make(chan error, 1)
+	sent, answer := conn.PgConn().Exec(ctx, sql), make(chan error, 1)
 	go func() { answer <- sent.Close() }()
 	return answer
 }
@@ -112,6 +117,48 @@ func TestALongCommitThatWasOvertakenCanStillFailWhole(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSmallWritesOvertakeTheCheckpointOfATruncate(t *testing.T) {
+	const keys = 500_000
+	s := server.Start(t, server.Options{})
+	b := startBystander(t, s)
+	conn := s.Connect(t)
+	conn.Exec(`CREATE TABLE wide (k bigint, n bigint DEFAULT 1);
+		CREATE ANOMALY ENGINE e ON wide INTO rises TIME n KEY (k) WINDOW 10 METRICS (n > prev(n), n > 9 * avg(n))`)
+	must(t, copyIn(conn.Client, "wide (k)", counted(keys)))
+	conn.Exec("INSERT INTO wide VALUES (0, 2)")
+	answer := send(t, conn, "TRUNCATE wide")
+	overtake(t, b, answer)
+	must(t, <-answer)
+	b.stop()
+
+	conn = s.Crash(t, 0)
+	b.check(conn, b.written.Load())
+	conn.Exec("INSERT INTO wide VALUES (0, 2), (499999, 2)")
+	conn.Expect("SELECT k FROM rises", "0", "499999")
+	conn.Expect("SELECT keys, (SELECT count(*) FROM wide) FROM tocsin.engines WHERE name = 'e'", fmt.Sprint(keys, "|2"))
+}
+
+// The alerts of its catching up are many, and feed another engine, so it is a long commit too.
+func TestNoWriteOvertakesTheStartOfAnEngine(t *testing.T) {
+	s := server.Start(t, server.Options{})
+	b := startBystander(t, s)
+	conn := s.Connect(t)
+	conn.Exec(longFlow + "; DROP ENGINE first")
+	const rows = longRows / 4
+	must(t, copyIn(conn.Client, "bulk", counted(rows)))
+	answer := send(t, conn, "CREATE ANOMALY ENGINE first ON bulk INTO flood TIME n METRICS (n >= 0) WITH (offset = 0)")
+	writer, n := s.Connect(t), rows
+	for ; len(answer) == 0; n++ {
+		writer.Exec(fmt.Sprintf("INSERT INTO bulk VALUES (%d)", n))
+	}
+	must(t, <-answer)
+	b.stop()
+
+	conn = s.Crash(t, 0)
+	b.check(conn, b.written.Load())
+	conn.Expect("SELECT count(*), bool_and(n = _offset) FROM shared", fmt.Sprint(n, "|t"))
 }
 
 func TestAWriteThatWaitsForALongCommitCanBeGivenUp(t *testing.T) {
