@@ -90,7 +90,7 @@ func (l *leader) execute(r *request) {
 	}
 	l.fresh.blocks = append(l.fresh.blocks, c.blocks...)
 	for _, in := range c.touched {
-		in.touched = false
+		in.toucher = nil
 	}
 	l.recent.add(c.rows)
 	l.catalog = c.catalog

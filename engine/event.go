@@ -70,14 +70,14 @@ func readEvent(stored []byte, keys column.Schema) (event, error) {
 // record makes an event happen now, as a transaction of its own.
 func (c *commit) record(in *instance, e event) error {
 	e.offset, e.now = in.next, c.now
-	touched, started := in.touched, time.Now()
+	touched, started := in.toucher == c, time.Now()
 	c.touch(in)
 	c.running = in
 	changed := e.happen(in.core, &in.out)
 	c.running = nil
 	if !changed {
 		if !touched {
-			in.touched, c.touched = false, c.touched[:len(c.touched)-1]
+			in.toucher, c.touched = nil, c.touched[:len(c.touched)-1]
 		}
 		return nil
 	}

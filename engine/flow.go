@@ -40,10 +40,11 @@ type instance struct {
 	// memory is as of the row at offset measured.
 	memory, measured int64
 
-	// touched is set while a commit lists the instance, and fed while it has had
-	// rows of the current transaction.
-	touched, fed bool
-	misfits      spec.Misfits
+	// toucher is the commit that lists the instance. fed is set while it has had
+	// rows of that commit's current transaction.
+	toucher *commit
+	fed     bool
+	misfits spec.Misfits
 }
 
 // rewire connects the instances as the catalog says, and forgets those that it lacks.
@@ -77,8 +78,8 @@ func (l *leader) rewire(catalog *Catalog) error {
 }
 
 func (c *commit) touch(in *instance) {
-	if !in.touched {
-		in.touched = true
+	if in.toucher != c {
+		in.toucher = c
 		c.touched = append(c.touched, in)
 	}
 }
@@ -172,6 +173,9 @@ func (c *commit) appendOutput(in *instance) error {
 func (c *commit) endTransaction() error {
 	if len(c.touched) > 0 {
 		for _, in := range c.flow.order {
+			if in.toucher != nil && in.toucher != c {
+				continue // it is in the midst of the commit that this one overtakes
+			}
 			if in.fed {
 				in.fed = false
 				in.core.EndTransaction(c.now, &in.out)

@@ -10,14 +10,14 @@ import (
 	"tocsin/tests/server"
 )
 
-const longRows = 1 << 21
-
-// startLongCommit has a transaction with longRows rows of bulk begin to commit.
-func startLongCommit(t *testing.T, conn *server.Conn) (answer chan error) {
-	conn.Exec("BEGIN")
-	must(t, copyIn(conn.Client, "bulk", counted(longRows)))
-	return send(t, conn, "COMMIT")
-}
+// A row of bulk raises an alert in flood, which raises one in shared. The other
+// engines hold output that is not yet written, or not yet due, between two blocks.
+const longFlow = `CREATE TABLE bulk (n bigint, k int DEFAULT 0);
+	CREATE ANOMALY ENGINE first ON bulk INTO flood TIME n METRICS (n >= 0);
+	CREATE ANOMALY ENGINE second ON flood INTO shared TIME n METRICS (n >= 0);
+	CREATE ANOMALY ENGINE rarely ON bulk INTO few TIME n METRICS (n % 1000 = 7);
+	CREATE ANOMALY ENGINE often ON bulk INTO many TIME n METRICS (n % 20 = 7);
+	CREATE CROSSSECTION ENGINE latest ON bulk INTO sections TIME n KEY (k) METRICS (count(*) AS keys) WITH (trigger = 'batch')`
 
 // send does not wait for the answer.
 func send(t *testing.T, conn *server.Conn, sql string) (answer chan error) {
@@ -28,24 +28,8 @@ func send(t *testing.T, conn *server.Conn, sql string) (answer chan error) {
 	return answer
 }
 
-// overtake returns once the bystander has written more rows than could have been
-// ahead of a commit, and fails if the commit has ended by then.
-func overtake(t *testing.T, b *bystander, answer chan error) {
-	t.Helper()
-	for range 4 {
-		b.goesOn(t)
-	}
-	if len(answer) > 0 {
-		t.Fatalf("the second client waited for the long commit, which gave %v", <-answer)
-	}
-}
-
-// A row of bulk raises an alert in flood, which raises one in shared.
-const longFlow = `CREATE TABLE bulk (n bigint);
-	CREATE ANOMALY ENGINE first ON bulk INTO flood TIME n METRICS (n >= 0);
-	CREATE ANOMALY ENGINE second ON flood INTO shared TIME n METRICS (n >= 0)`
-
-func TestSmallWritesOvertakeALongCommitButNeverSplitIt(t *testing.T) {
+func TestNoWriteSplitsALongCommit(t *testing.T) {
+	const rows = 1_000_000
 	s := server.Start(t, server.Options{})
 	b := startBystander(t, s)
 	conn := s.Connect(t)
@@ -71,106 +55,97 @@ func TestSmallWritesOvertakeALongCommitButNeverSplitIt(t *testing.T) {
 			}
 		})
 	}
-	answer := startLongCommit(t, conn)
-	overtake(t, b, answer)
-	must(t, <-answer)
+	must(t, copyIn(conn.Client, "bulk (n)", counted(rows)))
 	stop()
 	writers.Wait()
 	b.stop()
 
 	conn = s.Crash(t, 0)
 	b.check(conn, b.written.Load())
-	small := []int{written[0], written[1], written[2] + written[3] + written[4]}
-	for i, table := range tables[:3] {
-		conn.Expect("SELECT count(*), min(_offset - n) = max(_offset - n) FROM "+table+" WHERE n >= 0", fmt.Sprint(longRows, "|t"))
-		conn.Expect("SELECT count(*) = max(_offset) + 1 FROM "+table, "t")
-		conn.Expect("SELECT count(*) FROM "+table+" WHERE n < 0", fmt.Sprint(small[i]))
+	for table, small := range map[string]int{"bulk": written[0], "flood": written[1], "shared": written[2] + written[3] + written[4]} {
+		conn.Expect("SELECT count(*), min(_offset - n) = max(_offset - n) FROM "+table+" WHERE n >= 0", fmt.Sprint(rows, "|t"))
+		conn.Expect("SELECT count(*), max(_offset) + 1 FROM "+table, fmt.Sprint(rows+small, "|", rows+small))
 	}
+	conn.Expect("SELECT count(*), bool_and(n = 7 + 20 * _offset) FROM many", fmt.Sprint(rows/20, "|t"))
+	conn.Expect("SELECT n FROM sections WHERE n >= 0 GROUP BY n", fmt.Sprint(rows-1))
 	conn.Expect("SELECT count(*) FROM keyed", fmt.Sprint(written[5]))
 }
 
-func TestALongCommitThatWasOvertakenCanStillFailWhole(t *testing.T) {
+func TestALongCommitIsOvertakenAndCanStillFailWhole(t *testing.T) {
 	for name, interrupt := range map[string]func(*testing.T, *server.Server, *server.Conn){
-		"cancelled": func(t *testing.T, _ *server.Server, conn *server.Conn) {
-			must(t, conn.PgConn().CancelRequest(t.Context()))
-		},
-		"killed": func(t *testing.T, s *server.Server, _ *server.Conn) { s.Kill(); must(t, s.Restart()) },
+		"cancelled": func(t *testing.T, _ *server.Server, c *server.Conn) { must(t, c.PgConn().CancelRequest(t.Context())) },
+		"killed":    func(t *testing.T, s *server.Server, _ *server.Conn) { s.Kill(); must(t, s.Restart()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := server.Start(t, server.Options{})
 			b := startBystander(t, s)
-			conn := s.Connect(t)
+			conn, impatient := s.Connect(t), s.Connect(t)
 			conn.Exec(longFlow)
-			answer := startLongCommit(t, conn)
-			overtake(t, b, answer)
+			conn.Exec("BEGIN")
+			must(t, copyIn(conn.Client, "bulk (n)", counted(8_000_000)))
+			answer := send(t, conn, "COMMIT")
+			for range 8 { // far more writes than could be ahead of the commit
+				b.goesOn(t)
+			}
+			impatient.Exec("SET statement_timeout = '50ms'")
+			refusal(t, impatient.Refused("INSERT INTO bulk VALUES (-1)"), "57014")
 			interrupt(t, s, conn)
 			if <-answer == nil {
-				t.Fatal("the commit was not interrupted")
+				t.Fatal("the other clients waited for the long commit")
 			}
 			b.stop()
 
 			conn = s.Connect(t)
 			b.check(conn, b.written.Load())
 			conn.Exec("INSERT INTO bulk VALUES (7)")
-			for _, table := range []string{"bulk", "flood", "shared"} {
+			for _, table := range []string{"bulk", "flood", "shared", "few", "many", "sections"} {
 				conn.Expect("SELECT _offset, n FROM "+table, "0|7")
 			}
 		})
 	}
 }
 
-func TestSmallWritesOvertakeTheCheckpointOfATruncate(t *testing.T) {
+func TestTheCheckpointOfATruncateIsOvertaken(t *testing.T) {
 	const keys = 500_000
 	s := server.Start(t, server.Options{})
-	b := startBystander(t, s)
-	conn := s.Connect(t)
-	conn.Exec(`CREATE TABLE wide (k bigint, n bigint DEFAULT 1);
+	conn, other := s.Connect(t), s.Connect(t)
+	conn.Exec(`CREATE TABLE wide (k bigint, n bigint DEFAULT 1); CREATE TABLE other (n int);
 		CREATE ANOMALY ENGINE e ON wide INTO rises TIME n KEY (k) WINDOW 10 METRICS (n > prev(n), n > 9 * avg(n))`)
 	must(t, copyIn(conn.Client, "wide (k)", counted(keys)))
-	conn.Exec("INSERT INTO wide VALUES (0, 2)")
-	answer := send(t, conn, "TRUNCATE wide")
-	overtake(t, b, answer)
-	must(t, <-answer)
-	b.stop()
+	eventually(t, func() error {
+		conn.Exec("INSERT INTO wide VALUES (0, 2)")
+		var longest time.Duration
+		started, answer := time.Now(), send(t, conn, "TRUNCATE wide")
+		for len(answer) == 0 {
+			sent := time.Now()
+			other.Exec("INSERT INTO other VALUES (1)")
+			longest = max(longest, time.Since(sent))
+		}
+		took := time.Since(started)
+		if must(t, <-answer); longest > took/3 {
+			return fmt.Errorf("a write waited for %v of the TRUNCATE's %v", longest, took)
+		}
+		return nil
+	})
 
 	conn = s.Crash(t, 0)
-	b.check(conn, b.written.Load())
 	conn.Exec("INSERT INTO wide VALUES (0, 2), (499999, 2)")
 	conn.Expect("SELECT k FROM rises", "0", "499999")
-	conn.Expect("SELECT keys, (SELECT count(*) FROM wide) FROM tocsin.engines WHERE name = 'e'", fmt.Sprint(keys, "|2"))
+	conn.Expect("SELECT keys, (SELECT count(*) FROM wide) FROM tocsin.engines", fmt.Sprint(keys, "|2"))
 }
 
 // The alerts of its catching up are many, and feed another engine, so it is a long commit too.
 func TestNoWriteOvertakesTheStartOfAnEngine(t *testing.T) {
+	const rows = 500_000
 	s := server.Start(t, server.Options{})
-	b := startBystander(t, s)
 	conn := s.Connect(t)
 	conn.Exec(longFlow + "; DROP ENGINE first")
-	const rows = longRows / 4
-	must(t, copyIn(conn.Client, "bulk", counted(rows)))
-	answer := send(t, conn, "CREATE ANOMALY ENGINE first ON bulk INTO flood TIME n METRICS (n >= 0) WITH (offset = 0)")
+	must(t, copyIn(conn.Client, "bulk (n)", counted(rows)))
 	writer, n := s.Connect(t), rows
+	answer := send(t, conn, "CREATE ANOMALY ENGINE first ON bulk INTO flood TIME n METRICS (n >= 0) WITH (offset = 0)")
 	for ; len(answer) == 0; n++ {
 		writer.Exec(fmt.Sprintf("INSERT INTO bulk VALUES (%d)", n))
 	}
 	must(t, <-answer)
-	b.stop()
-
-	conn = s.Crash(t, 0)
-	b.check(conn, b.written.Load())
-	conn.Expect("SELECT count(*), bool_and(n = _offset) FROM shared", fmt.Sprint(n, "|t"))
-}
-
-func TestAWriteThatWaitsForALongCommitCanBeGivenUp(t *testing.T) {
-	s := server.Start(t, server.Options{})
-	b := startBystander(t, s)
-	conn, impatient := s.Connect(t), s.Connect(t)
-	conn.Exec(longFlow)
-	impatient.Exec("SET statement_timeout = '20ms'")
-	answer := startLongCommit(t, conn)
-	overtake(t, b, answer)
-	refusal(t, impatient.Refused("INSERT INTO bulk VALUES (-1)"), "57014")
-	overtake(t, b, answer)
-	must(t, <-answer)
-	conn.Expect("SELECT count(*), min(n) FROM bulk", fmt.Sprint(longRows, "|0"))
+	s.Crash(t, 0).Expect("SELECT count(*), bool_and(n = _offset) FROM shared", fmt.Sprint(n, "|t"))
 }

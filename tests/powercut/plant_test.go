@@ -62,6 +62,8 @@ type ledger struct {
 	acked map[int64]bool
 	// made says of a late engine that its creation, or else its drop, was acknowledged.
 	made map[string]bool
+	// asides counts the acknowledged rows of a stream that shares nothing with the others.
+	asides int
 }
 
 // plant is the clients of one database through all its lives. Each statement
@@ -83,7 +85,7 @@ type plant struct {
 func newPlant(seed uint64) *plant {
 	return &plant{
 		random: rand.New(rand.NewPCG(seed, 1)), clock: engine.NewManualClock(start), now: start.UnixMicro(),
-		ledger: ledger{map[int64]int{}, map[int64]bool{}, map[string]bool{}},
+		ledger: ledger{map[int64]int{}, map[int64]bool{}, map[string]bool{}, 0},
 	}
 }
 
@@ -109,6 +111,7 @@ func (p *plant) build(db *engine.DB) error {
 	for _, t := range []engine.Table{
 		{Name: "readings", Kind: engine.Stream, Columns: columns},
 		{Name: "brief", Kind: engine.Stream, Columns: columns, Retention: engine.Retention{Age: 3 * time.Second}},
+		{Name: "aside", Kind: engine.Stream, Columns: columns},
 		{Name: "statements", Kind: engine.Primary, Columns: columns[:1], Key: []int{0}},
 	} {
 		if db.Catalog().Tables[t.Name] == nil {
@@ -117,7 +120,8 @@ func (p *plant) build(db *engine.DB) error {
 			}
 		}
 	}
-	return errors.Join(define(db, rule("kept", "readings"), false, nil), define(db, rule("short", "brief"), false, nil),
+	return errors.Join(define(db, rule("apart", "aside"), false, nil),
+		define(db, rule("kept", "readings"), false, nil), define(db, rule("short", "brief"), false, nil),
 		define(db, rule("fed", "brief"), false, func(d *spec.Definition) { d.Like = true }))
 }
 
@@ -159,6 +163,27 @@ func (p *plant) write(db *engine.DB, rows *column.Batch) error {
 	return p.acknowledge(err, func() { p.acked[rows.Columns[0].Ints[0]] = true })
 }
 
+// overtaken runs a long commit while small ones, of rows with no values, try to pass it.
+func (p *plant) overtaken(db *engine.DB, long func() error) error {
+	answer := make(chan error, 1)
+	go func() { answer <- long() }()
+	var err error
+	for len(answer) == 0 && err == nil {
+		tx, rows := db.Begin(), column.NewBatch(columns)
+		for _, v := range rows.Columns {
+			v.AppendNull()
+		}
+		if t := db.Catalog().Tables["aside"]; t == nil {
+			err = errors.New("the stream aside was not created")
+		} else if err = tx.Insert(ctx, t, rows); err == nil {
+			_, err = tx.Commit(ctx)
+		}
+		tx.Rollback()
+		err = p.acknowledge(err, func() { p.asides++ })
+	}
+	return errors.Join(err, <-answer)
+}
+
 // step does one thing at random.
 func (p *plant) step(db *engine.DB) error {
 	switch n := p.random.IntN(100); {
@@ -174,7 +199,8 @@ func (p *plant) step(db *engine.DB) error {
 		return errors.Join(errs...)
 	case n < 42:
 		p.enter("staged writes")
-		return p.write(db, p.statement(column.BatchRows, 0))
+		rows := p.statement(column.BatchRows, 0)
+		return p.overtaken(db, func() error { return p.write(db, rows) })
 	case n < 46:
 		p.enter("staged writes")
 		return p.write(db, p.statement(0, 20_000+p.random.IntN(4)/3*600_000))
@@ -256,8 +282,12 @@ func (p *plant) check(db *engine.DB) error {
 			input = append(input, model.Row{c[1].Ints[i], c[2].Ints[i], c[3].Ints[i]})
 		}
 	}), read(r, "statements", []int{0}, func(rows *column.Batch, i int) { noted[rows.Columns[0].Ints[i]] = true }))
-	if err != nil {
+	asides := 0
+	if err := errors.Join(err, read(r, "aside", []int{0}, func(*column.Batch, int) { asides++ })); err != nil {
 		return err
+	}
+	if asides < p.asides {
+		return brokenf("of %d small commits beside long ones, %d are there", p.asides, asides)
 	}
 	err = read(r, "brief", []int{0, 3, 5}, func(rows *column.Batch, i int) {
 		c := rows.Columns
@@ -290,6 +320,9 @@ func checkAlerts(r *engine.Reader, input []model.Row) error {
 	expected := map[bool][]string{}
 	for _, name := range slices.Sorted(maps.Keys(r.Catalog().Engines)) {
 		e := r.Catalog().Engines[name]
+		if name == "apart" {
+			continue
+		}
 		def := rule(name, e.Definition.Source.Value)
 		if expected[def.Changes] == nil {
 			outputs, sure := model.Run(def, input)
