@@ -2,7 +2,9 @@ package faults
 
 import (
 	"errors"
+	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -47,4 +49,19 @@ func TestARefusedWriteIsNotAcknowledged(t *testing.T) {
 			b.check(conn, b.written.Load())
 		})
 	}
+}
+
+func TestAStopEndsAlthoughTheDiskFails(t *testing.T) {
+	t.Parallel()
+	s := server.Start(t, server.Options{})
+	b := startBystander(t, s)
+	b.goesOn(t)
+	b.stop()
+	must(t, unix.Prlimit(s.Pid(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 10, Max: 1 << 10}, nil))
+	err := s.Stop()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited || !strings.Contains(s.Log(), "the disk failed") {
+		t.Errorf("the stop gave %v, and the server did not say that it failed:\n%s", err, s.Log())
+	}
+	must(t, s.Restart())
+	b.check(s.Connect(t), b.written.Load())
 }
