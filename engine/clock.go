@@ -15,7 +15,7 @@ const (
 	// The clock is stored this often even if nothing else is.
 	heartbeatInterval = time.Second
 	// The commit loop reads the clock at least every tick. Of a longer pause,
-	// as in a long commit or a frozen process, only this much is running time.
+	// as in a long commit, a stalled disk or a frozen process, only this much is running time.
 	maxPause = 500 * time.Millisecond
 )
 
@@ -57,11 +57,13 @@ func (c *ManualClock) read() (time.Time, time.Duration) {
 
 // runningClock divides the time that passes into running time and down time.
 type runningClock struct {
-	manual        *ManualClock
-	started       time.Time
+	manual  *ManualClock
+	started time.Time
+
+	mu            sync.Mutex
 	elapsed       time.Duration
 	running, down time.Duration
-	// paused is the running time that has passed in the course of a long commit.
+	// paused is the running time that has passed since writers were first held up.
 	paused time.Duration
 }
 
@@ -84,21 +86,38 @@ func (c *runningClock) read() (time.Time, time.Duration) {
 }
 
 // advance returns the time, in whole milliseconds so that it compresses well.
-// A write that overtakes a long commit does not end the pause, since others still wait.
-func (c *runningClock) advance(writable, overtaking bool) spec.Clock {
+// heldUp says that the pause goes on for other writers, although this one is served.
+func (c *runningClock) advance(writable, heldUp bool) spec.Clock {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	wall, elapsed := c.read()
 	passed := elapsed - c.elapsed
-	ran := passed
+	ran := c.runningPart(passed)
 	if !writable {
 		ran = 0
-	} else if c.manual == nil {
-		ran = min(passed, maxPause-c.paused)
 	}
-	if c.paused += ran; !overtaking {
+	if c.paused += ran; !heldUp {
 		c.paused = 0
 	}
 	c.elapsed, c.running, c.down = elapsed, c.running+ran, c.down+passed-ran
 	return spec.Clock{Wall: wall.UnixMilli() * 1000, Running: c.running.Milliseconds() * 1000, Down: c.down.Milliseconds() * 1000}
+}
+
+// runningPart is how much counts as running, of the time since the last advance.
+func (c *runningClock) runningPart(passed time.Duration) time.Duration {
+	if c.manual != nil {
+		return passed
+	}
+	return min(passed, maxPause-c.paused)
+}
+
+// downSoFar returns the Down that advance would. Any goroutine may call it.
+func (c *runningClock) downSoFar() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, elapsed := c.read()
+	passed := elapsed - c.elapsed
+	return (c.down + passed - c.runningPart(passed)).Milliseconds() * 1000
 }
 
 func commitAt(now spec.Clock) block.Commit {

@@ -69,7 +69,7 @@ func (l *leader) execute(r *request) {
 		leader: l, request: r, w: c.w, catalog: l.catalog,
 		changed: c.changed[:0], begun: c.begun[:0], touched: c.touched[:0], blocks: c.blocks[:0],
 	}
-	l.progress.clock = l.clock.advance(l.db.store.Room() == nil, l.overtaking())
+	l.progress.clock = l.clock.advance(l.db.store.Room() == nil, l.overtaking() || l.stalled())
 	c.now = l.progress.clock
 	r.err = l.db.protect(func() error {
 		if err := r.change(c); err != nil {

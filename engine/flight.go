@@ -64,6 +64,13 @@ func (l *leader) settle() (state, error) {
 	return l.db.acquire()
 }
 
+// stalled reports whether the disk is busy, and has finished nothing since the last call.
+func (l *leader) stalled() bool {
+	before := l.landingsSeen
+	l.landingsSeen = l.landings.Load()
+	return l.landingsSeen == before && l.airborne.Load() > 0
+}
+
 func (l *leader) landAll() {
 	defer close(l.landed)
 	for f := range l.flights {
@@ -103,6 +110,7 @@ func (l *leader) land(f flight, hurried bool) {
 	if !hurried {
 		l.releaseSuperseded()
 	}
+	l.landings.Add(1)
 	idle := l.airborne.Add(-1) == 0
 	for _, r := range f.members {
 		if l.crash != nil {

@@ -28,10 +28,10 @@ type leader struct {
 	log      storage.Log
 	requests chan *request
 	flights  chan flight
-	// airborne counts the flights that are not published yet.
-	airborne atomic.Int64
-	stirred  chan struct{}
-	upkeep   upkeep
+	// airborne counts the flights that are not published yet, and landings the others.
+	airborne, landings atomic.Int64
+	stirred            chan struct{}
+	upkeep             upkeep
 	// quit stops the ticker and upkeep, which background waits for.
 	quit       context.CancelFunc
 	background sync.WaitGroup
@@ -48,16 +48,18 @@ type leader struct {
 	// superseded is a snapshot that a writer left for the next flight to release.
 	superseded *storage.Snapshot
 
+	clock runningClock
+
 	// turn guards the rest.
-	turn      sync.Mutex
-	clock     runningClock
-	progress  progress
-	heartbeat int64
-	catalog   *Catalog
-	extents   map[storage.ID]*storage.Extent
-	recent    recentRows
-	flow      flow
-	group     *storage.Write
+	turn         sync.Mutex
+	progress     progress
+	heartbeat    int64
+	landingsSeen int64
+	catalog      *Catalog
+	extents      map[storage.ID]*storage.Extent
+	recent       recentRows
+	flow         flow
+	group        *storage.Write
 	// fresh is the group's. Its extents are written only when it is launched.
 	fresh   fresh
 	members []*request

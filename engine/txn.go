@@ -225,6 +225,7 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	if observe := tx.db.options.ObserveCommit; observe != nil {
 		defer func(started time.Time) { observe(time.Since(started)) }(time.Now())
 	}
+	down := tx.leader.clock.downSoFar()
 	for _, w := range tx.streams {
 		if err := w.seal(); err != nil {
 			return nil, err
@@ -233,6 +234,8 @@ func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
 	tx.streams = slices.DeleteFunc(tx.streams, func(w *streamWriter) bool { return w.rows == 0 })
 	streams, keyed, positions := tx.streams, tx.keyed, tx.positions
 	notices, err := tx.submit(ctx, func(c *commit) error {
+		// A pause that held these rows up lies after them, where a client that waits leaves a gap.
+		c.now.Down = min(c.now.Down, down)
 		// A sink that could not save its position would deliver the same rows again.
 		if err := c.db.store.Room(); err != nil && len(streams)+len(keyed.list) > 0 {
 			return err

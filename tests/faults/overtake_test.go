@@ -149,3 +149,31 @@ func TestNoWriteOvertakesTheStartOfAnEngine(t *testing.T) {
 	must(t, <-answer)
 	s.Crash(t, 0).Expect("SELECT count(*), bool_and(n = _offset) FROM shared", fmt.Sprint(n, "|t"))
 }
+
+// The device takes its next reading once the last is acknowledged.
+func TestALongCommitSilencesNoDeviceThatWaitsForIt(t *testing.T) {
+	s := server.Start(t, server.Options{})
+	startBystander(t, s)
+	conn, device := s.Connect(t), s.Connect(t)
+	conn.Exec(longFlow)
+	for n := range 8 { // so that the commit outlasts the silence on a fast machine too
+		conn.Exec(fmt.Sprintf("CREATE ANOMALY ENGINE more%d ON bulk INTO more%[1]d_alerts TIME n METRICS (n >= 0)", n))
+	}
+	conn.Exec(`CREATE TABLE beats (ts timestamptz DEFAULT now());
+		CREATE ANOMALY ENGINE pulse ON beats INTO alerts TIME ts METRICS (silent('3 seconds'))`)
+	conn.Exec("BEGIN")
+	must(t, copyIn(conn.Client, "bulk (n)", counted(8_000_000)))
+	const beat = "INSERT INTO beats DEFAULT VALUES"
+	conn.Exec(beat) // so that the device has to wait
+	device.Exec(beat)
+	answer := send(t, conn, "COMMIT")
+	cancel := time.AfterFunc(5*time.Second, func() { _ = conn.PgConn().CancelRequest(t.Context()) })
+	defer cancel.Stop()
+	for after := 0; after < 3; after += len(answer) {
+		device.Exec(beat)
+		time.Sleep(200 * time.Millisecond) // long enough for a tick
+	}
+	device.Expect("SELECT count(*) FROM alerts", "0")
+	device.Expect("SELECT max(gap) > interval '3 seconds' FROM (SELECT ts - lag(ts) OVER (ORDER BY ts) AS gap FROM beats) gaps", "t")
+	device.Await("SELECT count(*) FROM alerts", "1") // a real silence is still noticed
+}
