@@ -105,7 +105,7 @@ func TestRowsSurviveBuffersAndBatches(t *testing.T) {
 			t.Errorf("%s: the rows differ (%v)", format, err)
 		}
 		b := column.NewBatch(fleet)
-		if n := testing.AllocsPerRun(1, func() { drain(t, data, b, o) }); n > 20 {
+		if n := testing.AllocsPerRun(10, func() { drain(t, data, b, o) }); n > 20 {
 			t.Errorf("%s: %v allocations", format, n)
 		}
 	}
