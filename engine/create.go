@@ -51,6 +51,9 @@ type creation struct {
 	// fresh lists the tables that are created with the engine.
 	fresh  []*Table
 	replay replay
+	// pinned is the state that is being replayed. The first is that in which the
+	// start was found, since retention may have dropped that row from any later one.
+	pinned state
 	// began is the clock at the start, and identity the database's.
 	began    spec.Clock
 	identity uint64
@@ -64,7 +67,7 @@ type creation struct {
 
 func (n *creation) run(ctx context.Context) (notices Notices, err error) {
 	defer func() {
-		if err != nil {
+		if n.unpin(); err != nil {
 			n.discard()
 		}
 	}()
@@ -157,17 +160,29 @@ func (n *creation) begin(c *commit) error {
 
 // startAt moves the replay to an offset of the source, where 0 is the oldest row left.
 func (n *creation) startAt(offset int64) error {
-	s, err := n.leader.db.acquire()
-	if err != nil {
+	if err := n.pin(); err != nil {
 		return err
 	}
-	defer s.Release()
-	extent, err := s.Extent(n.source.ID)
+	extent, err := n.pinned.Extent(n.source.ID)
 	if offset == 0 {
 		offset = extent.First
 	}
 	n.replay.next = offset
 	return err
+}
+
+func (n *creation) pin() (err error) {
+	if n.pinned.Snapshot == nil {
+		n.pinned, err = n.leader.db.acquire()
+	}
+	return err
+}
+
+func (n *creation) unpin() {
+	if n.pinned.Snapshot != nil {
+		n.pinned.Release()
+		n.pinned = state{}
+	}
 }
 
 // refill gives a replacement the stored rows that it asked for, muted.
@@ -195,12 +210,7 @@ func (n *creation) reachesBack() (bool, error) {
 	if n.replay.next == 0 {
 		return true, nil
 	}
-	s, err := n.leader.db.acquire()
-	if err != nil {
-		return false, err
-	}
-	defer s.Release()
-	scan, err := scanStream(s.Snapshot, n.source, column.Selection{Columns: []int{n.replay.times.Column}}, 0)
+	scan, err := scanStream(n.pinned.Snapshot, n.source, column.Selection{Columns: []int{n.replay.times.Column}}, 0)
 	if err != nil {
 		return false, err
 	}
@@ -264,13 +274,14 @@ func (n *creation) rounds(ctx context.Context, to int64) error {
 	}
 	defer func() { n.replay.adjust = rebased }()
 	for range catchUpRounds {
-		s, err := db.acquire()
-		if err != nil {
+		if err := n.pin(); err != nil {
 			return err
 		}
 		from := n.replay.next
-		err = n.replayTo(ctx, s, to)
-		s.Release()
+		err := n.replayTo(ctx, n.pinned, to)
+		if to < 0 {
+			n.unpin()
+		}
 		if err != nil || n.replay.next-from <= catchUpRows {
 			return err
 		}
