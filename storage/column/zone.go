@@ -47,15 +47,53 @@ var (
 // ('UTC+7'). The result's String is what SHOW TimeZone prints.
 func LoadZone(name string) (*time.Location, error) {
 	if hours, err := strconv.ParseFloat(name, 64); err == nil && math.Abs(hours) < 24 {
-		east := int64(hours * 3600)
-		label := "<" + string(appendOffset(nil, east, false)) + ">" + string(appendOffset(nil, -east, false))
-		return time.FixedZone(label, int(east)), nil
+		return fixedZone(int64(hours * 3600)), nil
 	}
 	if zone := namedZone(name); zone != nil {
 		return zone, nil
 	}
 	return nil, sqlerr.New(sqlerr.InvalidParameterValue, `invalid value for parameter "TimeZone": "%s"`, Excerpt([]byte(name))).
 		WithHint("Use a name such as 'UTC' or 'Europe/Berlin'.")
+}
+
+var eastOffset = regexp.MustCompile(`^([A-Za-z]*) ?([+-]?)(\d{1,2})(?::?([0-5]\d)(?::([0-5]\d))?)?$`)
+
+// OptionZone finds the time zone that one of our own options or flags names.
+// It differs from LoadZone in that an offset counts east of Greenwich, as in
+// ISO 8601, however it is spelled: '+02:00', '+0200', 'UTC+2' or 'CET+1'. Both
+// functions read the result's String as the same zone.
+func OptionZone(name string) (*time.Location, error) {
+	if parts := eastOffset.FindStringSubmatch(name); parts != nil {
+		east := clockSeconds(parts[3:])
+		if parts[2] == "-" {
+			east = -east
+		}
+		// After any other word the offset is POSIX's, as in 'EST5' and 'CET-1'.
+		minutes, known := zoneAbbreviations[strings.ToLower(parts[1])]
+		if max(east, -east) < 24*3600 && (parts[1] == "" || known && (minutes == 0 || 60*minutes == east)) {
+			return fixedZone(east), nil
+		}
+	}
+	zone, err := LoadZone(name)
+	if err != nil {
+		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `time zone "%s" not recognized`, Excerpt([]byte(name))).
+			WithHint("Use a name such as 'Europe/Berlin', or an offset east of Greenwich such as '+02:00'.")
+	}
+	return zone, nil
+}
+
+// fixedZone is so many seconds east of Greenwich, and named as PostgreSQL names it.
+func fixedZone(east int64) *time.Location {
+	return time.FixedZone("<"+string(appendOffset(nil, east, false))+">"+string(appendOffset(nil, -east, false)), int(east))
+}
+
+// clockSeconds adds up the digits of hours, minutes and seconds.
+func clockSeconds(parts []string) (seconds int64) {
+	for _, part := range parts {
+		n, _ := strconv.ParseInt(part, 10, 64) // an absent part is 0
+		seconds = seconds*60 + n
+	}
+	return seconds
 }
 
 func namedZone(name string) *time.Location {
@@ -78,11 +116,7 @@ func namedZone(name string) *time.Location {
 	if parts == nil {
 		return nil
 	}
-	west := 0
-	for _, part := range parts[2:] {
-		n, _ := strconv.Atoi(part) // an absent part is 0
-		west = west*60 + n
-	}
+	west := int(clockSeconds(parts[2:]))
 	if west >= 24*3600 {
 		return nil
 	}
