@@ -118,7 +118,7 @@ func (s *Server) accept() {
 			continue
 		}
 		pause.Reset()
-		c := newConn(s, quiet(socket))
+		c := newConn(s, socket)
 		if refusal := s.register(c); refusal != nil {
 			c.Hangup(refusal)
 			continue

@@ -4,7 +4,6 @@ package pgwire
 
 import (
 	"errors"
-	"net"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,5 +14,3 @@ func hungUp(fd uintptr) bool {
 	n, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
 	return (err == nil && n == 0) || errors.Is(err, unix.ECONNRESET)
 }
-
-func quiet(socket net.Conn) net.Conn { return socket }
