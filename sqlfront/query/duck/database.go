@@ -17,6 +17,8 @@ const spillFactor = 8
 // Database is one DuckDB, which holds no tables.
 type Database struct {
 	handle db.Database
+	// files is set in that of a command, which reads and writes the user's files.
+	files bool
 
 	mu sync.Mutex
 	// admin registers functions, and functions names them by result type.
@@ -27,6 +29,10 @@ type Database struct {
 // Open starts a DuckDB that can reach no file but those that it spills to in
 // tempDir, and whose settings cannot be changed. It empties tempDir.
 func Open(tempDir string, memory int64) (*Database, error) {
+	return open(tempDir, memory, false)
+}
+
+func open(tempDir string, memory int64, files bool) (*Database, error) {
 	if err := os.RemoveAll(tempDir); err != nil {
 		return nil, err
 	}
@@ -49,13 +55,13 @@ func Open(tempDir string, memory int64) (*Database, error) {
 		// With no tables there is no state for an internal error to damage, so
 		// it need end only its own statement.
 		{"disable_database_invalidation", "true"},
-		{"enable_external_access", "false"},
+		{"enable_external_access", fmt.Sprint(files)},
 	} {
 		if db.SetConfig(config, setting[0], setting[1]) == db.StateError {
 			return nil, fmt.Errorf("DuckDB refuses %s = %s", setting[0], setting[1])
 		}
 	}
-	d := &Database{functions: map[string]string{}}
+	d := &Database{files: files, functions: map[string]string{}}
 	var message string
 	if db.OpenExt(":memory:", &d.handle, config, &message) == db.StateError {
 		return nil, fmt.Errorf("cannot start DuckDB: %s", message)
@@ -70,6 +76,9 @@ func Open(tempDir string, memory int64) (*Database, error) {
 func (d *Database) prepare() error {
 	if db.Connect(d.handle, &d.admin) == db.StateError {
 		return fmt.Errorf("cannot connect to DuckDB")
+	}
+	if d.files {
+		return nil
 	}
 	if err := registerScan(d.admin); err != nil {
 		return err

@@ -53,6 +53,9 @@ var meanings = []struct {
 
 // explain returns the error that DuckDB's message stands for.
 func (j *Job) explain(message string) error {
+	if j.database.files {
+		return fileError(message)
+	}
 	// The later lines quote the SQL, and with it the user's strings.
 	first, _, _ := strings.Cut(message, "\n")
 	j.mu.Lock()
