@@ -29,7 +29,7 @@ type (
 	Function = host.Function
 )
 
-// Engine runs queries, any number at a time.
+// Engine runs queries. Any number may be open, and they take turns.
 type Engine struct{ database *duck.Database }
 
 // Open starts an engine whose queries together use at most memory bytes, and
@@ -126,15 +126,14 @@ type Args struct {
 
 // Run starts a statement. Names are resolved again in env, and it is an error
 // if the result's types have changed since Prepare. ctx covers only this call.
-// The result must be closed.
+// The result, which goes on using env, must be closed.
 func (e *Engine) Run(ctx context.Context, s *Statement, args Args, env Env) (*Result, error) {
 	return e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
 		if plan.Rows != nil {
 			r.known, r.ended = plan.Rows, true
 			return nil
 		}
-		// DuckDB works ahead between calls, when the Env must not be used.
-		return r.job.Start(ctx, plan.SQL, !plan.Builder.UsesEnv)
+		return r.job.Start(ctx, r.job.Weighed(plan.SQL, r.types))
 	})
 }
 
@@ -146,7 +145,7 @@ func (e *Engine) Explain(ctx context.Context, s *Statement, args Args, env Env, 
 	}
 	r, err := e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
 		r.expect(value.Text, value.Text)
-		return r.job.Start(ctx, command+plan.SQL, false)
+		return r.job.Start(ctx, command+plan.SQL)
 	})
 	if err != nil {
 		return nil, err
@@ -189,9 +188,6 @@ func (e *Engine) start(ctx context.Context, s *Statement, args Args, env Env, be
 		for _, c := range plan.Columns {
 			types = append(types, c.Type)
 			plan.Builder.LoadNames(c.Type)
-			if c.Type.Size < 0 {
-				r.job.Copies++
-			}
 		}
 		r.codec = plan.Builder.Codec()
 		r.expect(types...)

@@ -21,6 +21,7 @@ type Result struct {
 	// The rows come from known, or else from the readers, which have held rows
 	// of which used are read. ended says that there is nothing more to fetch.
 	known      [][]value.Datum
+	types      []*value.Type
 	readers    []duck.Reader
 	held, used int
 	ended      bool
@@ -32,6 +33,7 @@ type Result struct {
 
 func (r *Result) expect(types ...*value.Type) {
 	r.readers, r.row, r.cells = make([]duck.Reader, len(types)), make([]value.Datum, len(types)), make([][]byte, len(types))
+	r.types = types
 	for i, t := range types {
 		r.readers[i].Type = t
 	}

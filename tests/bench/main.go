@@ -37,6 +37,7 @@ var experiments = []experiment{
 	{"notify", (*bench).notifications},
 	{"engine", (*bench).engineAlone},
 	{"group", (*bench).groupBy},
+	{"readers", (*bench).besideReaders},
 	{"disk", (*bench).diskSpace},
 	{"text", (*bench).textKeys},
 	{"keys", (*bench).manyKeys},

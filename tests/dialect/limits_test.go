@@ -43,17 +43,24 @@ func TestLimits(t *testing.T) {
 	for sql, code := range map[string]string{
 		`SELECT repeat('x', 2000000000)`:                                                                  "54000",
 		`SELECT lpad('x', 2000000000 - x) FROM big`:                                                       "54000",
-		`SELECT repeat('x', 40000000 + x) FROM big`:                                                       "54000",
-		`SELECT repeat('x', 60000000), repeat('y', 60000000), repeat('z', 60000000)`:                      "54000",
+		`SELECT repeat('x', 40000000 + x) FROM big`:                                                       "53200",
+		`SELECT repeat('x', 60000000), repeat('y', 60000000), repeat('z', 60000000)`:                      "53200",
 		`SELECT ARRAY[s, s, s, s] FROM (SELECT repeat('x', 50000 + x % 2) FROM big) v(s)`:                 "53200",
-		`SELECT s` + strings.Repeat(", s", 99) + ` FROM (SELECT repeat('x', 5000 + x % 2) FROM big) v(s)`: "54000",
-		`SELECT generate_series(1, 2000000000)`:                                                           "54000",
+		`SELECT s` + strings.Repeat(", s", 99) + ` FROM (SELECT repeat('x', 5000 + x % 2) FROM big) v(s)`: "53200",
+		`SELECT generate_series(1, 2000000000)`:                                                           "53200",
 		`SELECT x` + strings.Repeat("+x", 300) + " FROM big":                                              "54001",
 		`WITH RECURSIVE r(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM r) SELECT count(*) FROM r`:       "5",
 		`SELECT length(string_agg(a.x::text, ',')) FROM big a, big b`:                                     "53200",
 	} {
 		if refusal := conn.Refused(sql); !strings.HasPrefix(refusal.Code, code) || refusal.Hint == "" {
 			t.Errorf("%.100s: %v, want %s with a hint", sql, refusal, code)
+		}
+	}
+
+	roomy := server.Start(t, server.Options{Flags: []string{"--query-memory", "1GB"}}).Connect(t)
+	for _, sql := range []string{"SELECT repeat('x', 45000000 + g) FROM generate_series(1, 9) g", "SELECT generate_series(1, 2000000000)"} {
+		if refusal := roomy.Refused(sql); refusal.Code != "54000" || refusal.Hint == "" {
+			t.Errorf("%s: %v, want 54000 with a hint", sql, refusal)
 		}
 	}
 

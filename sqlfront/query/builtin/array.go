@@ -128,7 +128,7 @@ func arrayToString(c *call, a []datum) datum {
 	return c.join(a[0].Items, c.types[0].Part, a[1].Bytes, ifNull)
 }
 
-func stringToArray(_ *call, a []datum) (parts datum) {
+func stringToArray(c *call, a []datum) (parts datum) {
 	if len(a[0].Bytes) == 0 {
 		return datum{Null: a[0].Null}
 	}
@@ -142,7 +142,7 @@ func stringToArray(_ *call, a []datum) (parts datum) {
 			item = value.Null
 		}
 		parts.Items = append(parts.Items, item)
-		value.CheckItems(len(parts.Items))
+		c.expectItems(len(parts.Items))
 	}
 	return parts
 }
@@ -163,7 +163,7 @@ func series(c *call, a []datum) (rows datum) {
 	}
 	for x := a[0]; value.Compare(t, &x, &a[1]) != direction; {
 		rows.Items = append(rows.Items, x)
-		value.CheckItems(len(rows.Items))
+		c.expectItems(len(rows.Items))
 		switch t {
 		case value.Numeric:
 			x = value.ParseNumber(x.Bytes).Add(value.ParseNumber(step.Bytes)).Datum()

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+	"unsafe"
 
 	"tocsin/sqlfront/query/host"
 	"tocsin/sqlfront/query/value"
@@ -53,17 +53,16 @@ func (t Term) Shortcuts() (terms []Term) {
 
 // Runtime makes Go functions callable from SQL, as duck.Job does.
 type Runtime interface {
-	Function(args []*value.Type, result *value.Type, start func(context.Context) func([]value.Datum, *value.Datum)) func(args ...string) string
+	Function(args []*value.Type, result *value.Type, start value.Starter) func(args ...string) string
+	// LockSession returns when the Env may be used, which it then may until unlock is called.
+	LockSession() (unlock func(), err error)
 }
 
 // Builder writes the terms of one statement.
 type Builder struct {
 	Facts host.Facts
-	// UsesEnv is set once a term needs the Env while the query runs.
-	UsesEnv bool
 
 	env     host.Env
-	envLock sync.Mutex
 	names   names
 	runtime Runtime
 	calls   map[string]func(...string) string
@@ -92,6 +91,8 @@ type call struct {
 	value.Codec
 	builder *Builder
 	ctx     context.Context
+	// reserve is called before building a result far larger than the arguments.
+	reserve func(bytes int)
 	types   []*value.Type
 	result  *value.Type
 	// buffer is empty at each row, to build the result in.
@@ -99,6 +100,20 @@ type call struct {
 	// cached is what cacheKey was compiled to: a pattern, a format, a zone.
 	cacheKey string
 	cached   any
+}
+
+// expect refuses a string of that size if it is too long, or there is no memory for it.
+func (c *call) expect(bytes int64) {
+	value.CheckBytes(bytes)
+	c.reserve(int(bytes))
+}
+
+// expectItems is expect for an array that has grown to n items.
+func (c *call) expectItems(n int) {
+	value.CheckItems(n)
+	if n%4096 == 0 {
+		c.reserve(n * int(unsafe.Sizeof(datum{})))
+	}
 }
 
 // built returns a result that was appended to c.buffer.
@@ -116,8 +131,8 @@ func cache[T any](c *call, key []byte, compile func(string) T) T {
 	return c.cached.(T)
 }
 
-func (b *Builder) evaluator(ctx context.Context, e *entry, types []*value.Type, result *value.Type) func([]datum, *datum) {
-	c := &call{Codec: b.Codec(), builder: b, ctx: ctx, types: types, result: result}
+func (b *Builder) evaluator(ctx context.Context, reserve func(int), e *entry, types []*value.Type, result *value.Type) value.Evaluator {
+	c := &call{Codec: b.Codec(), builder: b, ctx: ctx, reserve: reserve, types: types, result: result}
 	return func(a []datum, result *datum) {
 		if e.flags&lax == 0 {
 			for i := range a {
@@ -205,7 +220,7 @@ func (b *Builder) fold(e *entry, result *value.Type, args []Term) (folded *datum
 	defer cancel()
 	err := value.Try(func() {
 		var d datum
-		b.evaluator(ctx, e, Types(args), result)(row, &d)
+		b.evaluator(ctx, refuseLarge, e, Types(args), result)(row, &d)
 		value.CheckBytes(len(d.Bytes))
 		folded = &d
 	})
@@ -215,15 +230,20 @@ func (b *Builder) fold(e *entry, result *value.Type, args []Term) (folded *datum
 	return folded
 }
 
+// refuseLarge leaves a large value to the running query, where memory is counted.
+func refuseLarge(bytes int) {
+	if bytes > 64*maxFolded {
+		value.Raise(sqlerr.OutOfMemory, "the value is too large to be a constant")
+	}
+}
+
 func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) Term {
 	types := Types(args)
 	for _, t := range append(types[:len(types):len(types)], result) {
 		t.Walk(func(t *value.Type) {
 			key += fmt.Sprint(" ", t.OID, t.Rep, t.Scale, t.Lower(), t.Fields)
-			b.UsesEnv = b.UsesEnv || t.IsReg()
 		})
 	}
-	b.UsesEnv = b.UsesEnv || e.flags&session != 0
 	// Each place in the statement gets its own state, and its own share of memory.
 	sql := SQLs(args)
 	key += fmt.Sprint(sha256.Sum256([]byte(strings.Join(sql, ","))))
@@ -232,8 +252,8 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		head := "call" + strconv.Itoa(len(b.calls)) + "("
 		write = func(args ...string) string { return head + strings.Join(args, ", ") + ")" }
 	} else if write == nil {
-		write = b.runtime.Function(types, result, func(ctx context.Context) func([]datum, *datum) {
-			return b.evaluator(ctx, e, types, result)
+		write = b.runtime.Function(types, result, func(ctx context.Context, reserve func(int)) value.Evaluator {
+			return b.evaluator(ctx, reserve, e, types, result)
 		})
 	}
 	b.calls[key] = write

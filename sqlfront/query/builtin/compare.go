@@ -1,6 +1,9 @@
 package builtin
 
 import (
+	"fmt"
+	"slices"
+
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -44,10 +47,6 @@ func init() {
 
 func (c *call) compare(a []datum) int {
 	left, right := c.types[0], c.types[1]
-	if left == value.Bpchar {
-		x, y := c.convert(left, value.Text, a[0]), c.convert(left, value.Text, a[1])
-		return value.Compare(left, &x, &y)
-	}
 	if len(left.Fields) != len(right.Fields) {
 		value.Raise(sqlerr.DatatypeMismatch, "cannot compare record types with different numbers of columns")
 	}
@@ -73,6 +72,39 @@ func member(c *call, a []datum) datum {
 		}
 	}
 	return result
+}
+
+// AmongRows is "(fields) IN (rows)", for rows of constants.
+func (b *Builder) AmongRows(fields []Term, rows [][]value.Datum) Term {
+	types, isNull := Types(fields), func(d datum) bool { return d.Null }
+	order := func(x, y []datum) int {
+		for i, t := range types {
+			if order := value.Compare(t, &x[i], &y[i]); order != 0 {
+				return order
+			}
+		}
+		return 0
+	}
+	slices.SortFunc(rows, order)
+	partial := slices.DeleteFunc(slices.Clone(rows), func(row []datum) bool { return !slices.ContainsFunc(row, isNull) })
+	return b.apply(fmt.Sprint("rows", rows), &entry{flags: lax, run: func(_ *call, a []datum) datum {
+		unsure := rows
+		if !slices.ContainsFunc(a, isNull) {
+			if _, found := slices.BinarySearchFunc(rows, a, order); found {
+				return value.Truth(true)
+			}
+			unsure = partial
+		}
+		// With a NULL on either side, the answer is unknown unless another field differs.
+		return datum{Null: slices.ContainsFunc(unsure, func(row []datum) bool {
+			for i, t := range types {
+				if !a[i].Null && !row[i].Null && value.Compare(t, &a[i], &row[i]) != 0 {
+					return false
+				}
+			}
+			return true
+		})}
+	}}, value.Bool, fields...)
 }
 
 // extreme returns the first argument that no other is beyond, in that direction.

@@ -47,6 +47,23 @@ func (b *Builder) LoadNames(t *value.Type) {
 	})
 }
 
+// lock returns with the names of t loaded, and n.mu held until unlock is called.
+// It is not held while waiting for the Env, since a result's rows need it meanwhile.
+func (n *names) lock(t *value.Type) (unlock func()) {
+	n.mu.Lock()
+	if n.printed[t] == nil {
+		n.mu.Unlock()
+		func() {
+			defer n.builder.lockEnv()()
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.load(t)
+		}()
+		n.mu.Lock()
+	}
+	return n.mu.Unlock
+}
+
 func (n *names) load(t *value.Type) {
 	if n.printed[t] != nil {
 		return
@@ -73,7 +90,6 @@ func (n *names) load(t *value.Type) {
 }
 
 func (n *names) each(name string, columns []string, visit func(row []*column.Vector, i int)) {
-	defer n.builder.lockEnv()()
 	relation := value.Must(n.builder.env.Relation("pg_catalog", name))
 	if relation == nil || relation.Source == nil {
 		return
@@ -95,9 +111,7 @@ func (n *names) Name(t *value.Type, oid uint32) string {
 	if known := value.ByOID(oid); t == value.Regtype && known != nil {
 		return known.Title
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.load(t)
+	defer n.lock(t)()
 	return n.printed[t][oid]
 }
 
@@ -118,9 +132,7 @@ func (n *names) find(t *value.Type, name string) (uint32, bool) {
 	if t == value.Regprocedure {
 		name, _, _ = strings.Cut(name, "(")
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.load(t)
+	defer n.lock(t)()
 	oid, found := n.oids[t][normalName(name)]
 	return oid, found
 }

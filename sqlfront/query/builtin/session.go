@@ -55,8 +55,10 @@ func init() {
 
 // lockEnv keeps other threads from the Env until the result is called.
 func (b *Builder) lockEnv() (unlock func()) {
-	b.envLock.Lock()
-	return b.envLock.Unlock
+	if b.runtime == nil {
+		return func() {}
+	}
+	return value.Must(b.runtime.LockSession())
 }
 
 func currentSetting(c *call, a []datum) datum {

@@ -59,15 +59,15 @@ func init() {
 		{sig: "rtrim(text) text", run: trim(bytes.TrimRight)}, {sig: "rtrim(text,text) text", run: trim(bytes.TrimRight)},
 		{sig: "lpad(text,int4) text", run: pad(true)}, {sig: "lpad(text,int4,text) text", run: pad(true)},
 		{sig: "rpad(text,int4) text", run: pad(false)}, {sig: "rpad(text,int4,text) text", run: pad(false)},
-		{sig: "repeat(text,int4) text", run: func(_ *call, a []datum) datum {
-			value.CheckBytes(a[1].Int * int64(len(a[0].Bytes)))
+		{sig: "repeat(text,int4) text", run: func(c *call, a []datum) datum {
+			c.expect(a[1].Int * int64(len(a[0].Bytes)))
 			return value.Bytes(bytes.Repeat(a[0].Bytes, int(max(a[1].Int, 0))))
 		}},
-		{sig: "replace(text,text,text) text", run: func(_ *call, a []datum) datum {
+		{sig: "replace(text,text,text) text", run: func(c *call, a []datum) datum {
 			if len(a[1].Bytes) == 0 {
 				return a[0]
 			}
-			value.CheckBytes(bytes.Count(a[0].Bytes, a[1].Bytes) * len(a[2].Bytes))
+			c.expect(int64(bytes.Count(a[0].Bytes, a[1].Bytes) * len(a[2].Bytes)))
 			return value.Bytes(bytes.ReplaceAll(a[0].Bytes, a[1].Bytes, a[2].Bytes))
 		}},
 		{sig: "translate(text,text,text) text", run: translate},
@@ -198,7 +198,7 @@ func trim(f func([]byte, string) []byte) impl {
 
 func pad(left bool) impl {
 	return func(c *call, a []datum) datum {
-		value.CheckBytes(a[1].Int)
+		c.expect(a[1].Int)
 		text, filler := a[0].Bytes[:runeOffset(a[0].Bytes, int(a[1].Int))], []byte{' '}
 		if len(a) > 2 {
 			filler = a[2].Bytes
@@ -309,7 +309,7 @@ func format(c *call, a []datum) datum {
 			text = value.String(column.QuoteName(text.Text()))
 		}
 		width, _ := strconv.Atoi(string(m[3]))
-		value.CheckBytes(len(b) + len(text.Bytes) + width)
+		c.expect(int64(len(b) + len(text.Bytes) + width))
 		padding := bytes.Repeat([]byte{' '}, max(0, width-utf8.RuneCount(text.Bytes)))
 		if len(m[2]) > 0 {
 			text.Bytes, padding = padding, text.Bytes

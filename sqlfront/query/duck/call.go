@@ -16,14 +16,13 @@ import (
 // chunkRows rows. DuckDB's memory limit counts them only once they are built.
 const maxBuiltBytes = 2 * value.MaxBytes
 
-// Evaluator computes one row's result, which need only last until its next
-// call. It belongs to one goroutine, and may raise errors.
-type Evaluator = func(args []value.Datum, result *value.Datum)
+// reserveStep is how much of the budget a call takes at a time.
+const reserveStep = 256 << 10
 
 type call struct {
 	args   []*value.Type
 	result *value.Type
-	start  func(context.Context) Evaluator
+	start  value.Starter
 
 	// built is the size of its latest results.
 	built atomic.Int64
@@ -34,16 +33,17 @@ type call struct {
 
 // worker is what one thread needs to run a call.
 type worker struct {
-	evaluate Evaluator
+	evaluate value.Evaluator
 	readers  []Reader
 	row      []value.Datum
 	out      *writer
+	// reserved is its part of the budget, while it works on a chunk.
+	reserved int64
 }
 
 // Function makes a Go function callable, and returns a function that gives the
-// SQL of a call. start is called once for each thread, with a context that
-// ends when the job does. Arguments past len(args) are not read.
-func (j *Job) Function(args []*value.Type, result *value.Type, start func(context.Context) Evaluator) func(args ...string) string {
+// SQL of a call. Arguments past len(args) are not read.
+func (j *Job) Function(args []*value.Type, result *value.Type, start value.Starter) func(args ...string) string {
 	j.calls = append(j.calls, &call{args: args, result: result, start: start})
 	head := j.database.function(result) + "(" + j.idSQL(len(j.calls)-1)
 	return func(args ...string) string { return strings.Join(append([]string{head}, args...), ", ") + ")" }
@@ -57,21 +57,45 @@ func (c *call) worker(j *Job) *worker {
 		c.idle = c.idle[:last]
 		return w
 	}
-	w := &worker{evaluate: c.start(j.ctx), row: make([]value.Datum, len(c.args)), out: newWriter(c.result)}
+	w := &worker{row: make([]value.Datum, len(c.args)), out: newWriter(c.result)}
+	w.evaluate = c.start(j.ctx, func(bytes int) { w.reserve(j, bytes) })
 	for _, t := range c.args {
 		w.readers = append(w.readers, Reader{Type: t})
 	}
 	return w
 }
 
+// reserve makes room for the results so far and one of that size, and for the
+// copies that are made of them as their buffer grows.
+func (w *worker) reserve(j *Job, bytes int) {
+	if more := 2*int64(w.out.size()+bytes) - w.reserved; more > reserveStep {
+		j.reserve(more)
+		w.reserved += more
+	}
+}
+
 func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 	w := c.worker(j)
+	c.evaluate(j, w, chunk)
+	w.out.flush(out)
+	reserved := w.reserved
+	j.release(reserved)
+	w.reserved = 0
+	if reserved < smallShare { // large buffers are not kept
+		c.mu.Lock()
+		c.idle = append(c.idle, w)
+		c.mu.Unlock()
+	}
+}
+
+// evaluate collects a chunk's results in w.out. After an error, what it has reserved stays the job's.
+func (c *call) evaluate(j *Job, w *worker, chunk db.DataChunk) {
 	for i := range w.readers {
 		w.readers[i].checked, w.readers[i].parts = false, nil // calls that share a function may differ in a NULL
 		w.readers[i].attach(db.DataChunkGetVector(chunk, db.IdxT(i+1)))
 	}
 	var result value.Datum
-	room := min(maxBuiltBytes-int(j.built.Load()-c.built.Load()), 4*maxBuiltBytes/max(j.Copies, 1))
+	room := maxBuiltBytes - int(j.built.Load()-c.built.Load())
 	for row := range int(db.DataChunkGetSize(chunk)) {
 		if j.cancelled.Load() {
 			value.Check(context.Cause(j.ctx))
@@ -81,16 +105,16 @@ func (c *call) run(j *Job, chunk db.DataChunk, out db.Vector) {
 		}
 		w.evaluate(w.row, &result)
 		value.CheckBytes(len(result.Bytes))
-		if w.out.add(&result); (result.Bytes != nil || result.Items != nil) && w.out.size() > room {
-			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "the query builds too many large values at once").
-				WithHint("The results of its functions for %d rows may take at most %d MiB, and less in a wide result.", chunkRows, maxBuiltBytes>>20))
+		w.out.add(&result)
+		if result.Bytes == nil && result.Items == nil {
+			continue
 		}
+		if w.out.size() > room {
+			panic(sqlerr.New(sqlerr.ProgramLimitExceeded, "the query builds too many large values at once").
+				WithHint("The results of its functions for %d rows may take at most %d MiB.", chunkRows, maxBuiltBytes>>20))
+		}
+		w.reserve(j, 0)
 	}
 	size := int64(w.out.size())
 	j.built.Add(size - c.built.Swap(size))
-	if w.out.flush(out); size < maxBuiltBytes/64 { // large buffers are not kept
-		c.mu.Lock()
-		c.idle = append(c.idle, w)
-		c.mu.Unlock()
-	}
 }

@@ -6,6 +6,7 @@ extern void tocsinScanInit(void *);
 extern void tocsinScanNext(void *, void *);
 extern void tocsinScanEnd(void *);
 extern void tocsinCall(void *, void *, void *);
+extern void tocsinWeigh(void *, void *, void *);
 #include <stdint.h>
 #include <stdlib.h>
 */
@@ -58,6 +59,20 @@ func (d *Database) function(result *value.Type) string {
 		return name
 	}
 	name := fmt.Sprintf("tocsin_call%d", len(d.functions))
+	value.Check(d.register(name, result, C.tocsinCall, false))
+	d.functions[key] = name
+	return name
+}
+
+const weighFunction = "tocsin_weigh"
+
+// registerWeigh makes the function volatile, so that DuckDB leaves it last.
+func (d *Database) registerWeigh() error {
+	return d.register(weighFunction, value.Int8, C.tocsinWeigh, true)
+}
+
+// register adds a scalar function that takes any arguments, and sees NULLs.
+func (d *Database) register(name string, result *value.Type, callback unsafe.Pointer, volatile bool) error {
 	f := db.CreateScalarFunction()
 	defer db.DestroyScalarFunction(&f)
 	db.ScalarFunctionSetName(f, name)
@@ -67,12 +82,14 @@ func (d *Database) function(result *value.Type) string {
 	db.ScalarFunctionSetVarargs(f, anything)
 	db.ScalarFunctionSetReturnType(f, returned)
 	db.ScalarFunctionSetSpecialHandling(f)
-	db.ScalarFunctionSetFunction(f, C.tocsinCall)
-	if db.RegisterScalarFunction(d.admin, f) == db.StateError {
-		value.Check(fmt.Errorf("DuckDB refuses a function that returns %s", key))
+	db.ScalarFunctionSetFunction(f, callback)
+	if volatile {
+		db.ScalarFunctionSetVolatile(f)
 	}
-	d.functions[key] = name
-	return name
+	if db.RegisterScalarFunction(d.admin, f) == db.StateError {
+		return fmt.Errorf("DuckDB refuses a function that returns %s", result.SQL())
+	}
+	return nil
 }
 
 //export tocsinScanBind
@@ -101,7 +118,10 @@ func tocsinScanInit(pointer unsafe.Pointer) {
 //export tocsinScanNext
 func tocsinScanNext(pointer, chunk unsafe.Pointer) {
 	info := db.FunctionInfo{Ptr: pointer}
-	if !within(unbox(db.FunctionGetInitData(info)), func(j *Job, place int) { j.scan(place).next(j, db.DataChunk{Ptr: chunk}) }) {
+	if !within(unbox(db.FunctionGetInitData(info)), func(j *Job, place int) {
+		j.scan(place).next(j, db.DataChunk{Ptr: chunk})
+		value.Check(j.ticket.Work(j.ctx, int(db.DataChunkGetSize(db.DataChunk{Ptr: chunk}))))
+	}) {
 		db.FunctionSetError(info, failed)
 	}
 }
@@ -114,12 +134,25 @@ func tocsinScanEnd(data unsafe.Pointer) {
 
 //export tocsinCall
 func tocsinCall(info, input, output unsafe.Pointer) {
+	scalar(info, input, func(j *Job, place int, chunk db.DataChunk) {
+		value.Check(j.ticket.Work(j.ctx, int(db.DataChunkGetSize(chunk))))
+		j.calls[place].run(j, chunk, db.Vector{Ptr: output})
+	})
+}
+
+//export tocsinWeigh
+func tocsinWeigh(info, input, output unsafe.Pointer) {
+	scalar(info, input, func(j *Job, _ int, chunk db.DataChunk) { j.weigh(chunk, db.Vector{Ptr: output}) })
+}
+
+// scalar runs the callback of a function whose first argument is an id.
+func scalar(info, input unsafe.Pointer, callback func(j *Job, place int, chunk db.DataChunk)) {
 	chunk := db.DataChunk{Ptr: input}
 	if db.DataChunkGetSize(chunk) == 0 {
 		return
 	}
 	id := unbox(db.VectorGetData(db.DataChunkGetVector(chunk, 0)))
-	if !within(id, func(j *Job, place int) { j.calls[place].run(j, chunk, db.Vector{Ptr: output}) }) {
+	if !within(id, func(j *Job, place int) { callback(j, place, chunk) }) {
 		db.ScalarFunctionSetError(db.FunctionInfo{Ptr: info}, failed)
 	}
 }

@@ -6,17 +6,28 @@ package duck
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 
 	db "github.com/duckdb/duckdb-go-bindings"
+
+	"tocsin/sqlfront/query/turn"
 )
 
 // spillFactor is how many times its memory limit DuckDB may write to disk.
 const spillFactor = 8
 
+// idleConnections is how many connections are kept for the next jobs.
+const idleConnections = 16
+
 // Database is one DuckDB, which holds no tables.
 type Database struct {
 	handle db.Database
+	queue  *turn.Queue
+	budget budget
+	idle   chan db.Connection
+	// closing counts the closed jobs that DuckDB is still planning.
+	closing sync.WaitGroup
 	// files is set in that of a command, which reads and writes the user's files.
 	files bool
 
@@ -55,44 +66,82 @@ func open(tempDir string, memory int64, files bool) (*Database, error) {
 		// With no tables there is no state for an internal error to damage, so
 		// it need end only its own statement.
 		{"disable_database_invalidation", "true"},
+		{"allowed_configs", "['streaming_buffer_size', 'max_streaming_buffer_size']"},
 		{"enable_external_access", fmt.Sprint(files)},
 	} {
 		if db.SetConfig(config, setting[0], setting[1]) == db.StateError {
 			return nil, fmt.Errorf("DuckDB refuses %s = %s", setting[0], setting[1])
 		}
 	}
-	d := &Database{files: files, functions: map[string]string{}}
-	var message string
-	if db.OpenExt(":memory:", &d.handle, config, &message) == db.StateError {
-		return nil, fmt.Errorf("cannot start DuckDB: %s", message)
-	}
-	if err := d.prepare(); err != nil {
+	d := &Database{functions: map[string]string{}, queue: turn.NewQueue(runtime.GOMAXPROCS(0)), idle: make(chan db.Connection, idleConnections)}
+	d.budget.limit = 2 * memory
+	var err error
+	// DuckDB's own threads take their priority from the one that starts them.
+	turn.RunLow(func() { err = d.start(config) })
+	if err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Database) prepare() error {
+func (d *Database) start(config db.Config) error {
+	var message string
+	if db.OpenExt(":memory:", &d.handle, config, &message) == db.StateError {
+		return fmt.Errorf("cannot start DuckDB: %s", message)
+	}
 	if db.Connect(d.handle, &d.admin) == db.StateError {
 		return fmt.Errorf("cannot connect to DuckDB")
 	}
-	if d.files {
-		return nil
+	if err := d.registerWeigh(); err != nil {
+		return err
 	}
 	if err := registerScan(d.admin); err != nil {
 		return err
 	}
+	return set(d.admin, "lock_configuration = true")
+}
+
+func set(conn db.Connection, assignment string) error {
 	var result db.Result
 	defer db.DestroyResult(&result)
-	if db.Query(d.admin, "SET lock_configuration = true", &result) == db.StateError {
-		return fmt.Errorf("cannot lock DuckDB's settings: %s", db.ResultError(&result))
+	if db.Query(conn, "SET "+assignment, &result) == db.StateError {
+		return meaning(db.ResultError(&result))
 	}
 	return nil
 }
 
+// connect returns a connection, which must be disconnected or kept even if there is an error.
+func (d *Database) connect() (conn db.Connection, err error) {
+	select {
+	case conn = <-d.idle:
+		return conn, nil
+	default:
+	}
+	if db.Connect(d.handle, &conn) == db.StateError {
+		return conn, fmt.Errorf("cannot connect to DuckDB")
+	}
+	if d.files {
+		return conn, nil
+	}
+	return conn, set(conn, "streaming_buffer_size = '"+resultBuffer+"'")
+}
+
+// keep takes back a connection whose query has ended.
+func (d *Database) keep(conn db.Connection) {
+	select {
+	case d.idle <- conn:
+	default:
+		db.Disconnect(&conn)
+	}
+}
+
 // Close frees the database. Every job must have been closed.
 func (d *Database) Close() {
+	d.closing.Wait()
+	for len(d.idle) > 0 {
+		db.Disconnect(new(<-d.idle))
+	}
 	db.Disconnect(&d.admin)
 	db.Close(&d.handle)
 }

@@ -30,7 +30,7 @@ func TestLockedDown(t *testing.T) {
 		"SET memory_limit = '1GB'":                false,
 	} {
 		job := database.NewJob()
-		if err := job.Start(t.Context(), sql, false); (err == nil) != allowed {
+		if err := job.Start(t.Context(), sql); (err == nil) != allowed {
 			t.Errorf("%s: got %v, but allowed is %v", sql, err, allowed)
 		}
 		job.Close()

@@ -1,6 +1,7 @@
 package duck
 
 import (
+	"regexp"
 	"strings"
 
 	"tocsin/storage/sqlerr"
@@ -51,20 +52,33 @@ var meanings = []struct {
 	{[]string{"Parser Error"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 }
 
-// explain returns the error that DuckDB's message stands for.
+// explain returns the error of a job that DuckDB has ended with that message.
 func (j *Job) explain(message string) error {
 	if j.database.files {
 		return fileError(message)
 	}
-	// The later lines quote the SQL, and with it the user's strings.
-	first, _, _ := strings.Cut(message, "\n")
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.failure != nil && strings.Contains(first, failed) {
+	if j.failure != nil && strings.Contains(withoutSQL(message), failed) {
 		return j.failure
 	}
-	if strings.HasPrefix(first, "Out of Memory") {
-		first = strings.ReplaceAll(message, "\n", " ")
+	return meaning(message)
+}
+
+// withoutSQL joins a message's lines, up to those that quote the SQL and with it the user's strings.
+func withoutSQL(message string) string {
+	own, _, _ := strings.Cut(message, "\nLINE ")
+	return strings.ReplaceAll(own, "\n", " ")
+}
+
+// lackOfMemory matches how DuckDB and the C++ library say it. DuckDB often wraps that in another error.
+var lackOfMemory = regexp.MustCompile(`(?i)out of memory|bad_alloc|(failed to|could not|cannot) (allocate|pin|offload)`)
+
+// meaning returns the error that DuckDB's message stands for.
+func meaning(message string) error {
+	first, _, _ := strings.Cut(message, "\n")
+	if whole := withoutSQL(message); lackOfMemory.MatchString(whole) {
+		first = "Out of Memory: " + whole
 	}
 next:
 	for _, m := range meanings {

@@ -27,9 +27,7 @@ func OpenForFiles(ctx context.Context, tempDir string) (*Database, error) {
 
 // Exec runs a statement to its end.
 func (d *Database) Exec(ctx context.Context, sql string) error {
-	j := d.NewJob()
-	defer j.Close()
-	return j.Start(ctx, sql, false)
+	return d.Each(ctx, sql, 0, func([]value.Datum) error { return nil })
 }
 
 // Each streams the rows of a query that has width columns, all of them VARCHAR.
@@ -37,7 +35,7 @@ func (d *Database) Exec(ctx context.Context, sql string) error {
 func (d *Database) Each(ctx context.Context, sql string, width int, visit func(row []value.Datum) error) error {
 	j := d.NewJob()
 	defer j.Close()
-	if err := j.Start(ctx, sql, true); err != nil {
+	if err := j.Start(ctx, sql); err != nil {
 		return err
 	}
 	readers, row := make([]Reader, width), make([]value.Datum, width)

@@ -2,7 +2,6 @@ package duck
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -10,11 +9,15 @@ import (
 
 	db "github.com/duckdb/duckdb-go-bindings"
 
+	"tocsin/sqlfront/query/turn"
 	"tocsin/sqlfront/query/value"
 )
 
 // An id is a job's number and, in the low bits, a place in one of its lists.
 const placeBits = 24
+
+// interruptPatience is how long a cancelled statement's client waits for DuckDB to stop.
+const interruptPatience = 200 * time.Millisecond
 
 var (
 	jobs    sync.Map // by number
@@ -24,16 +27,23 @@ var (
 // Job is one statement: first the sources and functions that its SQL refers
 // to, then its result. One goroutine at a time calls its methods.
 type Job struct {
-	// Copies is how many of the result's columns could hold the same large value.
-	// DuckDB copies each, outside its memory limit. Set it before Start.
-	Copies int
-
 	database *Database
 	number   int64
 	tables   []*table
 	calls    []*call
 	// built sums the calls' built.
 	built atomic.Int64
+
+	ticket  *turn.Ticket
+	session gate
+
+	// reserved is the job's part of the budget, and chunkBytes that of the rows last fetched.
+	reserved   atomic.Int64
+	chunkBytes int64
+	// weightColumn, unless zero, is the column with the size of each row, and
+	// nested has the types of the arrays and records before it.
+	weightColumn int
+	nested       []*value.Type
 
 	// ctx ends when the job is cancelled or closed.
 	ctx    context.Context
@@ -54,13 +64,17 @@ type Job struct {
 	conn      db.Connection
 	statement db.PreparedStatement
 	result    db.Result
-	running   bool
 	chunk     db.DataChunk
+	// running says that there is a result, and complete that all of it was fetched.
+	running, complete bool
+	// returned is nil unless a call into DuckDB is under way, and is closed at its end.
+	returned <-chan struct{}
 }
 
 // NewJob returns a job, which must be closed.
 func (d *Database) NewJob() *Job {
-	j := &Job{database: d, number: lastJob.Add(1), scans: map[int]*scan{}}
+	j := &Job{database: d, number: lastJob.Add(1), scans: map[int]*scan{}, session: gate{make(chan struct{}, 1)}}
+	j.session.open()
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
 	context.AfterFunc(j.ctx, func() { j.cancelled.Store(true) })
 	jobs.Store(j.number, j)
@@ -93,52 +107,64 @@ func within(id int64, callback func(j *Job, place int)) bool {
 	return err == nil
 }
 
-// interruptible runs a call into DuckDB, and interrupts it if ctx ends.
-func (j *Job) interruptible(ctx context.Context, work func() error) error {
+// during runs work, which calls into DuckDB, with the session open to the job's
+// functions. If ctx ends it interrupts DuckDB, which heeds that only at some steps
+// of planning; work may then be left to end by itself.
+func (j *Job) during(ctx context.Context, work func() error) error {
 	if ctx.Err() != nil {
 		j.cancel(context.Cause(ctx))
 	}
 	if j.ctx.Err() != nil {
 		return context.Cause(j.ctx)
 	}
-	returned, stopped := make(chan struct{}), make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(stopped)
-		j.cancel(context.Cause(ctx))
-		// DuckDB forgets an interrupt that comes just before it starts a query.
-		for {
-			db.Interrupt(j.conn)
-			select {
-			case <-returned:
-				return
-			case <-time.After(10 * time.Millisecond):
-			}
-		}
-	})
-	err := work()
-	if !stop() {
-		close(returned)
-		<-stopped
-		return context.Cause(j.ctx)
+	j.ticket.Resume()
+	defer j.ticket.Pause()
+	j.session.open()
+	defer j.session.close()
+	var err error
+	j.returned = turn.Run(func() { err = work() })
+	select {
+	case <-j.returned:
+		j.returned = nil
+		return err
+	case <-ctx.Done():
 	}
-	return err
+	j.cancel(context.Cause(ctx))
+	j.interrupt(time.After(interruptPatience))
+	return context.Cause(j.ctx)
 }
 
-// Start runs sql until it has its first rows or, unless stream is set, all of them.
-func (j *Job) Start(ctx context.Context, sql string, stream bool) error {
-	if db.Connect(j.database.handle, &j.conn) == db.StateError {
-		return errors.New("cannot connect to DuckDB")
+// interrupt stops the call into DuckDB that is under way, or gives up.
+func (j *Job) interrupt(giveUp <-chan time.Time) {
+	// DuckDB forgets an interrupt that comes just before it starts a query.
+	for {
+		db.Interrupt(j.conn)
+		select {
+		case <-j.returned:
+			j.returned = nil
+			return
+		case <-giveUp:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
 	}
-	return j.interruptible(ctx, func() error {
+}
+
+// Start waits for the job's turn, and runs sql until it has its first rows.
+func (j *Job) Start(ctx context.Context, sql string) (err error) {
+	j.session.close()
+	if j.ticket, err = j.database.queue.Start(ctx); err != nil {
+		return err
+	}
+	if j.conn, err = j.database.connect(); err != nil {
+		return err
+	}
+	return j.during(ctx, func() error {
 		if db.Prepare(j.conn, sql, &j.statement) == db.StateError {
 			return j.explain(db.PrepareError(j.statement))
 		}
-		execute := db.ExecutePrepared
-		if stream {
-			execute = db.ExecutePreparedStreaming
-		}
 		j.running = true
-		if execute(j.statement, &j.result) == db.StateError {
+		if db.ExecutePreparedStreaming(j.statement, &j.result) == db.StateError {
 			return j.explain(db.ResultError(&j.result))
 		}
 		return nil
@@ -148,22 +174,32 @@ func (j *Job) Start(ctx context.Context, sql string, stream bool) error {
 // Fetch points the readers at the result's next rows and counts them. It
 // returns 0 at the end. The rows are valid until the next call.
 func (j *Job) Fetch(ctx context.Context, columns []Reader) (rows int, err error) {
-	err = j.interruptible(ctx, func() error {
+	j.release(j.chunkBytes)
+	j.chunkBytes = 0
+	err = j.during(ctx, func() error {
 		db.DestroyDataChunk(&j.chunk)
-		if j.chunk = db.FetchChunk(j.result); j.chunk.Ptr == nil {
-			if message := db.ResultError(&j.result); message != "" {
-				return j.explain(message)
-			}
+		if j.chunk = db.FetchChunk(j.result); j.chunk.Ptr != nil {
 			return nil
 		}
-		rows = int(db.DataChunkGetSize(j.chunk))
-		return value.Try(func() {
-			for i := range columns {
-				columns[i].attach(db.DataChunkGetVector(j.chunk, db.IdxT(i)))
-			}
-		})
+		if message := db.ResultError(&j.result); message != "" {
+			return j.explain(message)
+		}
+		return nil
 	})
-	return rows, err
+	if err != nil || j.chunk.Ptr == nil {
+		j.complete = err == nil
+		j.ticket.End()
+		return 0, err
+	}
+	rows = int(db.DataChunkGetSize(j.chunk))
+	if j.weightColumn > 0 {
+		j.chunkBytes = sum(integers(db.DataChunkGetVector(j.chunk, db.IdxT(j.weightColumn)), rows))
+	}
+	return rows, value.Try(func() {
+		for i := range columns {
+			columns[i].attach(db.DataChunkGetVector(j.chunk, db.IdxT(i)))
+		}
+	})
 }
 
 // Close stops the statement. When it returns, no source or function is in use.
@@ -172,16 +208,38 @@ func (j *Job) Close() {
 		return
 	}
 	j.cancel(context.Canceled)
-	db.DestroyDataChunk(&j.chunk)
-	if j.running {
-		db.Interrupt(j.conn)
-		db.DestroyResult(&j.result)
-	}
-	db.DestroyPrepare(&j.statement)
-	db.Disconnect(&j.conn)
 	jobs.Delete(j.number)
 	j.busy.Lock()
 	for place := range j.scans {
 		j.endScan(place)
 	}
+	if j.ticket != nil {
+		j.ticket.End()
+	}
+	if j.returned == nil {
+		j.free()
+		return
+	}
+	j.database.closing.Go(func() {
+		j.interrupt(nil)
+		j.free()
+	})
+}
+
+// free gives back what the job has of DuckDB, once no call into it is under way.
+func (j *Job) free() {
+	db.DestroyDataChunk(&j.chunk)
+	if j.running && !j.complete {
+		db.Interrupt(j.conn)
+	}
+	if j.running {
+		db.DestroyResult(&j.result)
+	}
+	db.DestroyPrepare(&j.statement)
+	if j.complete {
+		j.database.keep(j.conn)
+	} else {
+		db.Disconnect(&j.conn)
+	}
+	j.release(j.reserved.Load())
 }

@@ -127,9 +127,13 @@ func (r *Reader) Read(i int, d *value.Datum) {
 	r.read(i, d, r)
 }
 
+func (r *Reader) isNull(i int) bool {
+	return r.allNull || r.validity != nil && *at[uint64](r.validity, i>>6)&(1<<(i&63)) == 0
+}
+
 // read keeps the value's parts in owner.
 func (r *Reader) read(i int, d *value.Datum, owner *Reader) {
-	if d.Null = r.allNull || r.validity != nil && *at[uint64](r.validity, i>>6)&(1<<(i&63)) == 0; d.Null {
+	if d.Null = r.isNull(i); d.Null {
 		*d = value.Null
 		return
 	}

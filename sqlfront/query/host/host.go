@@ -10,8 +10,8 @@ import (
 )
 
 // Env is one statement's view of the database and of its connection. Its
-// methods are called one at a time, only during Prepare and Run, but not
-// always from the caller's goroutine.
+// methods are called one at a time, only during Prepare, Run and the methods of
+// Run's result, but not always from the caller's goroutine.
 type Env interface {
 	// Relation returns a table or view, or nil if there is none of that name.
 	// The schema is "" if the query gave none. Prepare uses only a source's

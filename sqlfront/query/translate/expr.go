@@ -208,6 +208,17 @@ func connect(op string, conditions ...*expr) *expr {
 	return e
 }
 
+// filterSQL is the SQL of a condition for which NULL is as good as false.
+func filterSQL(e *expr) string {
+	switch {
+	case e.op == "OR" && len(e.kids) > 32:
+		return "coalesce(" + e.SQL + ", false)" // DuckDB plans a bare OR in quadratic time
+	case e.op == "AND" && len(e.kids) > 0:
+		return "(" + strings.Join(each(e.kids, filterSQL), " AND ") + ")"
+	}
+	return e.SQL
+}
+
 func not(e *expr) *expr { return fill(value.Bool, "(NOT $1)", e) }
 
 func (t *translator) boolExpr(b *pg.BoolExpr, s *scope) *expr {

@@ -64,7 +64,19 @@ func (t *translator) fromItem(node *pg.Node, s *scope) ([]*item, string) {
 	default:
 		panic(value.Unsupported("this kind of item in FROM"))
 	}
+	n := max(it.relations, 1)
+	s.joined, t.planning = s.joined+n, t.planning-n*n*n
 	return []*item{it}, sql
+}
+
+// countJoins refuses a statement whose joins DuckDB would take over a second to
+// plan. That time grows with the cube of the relations, and cannot be interrupted.
+func (t *translator) countJoins(s *scope) {
+	t.planning += s.joined * s.joined * s.joined
+	if t.planning > maxJoined*maxJoined*maxJoined {
+		panic(sqlerr.New(sqlerr.StatementTooComplex, "the statement joins too many relations").
+			WithHint("It may join %d, with those in its views and subqueries. Store a part of the join in a table.", maxJoined))
+	}
 }
 
 func (t *translator) subqueryItem(q *query, s *scope) (*item, string) {
@@ -72,7 +84,9 @@ func (t *translator) subqueryItem(q *query, s *scope) (*item, string) {
 	if !q.filters {
 		like = unbound(like)
 	}
-	return newItem(s, alias, "", like), "(" + q.sql() + ") AS " + alias
+	it := newItem(s, alias, "", like)
+	it.relations = q.joined
+	return it, "(" + q.sql() + ") AS " + alias
 }
 
 func (t *translator) relation(ref *pg.RangeVar, s *scope) (*item, string) {
@@ -169,7 +183,7 @@ func (t *translator) join(j *pg.JoinExpr, s *scope) ([]*item, string) {
 		joined.columns = append(joined.columns, slices.DeleteFunc(slices.Clone(side.columns), func(c target) bool { return slices.Contains(using, c.name) })...)
 		side.joined = true
 	}
-	sql := "(" + leftSQL + joinKinds[j.Jointype] + rightSQL + " ON " + connect("AND", conditions...).SQL + ")"
+	sql := "(" + leftSQL + joinKinds[j.Jointype] + rightSQL + " ON " + filterSQL(connect("AND", conditions...)) + ")"
 	if j.Alias != nil {
 		return []*item{joined.rename(j.Alias)}, sql
 	}

@@ -73,7 +73,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 	if scalar && rows != "" {
 		from = rows + " AS " + inner + "(c0)"
 	}
-	it, sql := t.subqueryItem(&query{targets: columns, from: " FROM " + from}, s)
+	it, sql := t.subqueryItem(&query{level: &level{}, targets: columns, from: " FROM " + from}, s)
 	it.name, it.scalar = t.columnName(calls[0]), scalar
 	return it.rename(r.Alias), sql
 }

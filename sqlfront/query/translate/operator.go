@@ -150,7 +150,7 @@ func (t *translator) in(pos int, left *expr, items []*expr) *expr {
 		all, _ = t.unify(all, "IN")
 		alternatives = []*expr{t.among(all[0], all[1:])}
 	} else {
-		rest = items
+		alternatives, rest = t.amongRows(pos, left, items)
 	}
 	for _, item := range rest {
 		alternatives = append(alternatives, t.compare("=", pos, left, item))
@@ -159,6 +159,38 @@ func (t *translator) in(pos int, left *expr, items []*expr) *expr {
 		return alternatives[0]
 	}
 	return connect("OR", alternatives...)
+}
+
+// amongRows looks a row up among the items that are rows of constants, and
+// returns the other items. Each has its fields compared as = would.
+func (t *translator) amongRows(pos int, left *expr, items []*expr) (tests, rest []*expr) {
+	const few = 8
+	if left.op != "row" || len(items) <= few || slices.ContainsFunc(left.kids, func(e *expr) bool { return e.Type.Rep == value.RepStruct }) {
+		return nil, items
+	}
+	// The items are grouped by what they need the subject's fields cast to.
+	var subjects [][]*expr
+	var rows [][][]value.Datum
+	for _, item := range items {
+		var pairs []*expr
+		if item.op == "row" {
+			pairs = t.pairwise(pos, left.kids, item.kids, func(l, r *expr) *expr { return t.operator("=", pos, l, r) })
+		}
+		if pairs == nil || slices.ContainsFunc(pairs, func(e *expr) bool { return e.kids[1].Const == nil }) {
+			rest = append(rest, item)
+			continue
+		}
+		subject := each(pairs, func(e *expr) *expr { return e.kids[0] })
+		place := slices.IndexFunc(subjects, func(other []*expr) bool { return slices.Equal(each(other, sqlOf), each(subject, sqlOf)) })
+		if place < 0 {
+			place, subjects, rows = len(subjects), append(subjects, subject), append(rows, nil)
+		}
+		rows[place] = append(rows[place], each(pairs, func(e *expr) value.Datum { return *e.kids[1].Const }))
+	}
+	for i, subject := range subjects {
+		tests = append(tests, derive(t.b.AmongRows(terms(subject), rows[i]), subject...))
+	}
+	return tests, rest
 }
 
 // among is IN, for at least one item of the subject's representation.

@@ -32,6 +32,8 @@ type level struct {
 	subLinks map[string]translatedLink
 	// outer lists the columns and aggregates of enclosing queries that it uses.
 	outer []*expr
+	// joined counts the relations that it joins, with those of its subqueries in FROM.
+	joined int
 }
 
 // scope is the names that can be seen at a place in a query.
@@ -62,6 +64,8 @@ type item struct {
 	scalar bool
 	// key lists the columns that determine all the others.
 	key []*expr
+	// relations is how many a subquery joins.
+	relations int
 }
 
 // target is an expression with the name of its column.

@@ -144,6 +144,7 @@ func (t *translator) query(stmt *pg.SelectStmt, parent *scope, o options) *query
 
 func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o options, g *grouping) {
 	q.from = t.from(stmt.FromClause, s)
+	t.countJoins(s)
 	for _, node := range stmt.WindowClause {
 		w := node.GetWindowDef()
 		if s.window(w.Name) != nil {
@@ -171,7 +172,7 @@ func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o optio
 		s.clause = "WHERE"
 		where := t.condition(stmt.WhereClause, s, s.clause)
 		t.bound(where, s.level)
-		q.from += " WHERE " + where.SQL
+		q.from += " WHERE " + filterSQL(where)
 	}
 	t.groupBy(q, stmt, s, g)
 }

@@ -24,6 +24,7 @@ const (
 	// maxNodes and maxRelations bound a statement once its views are expanded.
 	maxNodes     = 1 << 20
 	maxRelations = 2000
+	maxJoined    = 100
 )
 
 // Runtime is what the SQL will run in, as duck.Job is.
@@ -78,6 +79,8 @@ type translator struct {
 	subqueryNames map[*pg.SubLink]string
 
 	aliases, depth, nodes, relations int
+	// planning estimates the work of planning the joins.
+	planning int
 	// nested counts the views and function bodies being expanded, and pos is the
 	// place in the statement that errors without one of their own refer to.
 	nested, pos int

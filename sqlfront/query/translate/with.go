@@ -18,6 +18,8 @@ type cte struct {
 	// columns is nil while they are not known yet.
 	columns []target
 	uses    int
+	// joined is how many relations it joins.
+	joined int
 }
 
 func (c *cte) describe(targets []target) {
@@ -48,6 +50,7 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 			s.ctes = append(s.ctes, c)
 		}
 		c.describe(q.targets)
+		c.joined = q.joined
 		sql := q.sql()
 		if c.uses > 0 {
 			if sql = q.with + q.source(); q.tail != "" {
@@ -74,7 +77,11 @@ func (t *translator) fromCTE(name string, s *scope) (*item, string) {
 			}
 			c.uses++
 			alias := t.alias()
-			return newItem(s, alias, name, unbound(c.columns)), c.alias + " AS " + alias
+			it := newItem(s, alias, name, unbound(c.columns))
+			if c.uses == 1 { // one that is used again is computed once, on its own
+				it.relations = c.joined
+			}
+			return it, c.alias + " AS " + alias
 		}
 	}
 	return nil, ""

@@ -3,6 +3,7 @@ package value
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"runtime/debug"
@@ -29,6 +30,14 @@ type Datum struct {
 	Months, Days int32
 	Null         bool
 }
+
+// Evaluator computes one row's result, which need only last until its next
+// call. It belongs to one goroutine, and may raise errors.
+type Evaluator func(args []Datum, result *Datum)
+
+// Starter makes an Evaluator for one thread. ctx ends when the statement does.
+// reserve raises an error unless there is memory for a result of that size.
+type Starter func(ctx context.Context, reserve func(bytes int)) Evaluator
 
 // Null is NULL, of any type.
 var Null = Datum{Null: true}
@@ -82,6 +91,9 @@ func Compare(t *Type, a, b *Datum) int {
 	case RepText, RepBlob:
 		if t == JSONB {
 			return bytes.Compare(AppendJSONKey(nil, a.Bytes), AppendJSONKey(nil, b.Bytes))
+		}
+		if t == Bpchar {
+			return bytes.Compare(bytes.TrimRight(a.Bytes, " "), bytes.TrimRight(b.Bytes, " "))
 		}
 		return bytes.Compare(a.Bytes, b.Bytes)
 	case RepInterval:
