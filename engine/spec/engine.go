@@ -14,10 +14,24 @@ type Clock struct {
 	Running int64
 	// Down counts the time during which none could. It never falls.
 	Down int64
-	// Cramped is set while engines have used up their memory: a row of a new
-	// key is then skipped, as past max_keys.
-	Cramped bool
+	// Limit is how the memory limit restricts the engine at this time.
+	Limit Limit
 }
+
+// Limit says what an engine that holds more than its share of memory must do
+// without. Its values are stored.
+type Limit uint8
+
+// The limits, from the mildest on.
+const (
+	Unlimited Limit = iota
+	// NoNewKeys skips the rows of new keys, as max_keys does.
+	NoNewKeys
+	// NoGrowth also keeps a row out of any state that it would enlarge, and counts it
+	// as skipped. The row still closes windows and is a sign of life, so that the
+	// state shrinks by itself, and keys whose state has a fixed size are checked as ever.
+	NoGrowth
+)
 
 // Builder checks a definition against its input's columns, and returns an
 // engine with no state and the notices for whoever defined it.
@@ -27,17 +41,34 @@ type Builder func(def *Definition, input column.Schema) (Engine, []sqlerr.Notice
 // the calls made, with their arguments, and of nothing else: recovery repeats
 // those calls. One goroutine uses it at a time, and it keeps no reference to a
 // batch that it is given.
+//
+// A call that takes an Output appends to it, and returns early once it is Full.
+// The caller then takes the rows away and repeats the call, with the same clock
+// and no other call between, until it leaves the Output not Full. Where calls are
+// cut never changes the state or the rows.
 type Engine interface {
 	// Output lists the columns of an output table created for the engine, which
 	// are those of Output.Rows. An engine that writes nothing has none.
 	Output() column.Schema
 
-	// At gives the _offset of the first row of the next Apply.
+	// Begin starts to keep a before-image of each key that changes, in constant time.
+	Begin()
+	// Commit forgets the before-images.
+	Commit()
+	// Rollback restores the state as of Begin, also after a call that was cut short,
+	// in time proportional to the keys that have changed. A checkpoint that began
+	// before Begin stays valid. It returns false if the before-images were given up
+	// for their size; the engine must then be loaded anew, which costs no more than
+	// some times as much.
+	Rollback() (undone bool)
+
+	// At gives the _offset of the next row that Apply takes.
 	At(offset int64)
-	// Apply takes the next rows. Their first columns are those that the engine
-	// was built on; there may be more. How rows are split into calls with the
-	// same clock never changes a result.
-	Apply(rows *column.Batch, now Clock, out *Output) Misfits
+	// Apply takes rows [from, to), and returns the place of the first that it has
+	// not taken, which is where a repeated call starts. The first columns of rows are
+	// those that the engine was built on; there may be more. How rows are split
+	// into calls with the same clock never changes a result.
+	Apply(rows *column.Batch, from, to int, now Clock, out *Output) (next int)
 	// EndTransaction follows the last Apply of each transaction.
 	EndTransaction(now Clock, out *Output)
 	// Tick runs the timers that are due, in time proportional to their number.
@@ -61,22 +92,23 @@ type Engine interface {
 	// while old goes on, and calls Adopt when both have seen the same last row.
 	Succeed(old Engine) History
 	// Adopt takes over from old what a replacement keeps, resolves the alerts
-	// that it does not keep, and returns their number. old is not used again.
+	// that it does not keep, and returns their number in this call. old is not used again.
 	// whole says that no row which the History asked for had been dropped.
 	Adopt(old Engine, whole bool, now Clock, out *Output) (resolved int)
 
 	// Save starts a checkpoint of the state as it is now, in constant time. The
 	// engine goes on meanwhile: a key that is about to change is saved first.
-	// A second call abandons the first checkpoint.
-	Save() Saver
-	// Load takes a checkpoint's pieces in order, on an engine with no state. It
+	// No other checkpoint may be under way.
+	Save(extent SaveExtent) Saver
+	// Load takes the pieces of a whole checkpoint in order, on an engine with no
+	// state, and then those of the checkpoints of changes that followed it. It
 	// keeps no reference to piece.
 	Load(piece []byte) error
 	// Rebase moves the running time and down time in a loaded state from the
 	// clock of the server that saved it to the clock of this one.
 	Rebase(saved, now Clock)
 
-	// Stats takes constant time.
+	// Stats takes constant time, and allocates nothing.
 	Stats() Stats
 	// Keys describes up to limit keys, from the place given on, and returns the
 	// place to go on from, or 0 at the end. The first place is 0.
@@ -99,7 +131,21 @@ type Lister interface {
 type Saver interface {
 	// Next appends the next piece, of about size bytes, to b.
 	Next(b []byte, size int) (piece []byte, last bool)
+	// Abandon ends a checkpoint before its last piece. The next one must be whole.
+	Abandon()
 }
+
+// SaveExtent says which keys a checkpoint holds.
+type SaveExtent uint8
+
+// The extents of a checkpoint.
+const (
+	// WholeState is every key.
+	WholeState SaveExtent = iota
+	// ChangesOnly is at least the keys that were added, changed or forgotten since the
+	// start of the checkpoint that was last saved or loaded.
+	ChangesOnly
+)
 
 // History says which stored rows a replacement needs to fill its new state.
 type History struct {
@@ -154,14 +200,18 @@ type Output struct {
 	Rows *column.Batch
 	// Evidence asks an anomaly engine to fill that column, which is else NULL.
 	Evidence bool
-	// Drain, if set, takes the rows away and leaves Rows empty. It may replace Rows.
-	Drain func()
 }
 
-// Written must follow each row, or run of at most a few thousand rows, that an
-// engine adds to Rows, so that memory stays bounded.
-func (o *Output) Written() {
-	if o.Drain != nil && o.Rows.Full() {
-		o.Drain()
+// Full reports whether the rows must be taken away before the engine goes on.
+func (o *Output) Full() bool { return o.Rows != nil && o.Rows.Full() }
+
+// Collect repeats a call that writes to o until it is done, and has take empty o
+// each time that it is Full. The last rows are left in o.
+func (o *Output) Collect(call func(), take func() error) error {
+	for call(); o.Full(); call() {
+		if err := take(); err != nil {
+			return err
+		}
 	}
+	return nil
 }
