@@ -71,7 +71,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	plan.Late = plan.Ahead && (!language.DolphinDB || len(plan.Program.Aggregates) == 0)
 	if table := options.Text(spec.OptionExpectedKeys); table.Given() {
 		if plan.Expected = true; len(def.Keys) == 0 {
-			options.Fail(window.Refuse(table, "expected_keys needs a KEY").WithHint("Add a KEY that matches the table's primary key."))
+			options.Fail(spec.Refuse(table, "expected_keys needs a KEY").WithHint("Add a KEY that matches the table's primary key."))
 		} else if len(e.silences) == 0 {
 			options.Notices = append(options.Notices, sqlerr.Noticef("expected_keys has no effect without a silent metric"))
 		}

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"tocsin/engine/expr"
-	"tocsin/engine/window"
+	"tocsin/engine/keystate"
 )
 
 // hits marks which of some metrics need a look at each row or window of a chunk.
@@ -33,7 +33,7 @@ func (h *hits) find(frame *expr.Frame) {
 	if n == 0 {
 		return
 	}
-	h.any, h.words = window.Extend(h.any, n), window.Extend(h.words, n*h.stride())
+	h.any, h.words = keystate.Extend(h.any, n), keystate.Extend(h.words, n*h.stride())
 	for place, m := range h.metrics {
 		values := frame.Value(m.holds.Expression).Ints[:n]
 		row := 0

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 )
@@ -36,7 +37,7 @@ type metric struct {
 // condition is an expression with the shape of its evidence.
 type condition struct {
 	*expr.Expression
-	evidence window.Object
+	evidence keystate.Object
 }
 
 func (m *metric) onRows() bool { return m.kind <= mixedKind }
@@ -48,7 +49,7 @@ func (m *metric) stateless() bool {
 
 func compile(def *spec.Definition, compiler *expr.Compiler, options *window.Options) ([]metric, error) {
 	if len(def.Metrics) == 0 {
-		return nil, window.Refuse(def.Name, "an anomaly engine needs METRICS").WithHint("Add a clause such as METRICS (temperature > 40).")
+		return nil, spec.Refuse(def.Name, "an anomaly engine needs METRICS").WithHint("Add a clause such as METRICS (temperature > 40).")
 	}
 	metrics := make([]metric, len(def.Metrics))
 	labels := map[string]bool{}
@@ -60,7 +61,7 @@ func compile(def *spec.Definition, compiler *expr.Compiler, options *window.Opti
 		}
 		if label := written.Label; label.Given() {
 			if labels[label.Value] {
-				return nil, window.Refuse(label, "label %q is used more than once", label.Value).
+				return nil, spec.Refuse(label, "label %q is used more than once", label.Value).
 					WithHint("Give each metric a label of its own: a replacement knows it by that.")
 			}
 			m.name, labels[label.Value] = label.Value, true
@@ -77,7 +78,7 @@ func (m *metric) compile(written spec.Metric, compiler *expr.Compiler, options *
 	if m.holds.IsSilent() {
 		for _, clause := range []spec.Text{written.For, written.Until, written.Cooldown} {
 			if clause.Given() {
-				return window.Refuse(clause, "silent takes no FOR, UNTIL or COOLDOWN").
+				return spec.Refuse(clause, "silent takes no FOR, UNTIL or COOLDOWN").
 					WithHint("One silence gives one alert, which the key's next row ends. Only AS may follow.")
 			}
 		}
@@ -92,7 +93,7 @@ func (m *metric) compile(written spec.Metric, compiler *expr.Compiler, options *
 			return err
 		}
 		if m.until.IsSilent() {
-			return window.Refuse(written.Until, "silent cannot follow UNTIL").WithHint("Make it a metric of its own.")
+			return spec.Refuse(written.Until, "silent cannot follow UNTIL").WithHint("Make it a metric of its own.")
 		}
 		readsRow = readsRow || m.until.ReadsRow
 		m.aggregates = slices.Concat(m.aggregates, m.until.Aggregates)
@@ -117,5 +118,5 @@ func newCondition(text spec.Text, compiler *expr.Compiler) (*condition, error) {
 	for _, item := range e.Evidence {
 		names = append(names, item.Key)
 	}
-	return &condition{e, window.NewObject(names)}, e.CheckBoolean()
+	return &condition{e, keystate.NewObject(names)}, e.CheckBoolean()
 }

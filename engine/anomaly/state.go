@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/pack"
 )
 
@@ -113,7 +113,7 @@ func (e *engine) put(slot int32, a alert) {
 type states engine
 
 func (s *states) Grow(slots int) {
-	s.alerts, s.active = window.Extend(s.alerts, slots), window.Extend(s.active, slots)
+	s.alerts, s.active = keystate.Extend(s.alerts, slots), keystate.Extend(s.active, slots)
 }
 
 func (s *states) Clear(slot int32) {

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"math"
 
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/pack"
 )
 
@@ -18,13 +18,13 @@ func (e *engine) Load(piece []byte) error {
 
 func (e *engine) SaveHeader(b []byte) []byte {
 	b = pack.Len(pack.Int(pack.Int(pack.Bool(b, e.fresh), e.triggered), e.offset), len(e.order))
-	return window.SaveStats(b, &e.stats)
+	return keystate.SaveStats(b, &e.stats)
 }
 
 func (e *engine) LoadHeader(r *pack.Reader) {
 	e.fresh, e.triggered, e.offset = r.Bool(), r.Int(), r.Int()
 	places := r.Uint()
-	if window.LoadStats(r, &e.stats); places > math.MaxInt32 || places > uint64(e.stats.RowsIn) {
+	if keystate.LoadStats(r, &e.stats); places > math.MaxInt32 || places > uint64(e.stats.RowsIn) {
 		r.Fail()
 		return
 	}
@@ -45,7 +45,7 @@ func (e *engine) SaveKey(b []byte, slot int32) []byte {
 
 func (e *engine) LoadKey(r *pack.Reader, slot int32) {
 	place := r.Uint()
-	if place >= uint64(len(e.order)) || e.order[place] != window.NoSlot {
+	if place >= uint64(len(e.order)) || e.order[place] != keystate.NoSlot {
 		r.Fail()
 		return
 	}
@@ -68,11 +68,11 @@ func (e *engine) Rebase(saved, now spec.Clock) {
 	shift := now.Running - saved.Running
 	e.triggered += shift
 	for _, slot := range e.order {
-		if slot == window.NoSlot {
+		if slot == keystate.NoSlot {
 			continue
 		}
 		m := &e.members[slot]
-		if m.heard += shift; m.lateSince != window.Never {
+		if m.heard += shift; m.lateSince != keystate.Never {
 			m.lateSince += shift
 		}
 		e.watch(slot)

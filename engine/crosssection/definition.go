@@ -9,6 +9,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -41,7 +42,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err != nil {
 		return nil, nil, err
 	}
-	keys, err := window.NewKeys(def, input)
+	keys, err := keystate.NewTable(def, input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,12 +67,12 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 func checkClauses(def *spec.Definition) error {
 	for _, clause := range []spec.Text{def.Window, def.Step} {
 		if clause.Given() {
-			return window.Refuse(clause, "a cross-section engine has no windows").
+			return spec.Refuse(clause, "a cross-section engine has no windows").
 				WithHint("Leave out WINDOW and STEP, or put it on the output of a time-series engine.")
 		}
 	}
 	if def.Output.Given() != (len(def.Metrics) > 0) {
-		return window.Refuse(def.Name, "a cross-section engine needs both INTO and METRICS, or neither").
+		return spec.Refuse(def.Name, "a cross-section engine needs both INTO and METRICS, or neither").
 			WithHint("With neither, it only keeps each key's newest row.")
 	}
 	return nil

@@ -3,6 +3,7 @@ package crosssection
 import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -11,12 +12,12 @@ import (
 // engine implements spec.Engine and spec.Holder.
 type engine struct {
 	*plan
-	keys        *window.Keys
-	checkpoints *window.Checkpoints
+	keys        *keystate.Table
+	checkpoints *keystate.Checkpoints
 	// members and sequences are indexed by slot.
 	members   []member
 	sequences []aggregate.Sequence
-	// order gives the slot at each place, or window.NoSlot where a key has gone.
+	// order gives the slot at each place, or keystate.NoSlot where a key has gone.
 	// Aggregates know a key by its place: first and last follow the order, and so
 	// does the rounding of a sum, so unlike a slot a place survives a checkpoint.
 	order []int32
@@ -35,7 +36,7 @@ type engine struct {
 	// across has the program's aggregates, then the newest time. It follows from
 	// the rows held, so it is never saved: it is nil until it is next needed.
 	across []aggregate.Across
-	expiry window.Timers
+	expiry keystate.Timers
 
 	// The rest is scratch. arriving evaluates new rows, and standing those held.
 	arriving, standing   *expr.Frame
@@ -54,7 +55,7 @@ type member struct {
 	newest int64
 	// heard is the running time of the last row in place, or of the key's making.
 	heard int64
-	// lateSince is when an unbroken run of late rows began, or window.Never.
+	// lateSince is when an unbroken run of late rows began, or keystate.Never.
 	lateSince   int64
 	late, ahead int64
 	// born is the offset of the row with which its sequence calls began.
@@ -63,9 +64,9 @@ type member struct {
 	accepted bool
 }
 
-func newEngine(p *plan, keys *window.Keys) *engine {
+func newEngine(p *plan, keys *keystate.Table) *engine {
 	e := &engine{plan: p, keys: keys, arriving: p.program.NewFrame(), standing: p.program.NewFrame(), held: &column.Batch{}}
-	e.checkpoints = window.NewCheckpoints(keys, e)
+	e.checkpoints = keystate.NewCheckpoints(keys, e)
 	e.times[0] = column.NewVector(p.axis.Type)
 	e.zeros = make([]int32, p.program.RunRows())
 	for _, call := range p.program.Sequences {
@@ -105,7 +106,7 @@ func (e *engine) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spe
 	horizon := e.axis.Horizon(now, e.limits.MaxAhead)
 	for from, step := 0, e.program.RunRows(); from < rows.Len(); from += step {
 		to := min(from+step, rows.Len())
-		e.slots = window.Extend(e.slots, to-from)
+		e.slots = keystate.Extend(e.slots, to-from)
 		slots := e.slots[:to-from]
 		e.keys.FindAll(keys, from, slots)
 		// The rows from run on have been accepted, but not yet taken in.
@@ -116,10 +117,10 @@ func (e *engine) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spe
 		}
 		for i := from; i < to; i++ {
 			slot := &slots[i-from]
-			if !times.IsNull(i) && *slot == window.NoSlot {
+			if !times.IsNull(i) && *slot == keystate.NoSlot {
 				*slot = e.admit(keys, i, now)
 			}
-			if times.IsNull(i) || *slot == window.NoSlot {
+			if times.IsNull(i) || *slot == keystate.NoSlot {
 				misfits.Skipped++
 				take(i, i+1)
 				continue
@@ -146,7 +147,7 @@ func (e *engine) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spe
 				take(i, i)
 				e.restart(*slot, i)
 			}
-			m.accepted, m.newest, m.heard, m.lateSince = true, t, now.Running, window.Never
+			m.accepted, m.newest, m.heard, m.lateSince = true, t, now.Running, keystate.Never
 		}
 		take(to, to)
 	}

@@ -5,26 +5,26 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
 
-// admit returns the slot of a row's key, which may be new, or window.NoSlot if
+// admit returns the slot of a row's key, which may be new, or keystate.NoSlot if
 // there is no room for it.
 func (e *engine) admit(keys *column.Batch, row int, now spec.Clock) int32 {
 	slot := e.keys.Find(keys, row)
-	if slot == window.NoSlot && !now.Cramped && int64(e.keys.Len()) < e.limits.MaxKeys {
+	if slot == keystate.NoSlot && !now.Cramped && int64(e.keys.Len()) < e.limits.MaxKeys {
 		slot = e.keys.Add(keys, row)
-		e.seat(slot, member{place: int32(len(e.order)), heard: now.Running, lateSince: window.Never, born: e.offset + int64(row)})
+		e.seat(slot, member{place: int32(len(e.order)), heard: now.Running, lateSince: keystate.Never, born: e.offset + int64(row)})
 	}
 	return slot
 }
 
 // seat gives a new key its state.
 func (e *engine) seat(slot int32, m member) {
-	e.members = window.Extend(e.members, int(slot)+1)
+	e.members = keystate.Extend(e.members, int(slot)+1)
 	for _, sequence := range e.sequences {
 		sequence.Grow(len(e.members))
 	}
@@ -38,7 +38,7 @@ func (e *engine) seat(slot int32, m member) {
 
 func (e *engine) growOrder(places int) {
 	for len(e.order) < places {
-		e.order = append(e.order, window.NoSlot)
+		e.order = append(e.order, keystate.NoSlot)
 	}
 }
 
@@ -52,7 +52,7 @@ func (e *engine) hold(slot int32, row []byte) {
 
 // watch sets a key's alarm for key_ttl.
 func (e *engine) watch(slot int32) {
-	if heard, ttl := e.members[slot].heard, e.limits.KeyTTL; ttl > 0 && heard < window.Never-ttl {
+	if heard, ttl := e.members[slot].heard, e.limits.KeyTTL; ttl > 0 && heard < keystate.Never-ttl {
 		e.expiry.Set(slot, heard+ttl)
 	}
 }
@@ -78,7 +78,7 @@ func (e *engine) Reset(key *column.Batch, _ spec.Clock, _ *spec.Output) {
 		for _, slot := range e.keys.Ordered() {
 			e.forget(slot)
 		}
-	} else if slot := e.keys.Find(key, 0); slot != window.NoSlot {
+	} else if slot := e.keys.Find(key, 0); slot != keystate.NoSlot {
 		e.forget(slot)
 	}
 	e.closeRanks()
@@ -90,7 +90,7 @@ func (e *engine) forget(slot int32) {
 	for _, across := range e.across {
 		across.Remove(place)
 	}
-	e.order[place] = window.NoSlot
+	e.order[place] = keystate.NoSlot
 	e.clearSequences(slot)
 	e.hold(slot, nil)
 	e.keys.Remove(slot)
@@ -114,7 +114,7 @@ func (e *engine) closeRanks() {
 	if len(e.order) <= 2*e.keys.Len() {
 		return
 	}
-	e.order = slices.DeleteFunc(e.order, func(slot int32) bool { return slot == window.NoSlot })
+	e.order = slices.DeleteFunc(e.order, func(slot int32) bool { return slot == keystate.NoSlot })
 	for place, slot := range e.order {
 		e.checkpoints.Touch(slot)
 		e.members[slot].place = int32(place)
@@ -130,7 +130,7 @@ func (e *engine) runs() iter.Seq[[]int32] {
 		for place := 0; place < len(e.order); {
 			e.held.Reset()
 			for slots = slots[:0]; place < len(e.order) && len(slots) < len(e.zeros) && !e.held.Full(); place++ {
-				if slot := e.order[place]; slot != window.NoSlot && len(e.members[slot].row) > 0 {
+				if slot := e.order[place]; slot != keystate.NoSlot && len(e.members[slot].row) > 0 {
 					slots = append(slots, slot)
 					e.unpack(e.members[slot].row)
 				}

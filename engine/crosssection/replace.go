@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -36,13 +36,13 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 	old, filled := predecessor.(*engine), *e
 	*e = *newEngine(e.plan, old.keys)
 	// The copy's checkpoints still point at the engine that it was made from.
-	e.checkpoints = window.NewCheckpoints(e.keys, e)
+	e.checkpoints = keystate.NewCheckpoints(e.keys, e)
 	e.stats, e.fresh, e.triggered, e.offset = old.stats, old.fresh, old.triggered, old.offset
 	e.growOrder(len(old.order))
 
 	key := column.NewBatch(e.keys.Columns)
 	for _, slot := range old.order {
-		if slot == window.NoSlot {
+		if slot == keystate.NoSlot {
 			continue
 		}
 		m := old.members[slot]
@@ -54,7 +54,7 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 		e.keys.Append(key.Columns, slot)
 		refilled := filled.keys.Find(key, 0)
 		columns := old.open(slot)
-		if refilled != window.NoSlot {
+		if refilled != keystate.NoSlot {
 			filled.open(refilled)
 		}
 		var row []byte
@@ -63,7 +63,7 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 			if place < 0 {
 				from, fromSlot, place = &filled, refilled, s
 			}
-			if from != old && (call.Unbounded || refilled == window.NoSlot) {
+			if from != old && (call.Unbounded || refilled == keystate.NoSlot) {
 				row = null(row, call.Result)
 				continue
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -29,7 +30,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err != nil {
 		return nil, nil, err
 	}
-	keys, err := window.NewKeys(def, input)
+	keys, err := keystate.NewTable(def, input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,7 +51,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 		ClosedRight: options.Choice("closed", "left", "right") == "right", Fill: e.readFill(options),
 	}
 	if len(plan.Program.Aggregates) == 0 {
-		return nil, nil, window.Refuse(def.Name, "a time-series engine needs a metric with an aggregate").
+		return nil, nil, spec.Refuse(def.Name, "a time-series engine needs a metric with an aggregate").
 			WithHint("Add a clause such as METRICS (avg(temperature) AS mean).")
 	}
 	if e.Pipeline, err = window.NewPipeline(options, input, plan); err != nil {

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
@@ -17,7 +18,7 @@ func (p *Pipeline) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) s
 	horizon := p.Axis.Horizon(now, p.MaxAhead)
 	for from := 0; from < n; from += p.chunkSize {
 		size := min(p.chunkSize, n-from)
-		p.found = Extend(p.found, size)
+		p.found = keystate.Extend(p.found, size)
 		slots := p.found[:size]
 		p.Table.FindAll(keys, from, slots)
 		if p.checkpoints.Saving() {
@@ -46,7 +47,7 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 	times := v.Ints[from : from+len(slots)]
 	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
 		if v.Nulls[i] {
-			slots[i-from] = NoSlot
+			slots[i-from] = keystate.NoSlot
 		}
 	}
 	// A plain row is one of a key in this state, within its open pane.
@@ -56,14 +57,14 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 		plain = ^flags(0)
 	}
 	longest := uint64(p.shortest / p.Axis.scale)
-	if p.shortest == Never {
+	if p.shortest == keystate.Never {
 		longest = ^uint64(0)
 	}
 	running, down := p.now.Running, p.now.Down
 	taken := 0
 	for i, slot := range slots {
 		t := times[i]
-		if slot != NoSlot {
+		if slot != keystate.NoSlot {
 			k := &p.keys[slot]
 			if k.flags&mask == plain && k.newest <= t && t <= horizon && uint64(t-k.newest) <= longest {
 				if t > k.limit {
@@ -77,10 +78,10 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 		}
 		p.chunk.take(from+taken, slots[taken:i])
 		taken = i
-		if slot == NoSlot && !v.IsNull(from+i) {
+		if slot == keystate.NoSlot && !v.IsNull(from+i) {
 			slots[i] = p.admit(keys, from+i)
 		}
-		if slots[i] == NoSlot {
+		if slots[i] == keystate.NoSlot {
 			p.stats.Skipped++
 			taken++
 		} else if !p.arrive(slots[i], from+i, t, horizon) {
@@ -93,7 +94,7 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 // admit returns the slot of a key that had none when its chunk began, or NoSlot
 // if there is no room for it.
 func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
-	if slot := p.Table.Find(keys, row); slot != NoSlot || p.now.Cramped || int64(p.Table.Len()) >= p.MaxKeys {
+	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot || p.now.Cramped || int64(p.Table.Len()) >= p.MaxKeys {
 		return slot
 	}
 	return p.add(p.Table.Add(keys, row))
@@ -180,7 +181,7 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 	}
 	switch {
 	case !p.grid.windowed():
-		k.limit = Never
+		k.limit = keystate.Never
 	case !k.has(placed) || k.has(drained) || t > k.limit:
 		p.move(slot, t)
 	}
@@ -257,7 +258,7 @@ func (p *Pipeline) crossGap(slot int32, n uint64, drop int32) {
 		for i := range int64(min(n, maxFilled)) {
 			p.window(Filled, slot, p.grid.end(d.open+i), false, 0)
 		}
-		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-min(n, maxFilled), Never)))
+		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-min(n, maxFilled), keystate.Never)))
 	}
 	k.flags |= drained
 	d.open += int64(n - 1)

@@ -22,9 +22,6 @@ const (
 	day         = 24 * hour
 )
 
-// Never is later than every time, and longer than every duration.
-const Never = math.MaxInt64
-
 // Axis is the TIME column. A time is a value of that column. A duration counts
 // microseconds, or the column's own unit if it is an integer. Arithmetic stops
 // at the ends of the column's range.
@@ -42,9 +39,9 @@ type Axis struct {
 // NewAxis checks a definition's TIME.
 func NewAxis(def *spec.Definition, input column.Schema) (Axis, error) {
 	if !def.Time.Given() {
-		return Axis{}, Refuse(def.Name, "an engine needs a time column").WithHint("Add TIME and the column's name.")
+		return Axis{}, spec.Refuse(def.Name, "an engine needs a time column").WithHint("Add TIME and the column's name.")
 	}
-	place, err := findColumn(def, input, def.Time)
+	place, err := def.FindColumn(input, def.Time)
 	if err != nil {
 		return Axis{}, err
 	}
@@ -71,14 +68,6 @@ func NewAxis(def *spec.Definition, input column.Schema) (Axis, error) {
 			At(def.Time.Position).WithHint("TIME takes a timestamp, timestamptz, date or integer column.")
 	}
 	return a, nil
-}
-
-func findColumn(def *spec.Definition, input column.Schema, name spec.Text) (int, error) {
-	if place := input.Index(name.Value); place >= 0 {
-		return place, nil
-	}
-	return 0, sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist in stream %q", name.Value, def.Source.Value).
-		At(name.Position).Suggest(name.Value, input.Names(), "Name one of the stream's columns.")
 }
 
 // HasTimers is false of an integer column, whose unit has no known length.

@@ -5,6 +5,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -53,11 +54,11 @@ func (a *call) Grow(slots int) {
 	a.panes.Grow(slots)
 	switch a.class() {
 	case column.IntClass:
-		a.ints = Extend(a.ints, slots)
+		a.ints = keystate.Extend(a.ints, slots)
 	case column.FloatClass:
-		a.floats = Extend(a.floats, slots)
+		a.floats = keystate.Extend(a.floats, slots)
 	case column.BytesClass:
-		a.texts = Extend(a.texts, slots)
+		a.texts = keystate.Extend(a.texts, slots)
 	}
 	for len(a.nulls) < slots {
 		a.nulls = append(a.nulls, true)
@@ -164,7 +165,7 @@ func (a *call) remember(c *pending, repeat bool) {
 	} else if c.windows == 0 {
 		return
 	}
-	a.closed.Nulls = Extend(a.closed.Nulls, int(c.windows))
+	a.closed.Nulls = keystate.Extend(a.closed.Nulls, int(c.windows))
 	a.byRow.Nulls = spread(a.byRow.Nulls, a.nulls, a.closed.Nulls, slots, c.Events, repeat)
 	switch a.class() {
 	case column.IntClass:

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -55,14 +56,14 @@ func readGrid(o *Options, zone *time.Location, needed bool) grid {
 	const wholeUnits = "Windows on this time column are measured in %ss."
 	switch {
 	case size == 0 && def.Step.Given():
-		o.Fail(Refuse(def.Step, "STEP needs a WINDOW").WithHint("Write WINDOW size STEP step."))
+		o.Fail(spec.Refuse(def.Step, "STEP needs a WINDOW").WithHint("Write WINDOW size STEP step."))
 	case size == 0:
 	case size%a.unit != 0:
-		o.Fail(Refuse(def.Window, "the window is not a whole number of %ss", a.unitName).WithHint(wholeUnits, a.unitName))
+		o.Fail(spec.Refuse(def.Window, "the window is not a whole number of %ss", a.unitName).WithHint(wholeUnits, a.unitName))
 	case step%a.unit != 0:
-		o.Fail(Refuse(def.Step, "the step is not a whole number of %ss", a.unitName).WithHint(wholeUnits, a.unitName))
+		o.Fail(spec.Refuse(def.Step, "the step is not a whole number of %ss", a.unitName).WithHint(wholeUnits, a.unitName))
 	case size%step != 0:
-		o.Fail(Refuse(def.Step, "the window is not a multiple of the step").
+		o.Fail(spec.Refuse(def.Step, "the window is not a multiple of the step").
 			WithHint("Choose a step that divides the window, or leave STEP out."))
 	case size/step > maxPanes:
 		o.Fail(sqlerr.New(sqlerr.ProgramLimitExceeded, "a window can have at most %d steps, and this one has %d", maxPanes, size/step).

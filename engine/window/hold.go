@@ -1,6 +1,9 @@
 package window
 
-import "tocsin/storage/pack"
+import (
+	"tocsin/engine/keystate"
+	"tocsin/storage/pack"
+)
 
 // hold has the rows of a key that lateness keeps back: a heap by time, then arrival.
 type hold struct {
@@ -111,7 +114,7 @@ func (h *hold) findOldest() {
 	if h == nil {
 		return
 	}
-	h.oldest = Never
+	h.oldest = keystate.Never
 	for i := range h.rows {
 		h.oldest = min(h.oldest, h.rows[i].running)
 	}

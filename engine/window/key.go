@@ -3,6 +3,7 @@ package window
 import (
 	"unsafe"
 
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
@@ -96,7 +97,7 @@ type position struct {
 
 // add makes the state of a key that the table has just been given.
 func (p *Pipeline) add(slot int32) int32 {
-	p.keys, p.details = Extend(p.keys, int(slot)+1), Extend(p.details, int(slot)+1)
+	p.keys, p.details = keystate.Extend(p.keys, int(slot)+1), keystate.Extend(p.details, int(slot)+1)
 	p.keys[slot].heard = p.now.Running
 	p.arm(slot)
 	return slot
@@ -162,7 +163,7 @@ func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 		for _, slot := range p.Table.Ordered() {
 			p.forget(slot)
 		}
-	} else if slot := p.Table.Find(key, 0); slot != NoSlot {
+	} else if slot := p.Table.Find(key, 0); slot != keystate.NoSlot {
 		p.forget(slot)
 	}
 }
@@ -192,7 +193,7 @@ func (p *Pipeline) Expect(keys *column.Batch, list bool, now spec.Clock, out *sp
 		return
 	}
 	for row := range keys.Len() {
-		if slot := p.Table.Find(keys, row); slot != NoSlot {
+		if slot := p.Table.Find(keys, row); slot != keystate.NoSlot {
 			p.setListed(slot, list)
 		} else if list {
 			p.setListed(p.add(p.Table.Add(keys, row)), true)
@@ -233,7 +234,7 @@ func (p *Pipeline) setListed(slot int32, list bool) {
 
 // watched reports whether a key's silences are reported.
 func (p *Pipeline) watched(k *key) bool {
-	return p.shortest != Never && (!p.plan.Expected || k.has(listed))
+	return p.shortest != keystate.Never && (!p.plan.Expected || k.has(listed))
 }
 
 // retire ends the silence, if any, of a key that is no longer watched.

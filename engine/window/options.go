@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -15,11 +16,6 @@ import (
 
 // MaxMetrics is the most metrics that an engine may have.
 const MaxMetrics = 1000
-
-// Refuse returns the error for a bad piece of a definition.
-func Refuse(at spec.Text, format string, args ...any) *sqlerr.Error {
-	return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...).At(at.Position)
-}
 
 // Options reads a definition's options and durations. It keeps the first fault
 // and then gives harmless values, so a builder checks Err once, at its end.
@@ -59,10 +55,10 @@ func (o *Options) Err() error {
 	for i, option := range o.def.Options {
 		name := option.Name
 		if !slices.Contains(o.known, name.Value) {
-			o.Fail(Refuse(name, "%s engines have no option %q", o.def.Kind, name.Value).Suggest(name.Value, o.known,
+			o.Fail(spec.Refuse(name, "%s engines have no option %q", o.def.Kind, name.Value).Suggest(name.Value, o.known,
 				"The options are "+strings.Join(slices.Compact(slices.Sorted(slices.Values(o.known))), ", ")+"."))
 		} else if slices.ContainsFunc(o.def.Options[:i], func(e spec.Option) bool { return e.Name.Value == name.Value }) {
-			o.Fail(Refuse(name, "option %q is given more than once", name.Value).WithHint("Keep one of them."))
+			o.Fail(spec.Refuse(name, "option %q is given more than once", name.Value).WithHint("Keep one of them."))
 		}
 		if o.err != nil {
 			break
@@ -80,7 +76,7 @@ func (o *Options) Text(name string) spec.Text {
 // Invalid refuses an option's value.
 func (o *Options) Invalid(name, hint string, args ...any) {
 	value := o.def.Option(name)
-	o.Fail(Refuse(value, "invalid value for option %q: %q", name, column.Excerpt([]byte(value.Value))).WithHint(hint, args...))
+	o.Fail(spec.Refuse(value, "invalid value for option %q: %q", name, column.Excerpt([]byte(value.Value))).WithHint(hint, args...))
 }
 
 // Choice returns the choice that an option names. The first is the default.
@@ -131,7 +127,7 @@ func (o *Options) Duration(what string, text spec.Text) int64 {
 	}
 	a := &o.Axis
 	refuse := func(reason string) *sqlerr.Error {
-		err := Refuse(text, "invalid duration %q for %s: %s", column.Excerpt([]byte(text.Value)), what, reason)
+		err := spec.Refuse(text, "invalid duration %q for %s: %s", column.Excerpt([]byte(text.Value)), what, reason)
 		o.Fail(err)
 		return err
 	}
@@ -139,7 +135,7 @@ func (o *Options) Duration(what string, text spec.Text) int64 {
 	// A quoted number is an interval, which counts seconds.
 	bare := err == nil && (!text.Quoted || !a.HasTimers())
 	switch {
-	case errors.Is(err, strconv.ErrRange), bare && n > 0 && product(n, a.unit) == Never:
+	case errors.Is(err, strconv.ErrRange), bare && n > 0 && product(n, a.unit) == keystate.Never:
 		refuse("it is out of range").Hint = "Use a shorter one."
 		return 0
 	case bare:
@@ -186,7 +182,7 @@ type Limits struct {
 
 // Limits reads max_ahead, max_keys and key_ttl.
 func (o *Options) Limits() Limits {
-	l := Limits{MaxAhead: o.Timer("max_ahead"), MaxKeys: min(o.Count("max_keys", 10_000_000), maxSlots), KeyTTL: o.Timer("key_ttl")}
+	l := Limits{MaxAhead: o.Timer("max_ahead"), MaxKeys: min(o.Count("max_keys", 10_000_000), keystate.MaxSlots), KeyTTL: o.Timer("key_ttl")}
 	if l.MaxAhead == 0 {
 		l.MaxAhead = day
 	}

@@ -6,6 +6,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
@@ -60,7 +61,7 @@ type Alerts interface {
 // Succeed and Adopt, by handing Chunks to its Plan.
 type Pipeline struct {
 	Axis  Axis
-	Table *Keys
+	Table *keystate.Table
 
 	plan Plan
 	grid grid
@@ -88,8 +89,8 @@ type Pipeline struct {
 	loose int64
 	stats spec.Stats
 
-	timers      Timers
-	checkpoints *Checkpoints
+	timers      keystate.Timers
+	checkpoints *keystate.Checkpoints
 	// refill is set from Succeed to Adopt.
 	refill *refill
 	// base is the offset of the row that RowsIn counts from.
@@ -111,17 +112,17 @@ type admission struct {
 
 // NewPipeline checks KEY and the rest of the options, then returns the Options' Err.
 func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) {
-	table, err := NewKeys(o.def, input)
+	table, err := keystate.NewTable(o.def, input)
 	if err != nil {
 		return nil, err
 	}
 	program := plan.Program
 	if len(program.Aggregates) > 0 && !o.def.Window.Given() {
-		o.Fail(Refuse(program.Aggregates[0].Text, "an aggregate needs a WINDOW").
+		o.Fail(spec.Refuse(program.Aggregates[0].Text, "an aggregate needs a WINDOW").
 			WithHint("Add a clause such as WINDOW '5 minutes' STEP '1 minute'."))
 	}
 	p := &Pipeline{
-		Axis: o.Axis, Table: table, plan: plan, shortest: Never, chunkSize: program.RunRows(),
+		Axis: o.Axis, Table: table, plan: plan, shortest: keystate.Never, chunkSize: program.RunRows(),
 		grid:           readGrid(o, plan.Language.Zone, len(program.Aggregates) > 0),
 		admission:      admission{o.Limits(), o.Duration("lateness", o.Text("lateness"))},
 		closeIdle:      o.Timer("close_idle"),
@@ -132,7 +133,7 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 	if p.plan.Silences = slices.Sorted(slices.Values(plan.Silences)); len(plan.Silences) > 0 {
 		p.shortest = p.plan.Silences[0]
 		if p.KeyTTL > 0 && p.KeyTTL <= slices.Max(plan.Silences) {
-			o.Fail(Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
+			o.Fail(spec.Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
 				WithHint("A key would be forgotten before its silence was reported: raise key_ttl."))
 		}
 	}
@@ -175,13 +176,13 @@ func (p *Pipeline) assemble() {
 		p.kept = append(p.kept, p.plan.Alerts)
 	}
 	p.grow()
-	p.checkpoints = NewCheckpoints(p.Table, (*saved)(p))
+	p.checkpoints = keystate.NewCheckpoints(p.Table, (*saved)(p))
 }
 
 // grow makes room in the kernels for the keys added since the last call.
 func (p *Pipeline) grow() {
 	if slots := p.Table.Slots(); slots > p.grown {
-		p.grown, p.ready = slots, Extend(p.ready, slots)
+		p.grown, p.ready = slots, keystate.Extend(p.ready, slots)
 		for _, s := range p.kept {
 			s.Grow(slots)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
 )
@@ -47,9 +48,9 @@ func (p *Pipeline) keepOrigin(old *Pipeline) bool {
 // Succeed is spec.Engine's, for the pipeline of the engine being replaced.
 func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 	p.keepOrigin(old)
-	p.refill = &refill{own: p.admission, since: Never}
+	p.refill = &refill{own: p.admission, since: keystate.Never}
 	p.admission = old.admission
-	p.MaxKeys = maxSlots
+	p.MaxKeys = keystate.MaxSlots
 
 	kept, program := p.inherit(old), p.plan.Program
 	// A sequence call reaches back by rows, so to any time.
@@ -122,7 +123,7 @@ func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Cloc
 		p.adoptPositions(old, slots, sources)
 	}
 	p.Table, p.keys, p.details, p.ready, p.loose = old.Table, old.keys, old.details, old.ready, old.loose
-	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, Timers{}
+	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, keystate.Timers{}
 	p.base, p.stats.RowsOut = old.base, p.stats.RowsOut+written
 	p.assemble()
 	for _, slot := range slots {
@@ -138,7 +139,7 @@ func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Cloc
 // which timers have moved as well as rows.
 func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole bool) refilled {
 	was, wasDetail := &old.keys[slot], &old.details[slot]
-	nothing := refilled{NoSlot, lack{from: math.MinInt64}}
+	nothing := refilled{keystate.NoSlot, lack{from: math.MinInt64}}
 	if !was.has(accepted) {
 		return nothing
 	}
@@ -146,7 +147,7 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		nothing.panes = int32(wasDetail.sealed.panes())
 	}
 	mine := p.Table.find(old.Table.packed[slot])
-	if mine == NoSlot || !usable {
+	if mine == keystate.NoSlot || !usable {
 		return nothing
 	}
 	k, d := &p.keys[mine], &p.details[mine]
@@ -190,7 +191,7 @@ func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, so
 	move := func(to, from aggregate.State) {
 		to.Grow(old.Table.Slots())
 		for _, slot := range slots {
-			if source := sources[slot].slot; source != NoSlot {
+			if source := sources[slot].slot; source != keystate.NoSlot {
 				b = from.Save(b[:0], source)
 				to.Load(pack.NewReader(b), slot)
 			}
@@ -220,7 +221,7 @@ func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, so
 			if source.lack != (lack{from: math.MinInt64}) {
 				a.lacks[slot] = source.lack
 			}
-			if source.slot != NoSlot && p.Start(p.details[source.slot].lastEnd) < source.from {
+			if source.slot != keystate.NoSlot && p.Start(p.details[source.slot].lastEnd) < source.from {
 				a.clearLast(slot)
 			}
 		}
@@ -234,7 +235,7 @@ func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refill
 		old.loose -= d.sealed.size()
 		k.flags &^= onGrid
 		d.position, old.ready[slot] = position{}, false
-		if !p.grid.windowed() || sources[slot].slot == NoSlot {
+		if !p.grid.windowed() || sources[slot].slot == keystate.NoSlot {
 			continue
 		}
 		mine := sources[slot].slot

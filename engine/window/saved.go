@@ -1,6 +1,7 @@
 package window
 
 import (
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
 )
@@ -14,7 +15,7 @@ func (p *Pipeline) Load(piece []byte) error { return p.checkpoints.Load(piece) }
 // Rebase implements spec.Engine.
 func (p *Pipeline) Rebase(saved, now spec.Clock) {
 	running, down := now.Running-saved.Running, now.Down-saved.Down
-	p.timers = Timers{}
+	p.timers = keystate.Timers{}
 	for slot := range int32(p.Table.Slots()) {
 		if !p.Table.Live(slot) {
 			continue
@@ -48,7 +49,7 @@ func (s *saved) SaveHeader(b []byte) []byte {
 	for _, n := range s.shape() {
 		b = pack.Int(b, n)
 	}
-	return SaveStats(pack.Int(pack.Bool(b, s.grid.fixed), s.grid.origin), &s.stats)
+	return keystate.SaveStats(pack.Int(pack.Bool(b, s.grid.fixed), s.grid.origin), &s.stats)
 }
 
 func (s *saved) LoadHeader(r *pack.Reader) {
@@ -60,7 +61,7 @@ func (s *saved) LoadHeader(r *pack.Reader) {
 	if fixed, origin := r.Bool(), r.Int(); fixed {
 		s.grid.fix(origin)
 	}
-	LoadStats(r, &s.stats)
+	keystate.LoadStats(r, &s.stats)
 }
 
 // numbers lists the numbers of a key's state. Those in times are saved as a
@@ -106,7 +107,7 @@ func (s *saved) SaveKey(b []byte, slot int32) []byte {
 
 func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 	p := (*Pipeline)(s)
-	p.keys, p.details = Extend(p.keys, int(slot)+1), Extend(p.details, int(slot)+1)
+	p.keys, p.details = keystate.Extend(p.keys, int(slot)+1), keystate.Extend(p.details, int(slot)+1)
 	p.grow()
 	k, d := &p.keys[slot], &p.details[slot]
 	k.newest, k.flags, p.ready[slot], d.partial = r.Int(), flags(r.Uint()), r.Bool(), r.Uint()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 )
 
@@ -85,7 +86,7 @@ func (p *Pipeline) rearm(slot int32) int64 {
 // orNever reads an option's zero as Never.
 func orNever(duration int64) int64 {
 	if duration == 0 {
-		return Never
+		return keystate.Never
 	}
 	return duration
 }
@@ -100,8 +101,8 @@ func (p *Pipeline) due(slot int32, closes int64) int64 {
 	} else if k.has(quiet) {
 		idle = 0
 	}
-	at := int64(Never)
-	if idle != Never {
+	at := int64(keystate.Never)
+	if idle != keystate.Never {
 		at = plus(k.heard, idle)
 	}
 	if d.hold != nil {
@@ -115,7 +116,7 @@ func (p *Pipeline) nextSilence(d *detail) int64 {
 	if i, _ := slices.BinarySearch(p.plan.Silences, d.reported); i < len(p.plan.Silences) {
 		return p.plan.Silences[i]
 	}
-	return Never
+	return keystate.Never
 }
 
 func (p *Pipeline) reportSilence(slot int32, span int64) {
@@ -135,7 +136,7 @@ func (p *Pipeline) reportSilence(slot int32, span int64) {
 // expiresAfter returns the idle time after which a key is forgotten, or Never.
 func (p *Pipeline) expiresAfter(slot int32) int64 {
 	if p.keys[slot].has(listed) || p.details[slot].hold != nil {
-		return Never
+		return keystate.Never
 	}
 	return orNever(p.KeyTTL)
 }
@@ -144,11 +145,11 @@ func (p *Pipeline) expiresAfter(slot int32) int64 {
 func (p *Pipeline) closesAfter(slot int32) int64 {
 	k := &p.keys[slot]
 	if p.closeIdle == 0 || !k.has(placed) || p.details[slot].hold != nil || p.closable(slot) == 0 {
-		return Never
+		return keystate.Never
 	}
 	end := plus(k.limit, 1-p.grid.right)
 	if !p.Axis.Finite(end) {
-		return Never
+		return keystate.Never
 	}
 	return max(p.closeIdle, p.Axis.Elapsed(k.newest, end))
 }

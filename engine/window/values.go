@@ -16,7 +16,7 @@ func ValueColumns(def *spec.Definition, compiler *expr.Compiler, first column.Sc
 	for i, m := range def.Metrics {
 		for _, clause := range []spec.Text{m.For, m.Until, m.Cooldown} {
 			if clause.Given() {
-				return nil, nil, Refuse(clause, "FOR, UNTIL and COOLDOWN belong to anomaly engines").
+				return nil, nil, spec.Refuse(clause, "FOR, UNTIL and COOLDOWN belong to anomaly engines").
 					WithHint("Put an anomaly engine on this engine's output.")
 			}
 		}
@@ -25,7 +25,7 @@ func ValueColumns(def *spec.Definition, compiler *expr.Compiler, first column.Sc
 			return nil, nil, err
 		}
 		if e.IsSilent() {
-			return nil, nil, Refuse(m.Expression, "silent belongs to anomaly engines").WithHint("Put an anomaly engine on the same stream.")
+			return nil, nil, spec.Refuse(m.Expression, "silent belongs to anomaly engines").WithHint("Put an anomaly engine on the same stream.")
 		}
 		if err := e.CheckStorable(); err != nil {
 			return nil, nil, err
@@ -35,7 +35,7 @@ func ValueColumns(def *spec.Definition, compiler *expr.Compiler, first column.Sc
 			name, at = m.Label.Value, m.Label
 		}
 		if name == "" || name == column.OffsetName || output.Index(name) >= 0 {
-			return nil, nil, Refuse(at, "the output cannot have another column named %q", name).WithHint("Give the metric another name with AS.")
+			return nil, nil, spec.Refuse(at, "the output cannot have another column named %q", name).WithHint("Give the metric another name with AS.")
 		}
 		values, output = append(values, e), append(output, column.Column{Name: name, Type: e.Type})
 	}

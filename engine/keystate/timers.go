@@ -1,4 +1,9 @@
-package window
+package keystate
+
+import "math"
+
+// Never is later than every time, and longer than every duration.
+const Never = math.MaxInt64
 
 // Timers holds at most one alarm for each slot, set to a running time. An alarm
 // may ring early, so a row that only puts a deadline off need not touch it: the

@@ -1,4 +1,4 @@
-package window
+package keystate
 
 import (
 	"encoding/binary"
@@ -30,7 +30,7 @@ type Stateful interface {
 // A piece is the format, some records and a checksum; the first record of all
 // is the header, and each of the others is a key.
 type Checkpoints struct {
-	keys  *Keys
+	keys  *Table
 	state Stateful
 	// current is the checkpoint being handed out, if any.
 	current *checkpoint
@@ -38,7 +38,7 @@ type Checkpoints struct {
 }
 
 // NewCheckpoints returns the checkpoints of a table and its state.
-func NewCheckpoints(keys *Keys, state Stateful) *Checkpoints {
+func NewCheckpoints(keys *Table, state Stateful) *Checkpoints {
 	return &Checkpoints{keys: keys, state: state}
 }
 

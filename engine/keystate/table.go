@@ -1,4 +1,4 @@
-package window
+package keystate
 
 import (
 	"bytes"
@@ -16,14 +16,15 @@ import (
 // NoSlot stands for a key that is not in the table.
 const NoSlot = -1
 
-const maxSlots = 1 << 30
+// MaxSlots is the most keys that a table can hold.
+const MaxSlots = 1 << 30
 
-// Keys gives each value of the KEY columns a slot: a small number that indexes
+// Table gives each value of the KEY columns a slot: a small number that indexes
 // the key's state, and is used again once the key is removed. Slots differ after
 // a checkpoint is loaded, so only Compare may order keys.
 //
 // Methods take a batch of just the KEY columns, as Pick returns.
-type Keys struct {
+type Table struct {
 	// Columns are the KEY columns. With none, every row has the same key.
 	Columns column.Schema
 	places  []int
@@ -57,18 +58,18 @@ type keyCell struct {
 	entry int32
 }
 
-// NewKeys checks a definition's KEY, and returns an empty table.
-func NewKeys(def *spec.Definition, input column.Schema) (*Keys, error) {
-	k := &Keys{cells: make([]keyCell, 16), seed: maphash.MakeSeed(), salt: rand.Uint64(), nullSlot: NoSlot}
+// NewTable checks a definition's KEY, and returns an empty table.
+func NewTable(def *spec.Definition, input column.Schema) (*Table, error) {
+	k := &Table{cells: make([]keyCell, 16), seed: maphash.MakeSeed(), salt: rand.Uint64(), nullSlot: NoSlot}
 	for _, name := range def.Keys {
-		place, err := findColumn(def, input, name)
+		place, err := def.FindColumn(input, name)
 		switch {
 		case err != nil:
 			return nil, err
 		case name.Value == def.Time.Value:
-			return nil, Refuse(name, "column %q is both the time and a key", name.Value).WithHint("Take it out of KEY.")
+			return nil, spec.Refuse(name, "column %q is both the time and a key", name.Value).WithHint("Take it out of KEY.")
 		case slices.Contains(k.places, place):
-			return nil, Refuse(name, "column %q is in KEY more than once", name.Value).WithHint("Name each column once.")
+			return nil, spec.Refuse(name, "column %q is in KEY more than once", name.Value).WithHint("Name each column once.")
 		}
 		k.places = append(k.places, place)
 		k.Columns = append(k.Columns, column.Column{Name: name.Value, Type: input[place].Type})
@@ -79,7 +80,7 @@ func NewKeys(def *spec.Definition, input column.Schema) (*Keys, error) {
 }
 
 // Pick returns the KEY columns of input rows. The result is valid until the next call.
-func (k *Keys) Pick(rows *column.Batch) *column.Batch {
+func (k *Table) Pick(rows *column.Batch) *column.Batch {
 	k.picked.Columns, k.picked.Count = k.picked.Columns[:0], rows.Len()
 	for _, place := range k.places {
 		k.picked.Columns = append(k.picked.Columns, rows.Columns[place])
@@ -88,22 +89,22 @@ func (k *Keys) Pick(rows *column.Batch) *column.Batch {
 }
 
 // Release lets go of the rows that Pick was given.
-func (k *Keys) Release() { clear(k.picked.Columns) }
+func (k *Table) Release() { clear(k.picked.Columns) }
 
 // Len is the number of keys.
-func (k *Keys) Len() int { return len(k.ranks) - len(k.free) }
+func (k *Table) Len() int { return len(k.ranks) - len(k.free) }
 
 // Slots is one more than the highest slot ever given.
-func (k *Keys) Slots() int { return len(k.ranks) }
+func (k *Table) Slots() int { return len(k.ranks) }
 
 // Live reports whether a slot holds a key.
-func (k *Keys) Live(slot int32) bool { return k.ranks[slot] != 0 }
+func (k *Table) Live(slot int32) bool { return k.ranks[slot] != 0 }
 
 // Compare orders slots by when their keys were first seen.
-func (k *Keys) Compare(a, b int32) int { return cmp.Compare(k.ranks[a], k.ranks[b]) }
+func (k *Table) Compare(a, b int32) int { return cmp.Compare(k.ranks[a], k.ranks[b]) }
 
 // Ordered returns the slots of all keys, in the order first seen.
-func (k *Keys) Ordered() []int32 {
+func (k *Table) Ordered() []int32 {
 	slots := make([]int32, 0, k.Len())
 	for slot := range int32(k.Slots()) {
 		if k.Live(slot) {
@@ -115,15 +116,15 @@ func (k *Keys) Ordered() []int32 {
 }
 
 // Memory estimates the table's size in bytes.
-func (k *Keys) Memory() int64 { return 64*int64(k.Len()) + k.bytes }
+func (k *Table) Memory() int64 { return 64*int64(k.Len()) + k.bytes }
 
-func (k *Keys) home(tag uint64) int {
+func (k *Table) home(tag uint64) int {
 	hi, lo := bits.Mul64(tag^k.salt, 0x9e3779b97f4a7c15)
 	return int(((hi^lo)*0xd6e8feb86659fd93)>>32) & (len(k.cells) - 1)
 }
 
 // FindAll sets slots to those of the rows that start at from, or to NoSlot.
-func (k *Keys) FindAll(keys *column.Batch, from int, slots []int32) {
+func (k *Table) FindAll(keys *column.Batch, from int, slots []int32) {
 	if !k.oneInt && !k.oneBytes {
 		for i := range slots {
 			slots[i] = k.Find(keys, from+i)
@@ -146,7 +147,7 @@ func (k *Keys) FindAll(keys *column.Batch, from int, slots []int32) {
 }
 
 // findAllBytes makes three short passes, so that the processor overlaps the rows.
-func (k *Keys) findAllBytes(keys *column.Batch, from int, slots []int32) {
+func (k *Table) findAllBytes(keys *column.Batch, from int, slots []int32) {
 	v := keys.Columns[0]
 	k.tags = Extend(k.tags, len(slots))
 	tags := k.tags[:len(slots)]
@@ -172,7 +173,7 @@ func unpackBytes(packed []byte) []byte {
 }
 
 // findTag returns the first slot with a tag, or NoSlot.
-func (k *Keys) findTag(tag uint64) int32 {
+func (k *Table) findTag(tag uint64) int32 {
 	for at := k.home(tag); ; at = (at + 1) & (len(k.cells) - 1) {
 		if c := &k.cells[at]; c.tag == tag || c.entry == 0 {
 			return c.entry - 1
@@ -181,9 +182,9 @@ func (k *Keys) findTag(tag uint64) int32 {
 }
 
 // Find returns the slot of one row's key, or NoSlot.
-func (k *Keys) Find(keys *column.Batch, row int) int32 { return k.find(k.pack(keys, row)) }
+func (k *Table) Find(keys *column.Batch, row int) int32 { return k.find(k.pack(keys, row)) }
 
-func (k *Keys) pack(keys *column.Batch, row int) []byte {
+func (k *Table) pack(keys *column.Batch, row int) []byte {
 	b := k.scratch[:0]
 	for _, v := range keys.Columns {
 		b = v.PackKey(b, row)
@@ -195,7 +196,7 @@ func (k *Keys) pack(keys *column.Batch, row int) []byte {
 }
 
 // tag returns a packed key's tag. Only NULL, of a key of one column, has none.
-func (k *Keys) tag(packed []byte) (tag uint64, ok bool) {
+func (k *Table) tag(packed []byte) (tag uint64, ok bool) {
 	if !k.oneInt && !k.oneBytes {
 		return maphash.Bytes(k.seed, packed), true
 	}
@@ -206,7 +207,7 @@ func (k *Keys) tag(packed []byte) (tag uint64, ok bool) {
 	return uint64(r.Int()), ok
 }
 
-func (k *Keys) find(packed []byte) int32 {
+func (k *Table) find(packed []byte) int32 {
 	tag, ok := k.tag(packed)
 	if !ok {
 		return k.nullSlot
@@ -219,9 +220,9 @@ func (k *Keys) find(packed []byte) int32 {
 }
 
 // Add gives a slot to a row's key, which must have none.
-func (k *Keys) Add(keys *column.Batch, row int) int32 { return k.add(k.pack(keys, row), k.lastRank+1) }
+func (k *Table) Add(keys *column.Batch, row int) int32 { return k.add(k.pack(keys, row), k.lastRank+1) }
 
-func (k *Keys) add(packed []byte, rank uint64) int32 {
+func (k *Table) add(packed []byte, rank uint64) int32 {
 	slot := int32(len(k.ranks))
 	if last := len(k.free) - 1; last >= 0 {
 		slot, k.free = k.free[last], k.free[:last]
@@ -248,7 +249,7 @@ func (k *Keys) add(packed []byte, rank uint64) int32 {
 	return slot
 }
 
-func (k *Keys) place(c keyCell) {
+func (k *Table) place(c keyCell) {
 	at := k.home(c.tag)
 	for k.cells[at].entry != 0 {
 		at = (at + 1) & (len(k.cells) - 1)
@@ -257,7 +258,7 @@ func (k *Keys) place(c keyCell) {
 }
 
 // Remove frees a key's slot.
-func (k *Keys) Remove(slot int32) {
+func (k *Table) Remove(slot int32) {
 	if tag, ok := k.tag(k.packed[slot]); ok {
 		mask, hole := len(k.cells)-1, k.home(tag)
 		for k.cells[hole].entry != slot+1 {
@@ -279,7 +280,7 @@ func (k *Keys) Remove(slot int32) {
 }
 
 // Append adds a key's values to vectors that have the types of Columns.
-func (k *Keys) Append(vectors []*column.Vector, slot int32) {
+func (k *Table) Append(vectors []*column.Vector, slot int32) {
 	r := pack.NewReader(k.packed[slot])
 	for _, v := range vectors {
 		v.Unpack(r)
@@ -287,7 +288,7 @@ func (k *Keys) Append(vectors []*column.Vector, slot int32) {
 }
 
 // JSON returns a key as a jsonb object by column name.
-func (k *Keys) JSON(slot int32) string {
+func (k *Table) JSON(slot int32) string {
 	values := column.NewBatch(k.Columns)
 	k.Append(values.Columns, slot)
 	return string(NewObject(k.Columns.Names()).Append(nil, 0, func(i int) *column.Vector { return values.Columns[i] }))
