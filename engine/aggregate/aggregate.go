@@ -32,6 +32,21 @@ type State interface {
 	Memory() int64
 }
 
+// Upgrader is the State of a call whose Version has been raised.
+type Upgrader interface {
+	// LoadVersion is Load for what an earlier version saved.
+	LoadVersion(r *pack.Reader, slot int32, version int)
+}
+
+// SlotMemory measures what a slot takes of Memory even while it is clear. It uses up
+// the state, which must be new.
+func SlotMemory(s State) int64 {
+	const slots = 128
+	empty := s.Memory()
+	s.Grow(slots)
+	return (s.Memory() - empty) / slots
+}
+
 // Input is the arguments of a call for a run of rows. NaN has already become
 // NULL, and a boolean is 0 or 1.
 type Input struct {
@@ -41,6 +56,10 @@ type Input struct {
 	Args []*column.Vector
 	// Filter, if not nil, is the boolean of FILTER: only its true rows count.
 	Filter *column.Vector
+	// KeptOut, if not nil, forbids growth. A row that would make its key's state
+	// take more memory is left out of it and marked here, and a sequence function
+	// is NULL for it. That depends on what Save writes, and on nothing else.
+	KeptOut []bool
 }
 
 // Step is something that happens to a key's panes between two rows, in the
@@ -105,11 +124,25 @@ type Call struct {
 	InUnit int
 	// Unbounded is set on a sequence function that never forgets, as cumsum.
 	Unbounded bool
+	// Version is that of the bytes that its state saves. Whoever changes them raises
+	// it and makes the state an Upgrader; other calls' states are not affected.
+	Version int
 	// An aggregate has NewPanes and NewAcross, a sequence function NewSequence.
 	// panes is the most that a queue will hold after a step.
 	NewPanes    func(panes int) Panes
 	NewAcross   func() Across
 	NewSequence func() Sequence
+}
+
+// Load reads a slot of one of the call's states, which was saved in that version.
+func (c *Call) Load(s State, r *pack.Reader, slot int32, version int) {
+	if version == c.Version {
+		s.Load(r, slot)
+	} else if upgrader, ok := s.(Upgrader); ok {
+		upgrader.LoadVersion(r, slot, version)
+	} else {
+		r.Fail()
+	}
 }
 
 // Function is an entry of the table of functions.

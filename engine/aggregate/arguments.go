@@ -160,7 +160,8 @@ func (a *arguments) span() int64 {
 	switch {
 	case t.Kind.IsInteger(), t.Kind == column.Date:
 	case t.Kind.IsTimestamp(), t.Kind == column.Time:
-		if unit = 1000; t.Precision == 0 {
+		unit = 1000
+		if t.Precision == 0 {
 			unit = 1_000_000
 		}
 	default:
@@ -213,7 +214,8 @@ func (a *arguments) unwanted(x int) *column.Vector {
 		if rounded := float64(float32(f)); kind == column.Float4 && isFinite(rounded) {
 			f = rounded
 		}
-		if equal.AppendFloat(f); f == 0 {
+		equal.AppendFloat(f)
+		if f == 0 {
 			equal.AppendFloat(-f)
 		}
 	case a.isFloat(i) && isNumber(kind):

@@ -46,7 +46,7 @@ func (p *orderedPanes[V]) Run(in Input, steps []Step, results *column.Vector) {
 	}
 	done := 0
 	for _, step := range steps {
-		p.add(in.Slots, done, int(step.Before))
+		p.add(in, done, int(step.Before))
 		done = int(step.Before)
 		early := min(int(step.Drop), p.sealed.length(step.Slot))
 		p.drop(step.Slot, early)
@@ -58,16 +58,18 @@ func (p *orderedPanes[V]) Run(in Input, steps []Step, results *column.Vector) {
 			p.emit(step.Slot, results)
 		}
 	}
-	p.add(in.Slots, done, len(in.Slots))
+	p.add(in, done, len(in.Slots))
 }
 
-func (p *orderedPanes[V]) add(slots []int32, from, to int) {
-	xs := valuesOf[V](&p.in.x)
+func (p *orderedPanes[V]) add(in Input, from, to int) {
+	slots, xs := in.Slots, valuesOf[V](&p.in.x)
 	for i := from; i < to; i++ {
 		switch open := &p.bags[slots[i]].open; {
 		case p.in.skips(i):
 		case p.in.x.isNull(i):
 			open.nulls = 1
+		case in.KeptOut != nil && FillsBlock(p.values.length(slots[i])):
+			in.KeptOut[i] = true
 		default:
 			open.values++
 			p.values.push(slots[i], kept(xs[i]))
@@ -94,7 +96,8 @@ func (p *orderedPanes[V]) drop(slot int32, panes int) {
 		values += pane.values
 		b.window.nulls -= pane.nulls
 	}
-	if b.window.values -= values; b.window.values == 0 {
+	b.window.values -= values
+	if b.window.values == 0 {
 		p.order.clear(slot)
 	} else {
 		older, newer := p.values.span(slot, 0, int(values))
@@ -186,7 +189,8 @@ func (s *statistic[V]) newAcross() Across {
 func (a *orderedAcross[V]) Set(in Input, i int) {
 	slot := in.Slots[i]
 	a.Remove(slot)
-	if a.in.read(in, oneDistinct, i, i+1); a.in.skips(0) {
+	a.in.read(in, oneDistinct, i, i+1)
+	if a.in.skips(0) {
 		return
 	}
 	row := cellAt[V](&a.in.x, 0)

@@ -122,7 +122,8 @@ func (s floatSum) mean() float64 {
 }
 
 func (s *floatSum) code(c *coder) {
-	if codeInt(&s.n, c); s.n != 0 {
+	codeInt(&s.n, c)
+	if s.n != 0 {
 		codeFloats(c, &s.hi, &s.lo)
 	}
 }

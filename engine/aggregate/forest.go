@@ -162,11 +162,11 @@ func (f *forest[V]) join(low, high int32) int32 {
 	return f.summarise(high)
 }
 
-// fell frees a whole tree.
-func (f *forest[V]) fell(t int32) {
+// freeTree frees a whole tree.
+func (f *forest[V]) freeTree(t int32) {
 	if t != 0 {
-		f.fell(f.nodes[t].left)
-		f.fell(f.nodes[t].right)
+		f.freeTree(f.nodes[t].left)
+		f.freeTree(f.nodes[t].right)
 		f.freeNode(t)
 	}
 }

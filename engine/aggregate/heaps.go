@@ -64,7 +64,8 @@ func (h *heaps) insert(slot int32, side uint32, e entry) {
 func (h *heaps) remove(slot int32, side uint32, i int) {
 	last := h.sides[side].length(slot) - 1
 	e := *h.sides[side].at(slot, last)
-	if h.sides[side].pop(slot); i < last {
+	h.sides[side].pop(slot)
+	if i < last {
 		h.settle(slot, side, i, e)
 	}
 }

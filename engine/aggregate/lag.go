@@ -59,8 +59,12 @@ func (l *lag[V]) Run(in Input, results *column.Vector) {
 	}
 	l.in.read(in, oneCell, 0, len(in.Slots))
 	for i, slot := range in.Slots {
-		if l.earlier.length(slot) < l.n {
+		if n := l.earlier.length(slot); n < l.n {
 			results.AppendNull()
+			if in.KeptOut != nil && FillsBlock(n) {
+				in.KeptOut[i] = true
+				continue
+			}
 		} else {
 			l.earlier.at(slot, 0).append(results)
 			l.earlier.drop(slot, 1)
@@ -176,6 +180,10 @@ func (l *timeLag[V]) Run(in Input, results *column.Vector) {
 		if n > 0 && row.time <= q.at(slot, n-1).time {
 			row.time = q.at(slot, n-1).time
 			*q.at(slot, n-1) = row
+		} else if in.KeptOut != nil && FillsBlock(n) && !isOlder(q.at(slot, 1).time, row.time, l.span) {
+			in.KeptOut[i] = true
+			results.AppendNull()
+			continue
 		} else {
 			q.push(slot, row)
 		}

@@ -15,13 +15,24 @@ type moving[T any] struct {
 	// steps has one step for each row, and the row gives NULL unless it emits.
 	steps   []Step
 	emitted column.Vector
-	coder   coder
+	// taken is the filter that leaves out the rows that seal no pane.
+	taken column.Vector
+	coder coder
 }
 
 func (m *moving[T]) run(in Input, results *column.Vector) {
+	// A row has been kept out already, or has room.
+	in.KeptOut = nil
 	if !slices.ContainsFunc(m.steps, func(s Step) bool { return !s.Emit }) {
 		m.panes.Run(in, m.steps, results)
 		return
+	}
+	if slices.ContainsFunc(m.steps, func(s Step) bool { return !s.Seal }) {
+		m.taken.Reset()
+		for _, step := range m.steps {
+			m.taken.AppendBool(step.Seal)
+		}
+		in.Filter = &m.taken
 	}
 	m.emitted.Type = results.Type
 	m.emitted.Reset()
@@ -74,15 +85,19 @@ func (w *rowWindow) Run(in Input, results *column.Vector) {
 	x, y := in.Args[0], in.Args[len(in.Args)-1]
 	for i, slot := range in.Slots {
 		step := Step{Before: int32(i + 1), Slot: slot, Seal: true}
-		if w.notes.length(slot) >= w.width {
+		if n := w.notes.length(slot); n >= w.width {
 			if *w.notes.at(slot, 0) {
 				w.complete[slot]--
 			}
 			w.notes.drop(slot, 1)
 			step.Drop = 1
+		} else if in.KeptOut != nil && FillsBlock(n) {
+			in.KeptOut[i], w.steps[i] = true, Step{Before: step.Before, Slot: slot}
+			continue
 		}
 		complete := !x.IsNull(i) && !y.IsNull(i)
-		if w.notes.push(slot, complete); complete {
+		w.notes.push(slot, complete)
+		if complete {
 			w.complete[slot]++
 		}
 		if w.minPeriods == fullWindow {
@@ -132,8 +147,7 @@ func (w *rowWindow) Memory() int64 { return w.moving.Memory() + footprint(w.comp
 // a single time far in the future cannot hold every later row in the window.
 type timeWindow struct {
 	moving[int64]
-	span  int64
-	timed column.Vector
+	span int64
 }
 
 func newTimeWindow(k kernel, span int64) Sequence {
@@ -148,20 +162,22 @@ func (w *timeWindow) Run(in Input, results *column.Vector) {
 	times := in.Args[0]
 	for i, slot := range in.Slots {
 		step := Step{Before: int32(i + 1), Slot: slot}
-		if !times.IsNull(i) {
+		switch {
+		case times.IsNull(i):
+		case in.KeptOut != nil && w.wouldGrow(slot, times.Ints[i]):
+			in.KeptOut[i] = true
+		default:
 			step.Seal, step.Drop, step.Emit = true, int32(w.advance(slot, times.Ints[i])), true
 		}
 		w.steps[i] = step
 	}
-	rest := Input{Slots: in.Slots, Args: in.Args[1:]}
-	if len(times.Nulls) > 0 {
-		w.timed.Reset()
-		for i := range in.Slots {
-			w.timed.AppendBool(!times.IsNull(i))
-		}
-		rest.Filter = &w.timed
-	}
-	w.run(rest, results)
+	w.run(Input{Slots: in.Slots, Args: in.Args[1:]}, results)
+}
+
+// wouldGrow reports whether a row finds its key's block full, and puts no other out of the window.
+func (w *timeWindow) wouldGrow(slot int32, time int64) bool {
+	n := w.notes.length(slot)
+	return FillsBlock(n) && !isOlder(*w.notes.at(slot, 0), time, w.span) && !isOlder(time, *w.notes.at(slot, n-1), w.span)
 }
 
 // advance notes a row's time, and returns how many rows it puts out of the window.

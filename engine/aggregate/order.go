@@ -47,8 +47,12 @@ func (t *trees[V]) emit(slot int32, _, _ []V, nulls bool, out *column.Vector) {
 }
 
 func (t *trees[V]) clear(slot int32) {
-	t.forest.fell(t.roots[slot])
+	t.forest.freeTree(t.roots[slot])
 	t.roots[slot] = 0
+	// A large forest with no trees left gives its nodes back.
+	if t.forest.used == 0 && len(t.forest.nodes) > 1<<16 {
+		t.forest = t.newForest()
+	}
 }
 
 func (t *trees[V]) grow(slots int) { t.roots = extended(t.roots, slots) }

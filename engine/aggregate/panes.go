@@ -47,7 +47,8 @@ func (p *mergedPanes[S]) Run(in Input, steps []Step, results *column.Vector) {
 			pane := &p.open[step.Slot]
 			s.front, s.back = s.front-1, p.merge(s.back, *pane)
 			oldest := p.sealed.shift(step.Slot, *pane)
-			if *pane = none; step.Emit {
+			*pane = none
+			if step.Emit {
 				p.result(p.merge(*oldest, s.back), results)
 			}
 			continue
@@ -100,7 +101,8 @@ func (p *mergedPanes[S]) slide(slot int32, seal bool, drop int) {
 			s.back = p.merge(s.back, pane)
 		}
 	}
-	if s.front -= int64(drop); s.front >= 0 {
+	s.front -= int64(drop)
+	if s.front >= 0 {
 		return
 	}
 	older, newer := p.sealed.parts(slot)

@@ -35,7 +35,8 @@ func (s cell[V]) append(out *column.Vector) {
 
 func (s *cell[V]) code(c *coder) {
 	codeBool(&s.seen, c)
-	if codeBool(&s.valid, c); s.valid {
+	codeBool(&s.valid, c)
+	if s.valid {
 		codeValue(&s.value, c)
 	}
 }

@@ -49,7 +49,10 @@ func newForwardFill[V value](limit int64) Sequence {
 			if !in.skips(i) {
 				s.set(&in.x, valuesOf[V](&in.x), i)
 				s.gap = 0
-			} else if s.gap++; s.gap > limit {
+			} else {
+				s.gap++
+			}
+			if s.gap > limit {
 				s.cell = cell[V]{}
 			}
 			s.append(out)
@@ -97,7 +100,8 @@ func newEMA(w int64, warmup bool) Sequence {
 	step := func(s *smoothed, in *rows, i int, out *column.Vector) {
 		if !in.skips(i) {
 			x := in.x.floats[i]
-			switch s.n++; {
+			s.n++
+			switch {
 			case warmup || s.n > w:
 				s.mean = between(s.mean, x, 2/(float64(max(min(s.n-1, w), 1))+1))
 			default:

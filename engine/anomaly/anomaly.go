@@ -34,6 +34,11 @@ type engine struct {
 	// out is that of the call in progress, and written the rows it has been given.
 	out     *spec.Output
 	written int64
+	// full is set once out is, and unfinished if that was so at the end of the last take.
+	full, unfinished bool
+	// unadopted has the slots of a predecessor whose alerts Adopt has still to move.
+	unadopted []int32
+	adopting  bool
 }
 
 // New implements spec.Builder.
@@ -70,7 +75,8 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	plan.Ahead = len(e.onStrays.metrics) > 0
 	plan.Late = plan.Ahead && (!language.DolphinDB || len(plan.Program.Aggregates) == 0)
 	if table := options.Text(spec.OptionExpectedKeys); table.Given() {
-		if plan.Expected = true; len(def.Keys) == 0 {
+		plan.Expected = true
+		if len(def.Keys) == 0 {
 			options.Fail(spec.Refuse(table, "expected_keys needs a KEY").WithHint("Add a KEY that matches the table's primary key."))
 		} else if len(e.silences) == 0 {
 			options.Notices = append(options.Notices, sqlerr.Noticef("expected_keys has no effect without a silent metric"))
@@ -91,13 +97,17 @@ func (e *engine) Succeed(old spec.Engine) spec.History {
 
 func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *spec.Output) (resolved int) {
 	old := previous.(*engine)
-	heirs := heirs(old.metrics, e.metrics)
-	e.alerts, e.active = make([][]alert, len(old.alerts)), make([]tally, len(old.alerts))
-	old.out, old.written = out, 0
-	for _, slot := range old.Table.Ordered() {
+	successors := successors(old.metrics, e.metrics)
+	if !e.adopting {
+		e.alerts, e.active, e.stored = make([][]alert, len(old.alerts)), make([]tally, len(old.alerts)), 0
+		e.adopting, e.unadopted, old.written = true, old.Table.Ordered(), 0
+	}
+	old.out = out
+	for ; len(e.unadopted) > 0 && !out.Full(); e.unadopted = e.unadopted[1:] {
+		slot := e.unadopted[0]
 		for _, a := range old.alerts[slot] {
-			if heir := heirs[a.metric]; heir != nil {
-				a.metric = heir.index
+			if successor := successors[a.metric]; successor != nil {
+				a.metric = successor.index
 				e.put(slot, a)
 			} else if a.state == firing {
 				resolved++
@@ -105,24 +115,27 @@ func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *sp
 			}
 		}
 	}
-	e.Pipeline.Adopt(old.Pipeline, whole, old.written, now, out)
+	if len(e.unadopted) == 0 {
+		e.unadopted = nil
+		e.Pipeline.Adopt(old.Pipeline, whole, old.written, now, out)
+	}
 	return resolved
 }
 
-// heirs returns, for each old metric, the new one of the same name, or nil.
+// successors returns, for each old metric, the new one of the same name, or nil.
 // Metrics that share a text pair off in order. A silence cannot take over from
 // an expression, whose alerts its timers know nothing of.
-func heirs(olds, news []metric) []*metric {
+func successors(olds, news []metric) []*metric {
 	named := map[string][]*metric{}
 	for i := range news {
 		named[news[i].name] = append(named[news[i].name], &news[i])
 	}
-	heirs := make([]*metric, len(olds))
+	successors := make([]*metric, len(olds))
 	for i := range olds {
 		old := &olds[i]
 		if same := named[old.name]; len(same) > 0 && (same[0].kind != silentKind || old.kind == silentKind) {
-			heirs[i], named[old.name] = same[0], same[1:]
+			successors[i], named[old.name] = same[0], same[1:]
 		}
 	}
-	return heirs
+	return successors
 }

@@ -115,8 +115,10 @@ func BenchmarkFleet(b *testing.B) {
 			}
 			out := &spec.Output{Rows: column.NewBatch(e.Output()), Evidence: true}
 			f.measure(b, c.warmUp, func(rows *column.Batch) {
-				out.Rows.Reset()
-				e.Apply(rows, spec.Clock{Wall: 1 << 60}, out)
+				for next, full := 0, true; full; full = out.Full() {
+					out.Rows.Reset()
+					next = e.Apply(rows, next, rows.Len(), spec.Clock{Wall: 1 << 60}, out)
+				}
 			})
 			b.ReportMetric(float64(heapSize()-before)/float64(c.devices), "B/key")
 			stats := e.Stats()

@@ -10,6 +10,7 @@ import (
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
+	"tocsin/tests/story"
 )
 
 var readings = column.Schema{
@@ -38,7 +39,7 @@ func newBusy(t *testing.T, options ...string) spec.Engine {
 }
 
 // turn is one second of a random history: some rows, split at random, and a tick.
-func turn(e spec.Engine, n int, split *rand.Rand, out *spec.Output) {
+func turn(e spec.Engine, n int, split *rand.Rand, out *story.Collector) {
 	random := rand.New(rand.NewPCG(uint64(n), 5))
 	now := spec.Clock{Wall: int64(n) * second, Running: int64(n) * second}
 	rows := column.NewBatch(readings)
@@ -52,10 +53,10 @@ func turn(e spec.Engine, n int, split *rand.Rand, out *spec.Output) {
 		if split != nil {
 			to = min(to, from+1+split.IntN(300))
 		}
-		e.Apply(rows.Slice(from, to), now, out)
+		out.Apply(e, rows, from, to, now)
 		from = to
 	}
-	e.Tick(now, out)
+	out.Call(func(out *spec.Output) { e.Tick(now, out) })
 }
 
 func TestCheckpointIsOfTheMomentItStarted(t *testing.T) {
@@ -65,10 +66,10 @@ func TestCheckpointIsOfTheMomentItStarted(t *testing.T) {
 	} {
 		e, restored := newBusy(t, options...), newBusy(t, options...)
 		for n := range 40 {
-			turn(e, n, nil, &spec.Output{})
+			turn(e, n, nil, story.Muted())
 		}
-		saver, last := e.Save(), false
-		want := &spec.Output{Rows: column.NewBatch(e.Output()), Evidence: true}
+		saver, last := e.Save(spec.WholeState), false
+		want := story.NewCollector(e, column.BatchRows)
 		n := 40
 		for ; !last; n++ {
 			turn(e, n, nil, want)
@@ -78,7 +79,7 @@ func TestCheckpointIsOfTheMomentItStarted(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		got := &spec.Output{Rows: want.Rows.Empty(), Evidence: true}
+		got := story.NewCollector(e, 100)
 		split := rand.New(rand.NewPCG(6, 7))
 		for i := 40; i < n; i++ {
 			turn(restored, i, split, got)
@@ -103,8 +104,8 @@ func oneRow(ts int64) *column.Batch {
 
 func TestDamagedCheckpointIsRefused(t *testing.T) {
 	e := newBusy(t)
-	e.Apply(oneRow(0), spec.Clock{}, &spec.Output{})
-	piece, _ := e.Save().Next(nil, 1<<20)
+	e.Apply(oneRow(0), 0, 1, spec.Clock{}, &spec.Output{})
+	piece, _ := e.Save(spec.WholeState).Next(nil, 1<<20)
 	for i := range piece {
 		flipped := slices.Clone(piece)
 		flipped[i] ^= 1 << (i % 8)
@@ -118,8 +119,8 @@ func TestDamagedCheckpointIsRefused(t *testing.T) {
 
 func TestRebaseKeepsTheTimeAlreadyIdle(t *testing.T) {
 	e, moved := newBusy(t), newBusy(t)
-	e.Apply(oneRow(0), spec.Clock{Running: 1000 * second}, &spec.Output{})
-	piece, _ := e.Save().Next(nil, 1<<20)
+	e.Apply(oneRow(0), 0, 1, spec.Clock{Running: 1000 * second}, &spec.Output{})
+	piece, _ := e.Save(spec.WholeState).Next(nil, 1<<20)
 	if err := moved.Load(piece); err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +140,8 @@ func TestSteadyRowsAllocateNothing(t *testing.T) {
 	apply := func() {
 		out.Rows.Reset()
 		rows.Columns[1].Ints[0] += second
-		e.Apply(rows, spec.Clock{}, out)
+		e.Apply(rows, 0, 1, spec.Clock{}, out)
+		e.Stats()
 	}
 	for range 100 {
 		apply()

@@ -27,8 +27,13 @@ func (h *hits) number() {
 
 func (h *hits) stride() int { return (len(h.metrics) + 63) / 64 }
 
-// find evaluates the metrics, and marks where they are true.
-func (h *hits) find(frame *expr.Frame) {
+// find evaluates the metrics, and marks where they are true. leftOver says that
+// the last chunk may have been given up with marks in it.
+func (h *hits) find(frame *expr.Frame, leftOver bool) {
+	if leftOver {
+		clear(h.any)
+		clear(h.words)
+	}
 	n := frame.Len()
 	if n == 0 {
 		return

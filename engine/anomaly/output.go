@@ -53,7 +53,7 @@ func (e *engine) write(slot int32, m *metric, state string, stamp, since int64, 
 		v.Data = read.evidence.Append(v.Data, at, func(i int) *column.Vector { return frame.Evidence(read.Evidence[i]) })
 		v.EndValue()
 	}
-	e.out.Written()
+	e.full = e.out.Full()
 }
 
 // writeResolved writes the end of an alert, which only emit = 'changes' shows.

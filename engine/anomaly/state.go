@@ -64,7 +64,8 @@ func (e *engine) hold(a *alert, m *metric, stamp int64) bool {
 	if e.changes && (cooling || a.state == firing) {
 		return false
 	}
-	if a.state = firing; !cooling {
+	a.state = firing
+	if !cooling {
 		a.wrote, a.lastWrote = true, stamp
 	}
 	return !cooling
@@ -121,6 +122,15 @@ func (s *states) Clear(slot int32) {
 	s.alerts[slot], s.active[slot] = nil, tally{}
 }
 
+func (s *states) DropAll() { s.alerts, s.active, s.stored = nil, nil, 0 }
+
+// alertsVersion is that of the bytes that Save writes.
+const alertsVersion = 0
+
+func (s *states) Part() keystate.Part {
+	return keystate.Part{Name: "alerts", Version: alertsVersion, Save: s.Save, Load: func(r *pack.Reader, slot int32, _ int) { s.Load(r, slot) }}
+}
+
 func (s *states) Memory() int64 {
 	return int64(len(s.alerts))*int64(unsafe.Sizeof(s.alerts)+unsafe.Sizeof(tally{})) + s.stored*int64(unsafe.Sizeof(alert{}))
 }
@@ -138,7 +148,8 @@ func (s *states) Load(r *pack.Reader, slot int32) {
 	for range r.Len() {
 		metric := r.Uint()
 		a := alert{metric: int16(metric), state: state(r.Byte()), wrote: r.Bool(), since: r.Int()}
-		if a.lastWrote = a.since + r.Int(); metric >= uint64(len(s.metrics)) || a.state > firing {
+		a.lastWrote = a.since + r.Int()
+		if metric >= uint64(len(s.metrics)) || a.state > firing {
 			r.Fail()
 			return
 		}

@@ -9,16 +9,19 @@ import (
 // take evaluates a chunk column by column, then walks its rows and events in
 // order, stopping only where a metric is true or an alert is not ok.
 func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
-	e.out, e.written = out, 0
-	e.onRows.find(c.Rows)
-	e.onWindows.find(c.Windows)
-	e.onStrays.find(c.Strays)
-	row := 0
-	for i := range c.Events {
-		event := &c.Events[i]
-		if before := int(event.Before); before > row {
-			e.takeRows(c, row, before)
-			row = before
+	e.out, e.written, e.full = out, 0, out.Full()
+	if !c.Resumed {
+		e.onRows.find(c.Rows, e.unfinished)
+		e.onWindows.find(c.Windows, e.unfinished)
+		e.onStrays.find(c.Strays, e.unfinished)
+	}
+	for ; c.NextEvent < len(c.Events); c.NextEvent++ {
+		event := &c.Events[c.NextEvent]
+		if before := int(event.Before); before > c.NextRow {
+			e.takeRows(c, before)
+		}
+		if e.full {
+			break
 		}
 		switch at := int(event.Index); event.Kind {
 		case window.Closed, window.Empty:
@@ -33,12 +36,18 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 			e.takeSilence(event)
 		}
 	}
-	e.takeRows(c, row, len(c.Slots))
-	e.out = nil
+	e.takeRows(c, len(c.Slots))
+	e.out, e.unfinished = nil, e.full
 	return e.written
 }
 
-func (e *engine) takeRows(c *window.Chunk, from, to int) {
+// takeRows takes the chunk's next rows up to that one, or until the output is full.
+func (e *engine) takeRows(c *window.Chunk, to int) {
+	from := c.NextRow
+	if e.full {
+		return
+	}
+	c.NextRow = to
 	if len(e.onRows.metrics) == 0 {
 		return
 	}
@@ -46,6 +55,10 @@ func (e *engine) takeRows(c *window.Chunk, from, to int) {
 	for i, slot := range slots {
 		if marked[i] || active[slot].rows != 0 {
 			e.takeRow(c, from+i)
+			if e.full {
+				c.NextRow = from + i + 1
+				return
+			}
 		}
 	}
 }

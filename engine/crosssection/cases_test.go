@@ -59,7 +59,7 @@ func TestPublishedCases(t *testing.T) {
 						}
 					}
 				}
-				r.Apply(rows, r.now, &r.out)
+				r.apply(rows)
 				r.EndTransaction(r.now, &r.out)
 			}
 			same := r.out.Rows.Len() == len(c.Expected)

@@ -3,49 +3,130 @@ package crosssection
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
 )
 
-func (e *engine) Save() spec.Saver { return e.checkpoints.Save() }
+// The versions of the header and of a key's own record.
+const (
+	headerVersion = 0
+	keyVersion    = 0
+)
+
+func (e *engine) Begin() { e.store.Begin() }
+
+func (e *engine) Commit() { e.store.Commit() }
+
+func (e *engine) Rollback() (undone bool) {
+	e.writing, e.ticking = false, false
+	reset(e.results)
+	undone = e.store.Rollback()
+	if e.across != nil {
+		e.setAcross(e.reloaded)
+	}
+	e.reloaded = nil
+	return undone
+}
+
+func (e *engine) Save(extent spec.SaveExtent) spec.Saver { return e.store.Save(extent) }
 
 func (e *engine) Load(piece []byte) error {
 	e.across = nil
-	return e.checkpoints.Load(piece)
+	return e.store.Load(piece)
 }
 
-func (e *engine) SaveHeader(b []byte) []byte {
-	b = pack.Len(pack.Int(pack.Int(pack.Bool(b, e.fresh), e.triggered), e.offset), len(e.order))
+// Parts implements keystate.Owner, as do the next five methods.
+func (e *engine) Parts() (header keystate.Part, keys []keystate.Part) {
+	keys = []keystate.Part{{Name: "key", Version: keyVersion, Save: e.saveKey, Load: e.loadKey}}
+	for i, c := range e.program.Sequences {
+		keys = append(keys, keystate.CallPart(c.Identity, c.Call, e.sequences[i]))
+	}
+	return keystate.Part{Name: "cross-section", Version: headerVersion, Save: e.saveHeader, Load: e.loadHeader}, keys
+}
+
+func (e *engine) BeforeLoad(slot int32) {
+	e.members = keystate.Extend(e.members, int(slot)+1)
+	for _, sequence := range e.sequences {
+		sequence.Grow(len(e.members))
+	}
+}
+
+func (e *engine) AfterLoad(slot int32) {
+	if e.across != nil {
+		e.reloaded = append(e.reloaded, slot)
+	}
+}
+
+// Drop leaves alone a place that a checkpoint of changes has already given to another key.
+func (e *engine) Drop(slot int32) {
+	if place := e.members[slot].place; int(place) < len(e.order) && e.order[place] == slot {
+		e.order[place] = keystate.NoSlot
+		for _, across := range e.across {
+			across.Remove(place)
+		}
+	}
+	e.clearSequences(slot)
+	e.hold(slot, nil)
+}
+
+func (e *engine) DropAll() {
+	e.members, e.sequences, e.across, e.holders, e.rowBytes, e.expiry = nil, nil, nil, 0, 0, keystate.Timers{}
+	e.order = slices.Repeat([]int32{keystate.NoSlot}, len(e.order))
+	for _, call := range e.program.Sequences {
+		e.sequences = append(e.sequences, call.NewSequence())
+	}
+}
+
+// Memory leaves out the slots that have no key: they are used again, or released.
+func (e *engine) Memory() int64 {
+	const memberBytes = 80
+	keys := int64(e.keys.Len())
+	if keys == 0 {
+		return 0
+	}
+	var across int64
+	for _, a := range e.across {
+		across += a.Memory()
+	}
+	sequences := -e.slotBytes * (int64(len(e.members)) - keys)
+	for _, sequence := range e.sequences {
+		sequences += sequence.Memory()
+	}
+	return e.keys.Memory() + e.expiry.Memory(int(keys)) + memberBytes*keys + e.rowBytes + max(sequences, 0) + across/int64(max(len(e.order), 1))*keys
+}
+
+func (e *engine) saveHeader(b []byte, _ int32) []byte {
+	b = pack.Len(pack.Int(pack.Int(pack.Bool(b, e.newRows), e.triggered), e.offset), len(e.order))
 	return keystate.SaveStats(b, &e.stats)
 }
 
-func (e *engine) LoadHeader(r *pack.Reader) {
-	e.fresh, e.triggered, e.offset = r.Bool(), r.Int(), r.Int()
+func (e *engine) loadHeader(r *pack.Reader, _ int32, _ int) {
+	e.newRows, e.triggered, e.offset = r.Bool(), r.Int(), r.Int()
 	places := r.Uint()
-	if keystate.LoadStats(r, &e.stats); places > math.MaxInt32 || places > uint64(e.stats.RowsIn) {
+	keystate.LoadStats(r, &e.stats)
+	if places > math.MaxInt32 || places > uint64(e.stats.RowsIn) {
 		r.Fail()
 		return
 	}
 	e.growOrder(int(places))
+	e.order = e.order[:places]
 }
 
-func (e *engine) SaveKey(b []byte, slot int32) []byte {
+func (e *engine) saveKey(b []byte, slot int32) []byte {
 	m := &e.members[slot]
 	b = pack.Bytes(pack.Uint(b, uint64(m.place)), m.row)
 	for _, number := range m.numbers() {
 		b = pack.Int(b, *number)
 	}
-	for _, sequence := range e.sequences {
-		b = sequence.Save(b, slot)
-	}
 	return b
 }
 
-func (e *engine) LoadKey(r *pack.Reader, slot int32) {
+func (e *engine) loadKey(r *pack.Reader, slot int32, _ int) {
 	place := r.Uint()
-	if place >= uint64(len(e.order)) || e.order[place] != keystate.NoSlot {
+	if place >= uint64(len(e.order)) {
 		r.Fail()
 		return
 	}
@@ -54,10 +135,7 @@ func (e *engine) LoadKey(r *pack.Reader, slot int32) {
 	for _, number := range m.numbers() {
 		*number = r.Int()
 	}
-	e.seat(slot, m)
-	for _, sequence := range e.sequences {
-		sequence.Load(r, slot)
-	}
+	e.enter(slot, m)
 }
 
 func (m *member) numbers() [6]*int64 {
@@ -71,8 +149,10 @@ func (e *engine) Rebase(saved, now spec.Clock) {
 		if slot == keystate.NoSlot {
 			continue
 		}
+		e.store.Touch(slot)
 		m := &e.members[slot]
-		if m.heard += shift; m.lateSince != keystate.Never {
+		m.heard += shift
+		if m.lateSince != keystate.Never {
 			m.lateSince += shift
 		}
 		e.watch(slot)

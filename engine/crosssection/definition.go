@@ -81,7 +81,8 @@ func checkClauses(def *spec.Definition) error {
 func (p *plan) readTrigger(options *window.Options) {
 	text := options.Text("trigger")
 	word := strings.ToLower(text.Value)
-	if p.everyRow = word == "row"; p.everyRow || word == "batch" || !text.Given() {
+	p.everyRow = word == "row"
+	if p.everyRow || word == "batch" || !text.Given() {
 		return
 	}
 	// The interval is the server's time, so an integer time column can have one too.
@@ -99,12 +100,14 @@ func (p *plan) compile(language expr.Options, keys column.Schema) (err error) {
 	if p.metrics, _, err = window.ValueColumns(p.def, expr.NewCompiler(p.input, language), first); err != nil {
 		return err
 	}
-	if p.perKey = slices.ContainsFunc(p.metrics, func(e *expr.Expression) bool { return e.ReadsRow }); p.perKey {
+	p.perKey = slices.ContainsFunc(p.metrics, func(e *expr.Expression) bool { return e.ReadsRow })
+	if p.perKey {
 		first = append(first, keys...)
 	}
 	compiler := expr.NewCompiler(p.input, language)
 	p.metrics, p.output, err = window.ValueColumns(p.def, compiler, first)
-	if p.program = compiler.Program(); len(p.metrics) == 0 {
+	p.program = compiler.Program()
+	if len(p.metrics) == 0 {
 		p.output = nil
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 // engine implements spec.Engine and spec.Holder.
 type engine struct {
 	*plan
-	keys        *keystate.Table
-	checkpoints *keystate.Checkpoints
+	keys  *keystate.Table
+	store *keystate.Store
 	// members and sequences are indexed by slot.
 	members   []member
 	sequences []aggregate.Sequence
@@ -24,8 +24,8 @@ type engine struct {
 	// holders counts the keys that have a row, and rowBytes the rows' memory.
 	holders  int
 	rowBytes int64
-	// fresh is set when rows have come since the running time triggered.
-	fresh     bool
+	// newRows is set when rows have come since the running time triggered.
+	newRows   bool
 	triggered int64
 	stats     spec.Stats
 	// offset is the next row's. births has those of the rows with which the keys
@@ -36,7 +36,15 @@ type engine struct {
 	// across has the program's aggregates, then the newest time. It follows from
 	// the rows held, so it is never saved: it is nil until it is next needed.
 	across []aggregate.Across
-	expiry keystate.Timers
+	// reloaded has the keys that a rollback has brought back, and across still lacks.
+	reloaded []int32
+	expiry   keystate.Timers
+	// slotBytes is what the sequence calls count for a slot that has no key.
+	slotBytes int64
+	// writing is set while a trigger has still to write the keys from nextPlace on, and
+	// ticking if the last Tick was cut short.
+	writing, ticking bool
+	nextPlace        int
 
 	// The rest is scratch. arriving evaluates new rows, and standing those held.
 	arriving, standing   *expr.Frame
@@ -66,11 +74,10 @@ type member struct {
 
 func newEngine(p *plan, keys *keystate.Table) *engine {
 	e := &engine{plan: p, keys: keys, arriving: p.program.NewFrame(), standing: p.program.NewFrame(), held: &column.Batch{}}
-	e.checkpoints = keystate.NewCheckpoints(keys, e)
 	e.times[0] = column.NewVector(p.axis.Type)
 	e.zeros = make([]int32, p.program.RunRows())
 	for _, call := range p.program.Sequences {
-		e.sequences = append(e.sequences, call.NewSequence())
+		e.slotBytes += aggregate.SlotMemory(call.NewSequence())
 		e.held.Columns = append(e.held.Columns, column.NewVector(call.Result))
 	}
 	e.heldInput = column.NewBatch(p.input)
@@ -79,6 +86,8 @@ func newEngine(p *plan, keys *keystate.Table) *engine {
 		e.results = append(e.results, column.NewVector(call.Result))
 		e.repeated = append(e.repeated, column.NewVector(call.Result))
 	}
+	e.DropAll()
+	e.store = keystate.NewStore(keys, e)
 	return e
 }
 
@@ -96,69 +105,77 @@ func (p *plan) calls() []*aggregate.Call {
 
 func (e *engine) Output() column.Schema { return e.output }
 
-// At gives the _offset of the first row of the next Apply.
 func (e *engine) At(offset int64) { e.offset = offset }
 
-func (e *engine) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spec.Misfits {
-	var misfits spec.Misfits
+func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
 	e.restore()
-	keys, times := e.keys.Pick(rows), rows.Columns[e.axis.Place]
-	horizon := e.axis.Horizon(now, e.limits.MaxAhead)
-	for from, step := 0, e.program.RunRows(); from < rows.Len(); from += step {
-		to := min(from+step, rows.Len())
-		e.slots = keystate.Extend(e.slots, to-from)
-		slots := e.slots[:to-from]
-		e.keys.FindAll(keys, from, slots)
-		// The rows from run on have been accepted, but not yet taken in.
-		run := from
-		take := func(end, next int) {
-			e.take(rows, run, end, slots[run-from:end-from], now, out)
-			run = next
-		}
-		for i := from; i < to; i++ {
-			slot := &slots[i-from]
-			if !times.IsNull(i) && *slot == keystate.NoSlot {
-				*slot = e.admit(keys, i, now)
-			}
-			if times.IsNull(i) || *slot == keystate.NoSlot {
-				misfits.Skipped++
-				take(i, i+1)
-				continue
-			}
-			e.checkpoints.Touch(*slot)
-			m, t := &e.members[*slot], times.Ints[i]
-			if e.births != nil && e.births[e.offset+int64(i)] {
-				take(i, i)
-				e.restart(*slot, i)
-			}
-			switch {
-			case t > horizon:
-				m.ahead++
-				misfits.Ahead++
-				take(i, i+1)
-				continue
-			case m.accepted && t < m.newest || !e.axis.Finite(t):
-				if m.lateSince = min(m.lateSince, now.Running); now.Running-m.lateSince < window.SetBackAfter || !e.axis.Finite(t) {
-					m.late++
-					misfits.Late++
-					take(i, i+1)
-					continue
-				}
-				take(i, i)
-				e.restart(*slot, i)
-			}
-			m.accepted, m.newest, m.heard, m.lateSince = true, t, now.Running, keystate.Never
-		}
-		take(to, to)
+	e.writeKeys(out)
+	step := e.program.RunRows()
+	if e.everyRow && e.perKey && out.Rows != nil {
+		// One row may fill the output.
+		step = 1
+	}
+	for from < to && !out.Full() {
+		end := min(from+step, to)
+		e.applyRun(rows, from, end, now, out)
+		e.offset += int64(end - from)
+		e.stats.RowsIn += int64(end - from)
+		from = end
 	}
 	e.keys.Release()
 	e.arriving.Release()
-	e.offset += int64(rows.Len())
-	e.stats.RowsIn += int64(rows.Len())
-	e.stats.Late += misfits.Late
-	e.stats.Ahead += misfits.Ahead
-	e.stats.Skipped += misfits.Skipped
-	return misfits
+	return from
+}
+
+// applyRun takes rows [from, to), of which the first has the offset e.offset.
+func (e *engine) applyRun(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) {
+	keys, times := e.keys.Pick(rows), rows.Columns[e.axis.Place]
+	horizon := e.axis.Horizon(now, e.limits.MaxAhead)
+	e.slots = keystate.Extend(e.slots, to-from)
+	slots := e.slots[:to-from]
+	e.keys.FindAll(keys, from, slots)
+	// The rows from run on have been accepted, but not yet taken in.
+	run := from
+	take := func(end, next int) {
+		e.take(rows, run, end, slots[run-from:end-from], now, out)
+		run = next
+	}
+	for i := from; i < to; i++ {
+		slot, offset := &slots[i-from], e.offset+int64(i-from)
+		if !times.IsNull(i) && *slot == keystate.NoSlot {
+			*slot = e.admit(keys, i, offset, now)
+		}
+		if times.IsNull(i) || *slot == keystate.NoSlot {
+			e.stats.Skipped++
+			take(i, i+1)
+			continue
+		}
+		e.store.Touch(*slot)
+		m, t := &e.members[*slot], times.Ints[i]
+		if e.births != nil && e.births[offset] {
+			take(i, i)
+			e.restart(*slot, offset)
+		}
+		switch {
+		case t > horizon:
+			m.ahead++
+			e.stats.Ahead++
+			take(i, i+1)
+			continue
+		case m.accepted && t < m.newest || !e.axis.Finite(t):
+			m.lateSince = min(m.lateSince, now.Running)
+			if now.Running-m.lateSince < window.SetBackAfter || !e.axis.Finite(t) {
+				m.late++
+				e.stats.Late++
+				take(i, i+1)
+				continue
+			}
+			take(i, i)
+			e.restart(*slot, offset)
+		}
+		m.accepted, m.newest, m.heard, m.lateSince = true, t, now.Running, keystate.Never
+	}
+	take(to, to)
 }
 
 // take makes accepted rows [from, to) the rows of their keys.
@@ -166,7 +183,9 @@ func (e *engine) take(rows *column.Batch, from, to int, slots []int32, now spec.
 	if from == to {
 		return
 	}
+	e.arriving.LimitGrowth(now.Limit, len(slots))
 	e.arriving.StartRange(rows, from, to, slots, e.sequences)
+	e.stats.Skipped += e.arriving.KeptOut()
 	inputs := e.gather(e.arriving, slots, rows.Columns[e.axis.Place].Ints[from:to])
 	for i, slot := range slots {
 		row := e.members[slot].row[:0]
@@ -188,11 +207,13 @@ func (e *engine) take(rows *column.Batch, from, to int, slots []int32, now spec.
 			e.emit()
 		}
 	}
-	if e.everyRow {
+	if e.everyRow && !e.perKey {
 		e.writeTotals(out)
+	}
+	if e.everyRow {
 		e.triggered = now.Running
 	}
-	e.fresh = !e.everyRow
+	e.newRows = !e.everyRow
 }
 
 // gather returns what each of across takes from a frame's rows.
@@ -212,22 +233,28 @@ func (e *engine) gather(f *expr.Frame, slots []int32, times []int64) []aggregate
 }
 
 func (e *engine) EndTransaction(now spec.Clock, out *spec.Output) {
+	e.writeKeys(out)
 	if e.interval == 0 {
 		e.trigger(now.Running, out)
 	}
 }
 
 func (e *engine) Tick(now spec.Clock, out *spec.Output) bool {
-	changed := e.expire(now)
-	if e.interval > 0 && e.fresh && now.Running-e.triggered >= e.interval {
+	changed := e.ticking || e.expire(now)
+	e.writeKeys(out)
+	if e.interval > 0 && e.newRows && now.Running-e.triggered >= e.interval {
 		e.trigger(now.Running, out)
-		return true
+		changed = true
 	}
+	e.ticking = out.Full()
 	return changed
 }
 
 // Finish stands in for the tick that a backtest's last rows never get.
-func (e *engine) Finish(out *spec.Output) { e.trigger(e.triggered, out) }
+func (e *engine) Finish(out *spec.Output) {
+	e.writeKeys(out)
+	e.trigger(e.triggered, out)
+}
 
 // Expect and Resolve are about alerts, of which there are none.
 
@@ -236,31 +263,17 @@ func (e *engine) Expect(*column.Batch, bool, spec.Clock, *spec.Output) {}
 func (e *engine) Resolve(spec.Clock, *spec.Output) {}
 
 func (e *engine) Stats() spec.Stats {
-	const memberBytes = 80
 	s := e.stats
-	s.Keys = int64(e.keys.Len())
-	s.Memory = e.keys.Memory() + e.expiry.Memory() + memberBytes*s.Keys + e.rowBytes
-	for _, across := range e.across {
-		s.Memory += across.Memory()
-	}
-	for _, sequence := range e.sequences {
-		s.Memory += sequence.Memory()
-	}
+	s.Keys, s.Memory = int64(e.keys.Len()), e.Memory()
 	return s
 }
 
 func (e *engine) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus, next int) {
-	for slot := int32(from); int(slot) < e.keys.Slots(); slot++ {
-		if !e.keys.Live(slot) {
-			continue
-		}
-		if len(keys) >= max(limit, 1) {
-			return keys, int(slot)
-		}
+	next = e.keys.Page(from, limit, func(slot int32) {
 		m := &e.members[slot]
 		keys = append(keys, spec.KeyStatus{
 			Key: e.keys.JSON(slot), Newest: m.newest, Accepted: m.accepted, Idle: now.Running - m.heard, Late: m.late, Ahead: m.ahead,
 		})
-	}
-	return keys, 0
+	})
+	return keys, next
 }

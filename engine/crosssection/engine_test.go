@@ -10,6 +10,7 @@ import (
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
+	"tocsin/tests/story"
 )
 
 const second = int64(1e6)
@@ -103,10 +104,15 @@ func show(batches ...*column.Batch) string {
 }
 
 func (r *rig) commit(rows string) spec.Misfits {
-	misfits := r.Apply(parse(rows), r.now, &r.out)
+	before := r.Stats()
+	r.apply(parse(rows))
 	r.EndTransaction(r.now, &r.out)
-	return misfits
+	after := r.Stats()
+	return spec.Misfits{Late: after.Late - before.Late, Ahead: after.Ahead - before.Ahead, Skipped: after.Skipped - before.Skipped}
 }
+
+// apply takes rows whose output fits in one batch.
+func (r *rig) apply(rows *column.Batch) { r.Apply(rows, 0, rows.Len(), r.now, &r.out) }
 
 func (r *rig) wait(seconds int64) bool {
 	r.now.Running += seconds * second
@@ -153,7 +159,7 @@ func (r *rig) replace(def *spec.Definition, input column.Schema, stored string) 
 	next := start(r.TB, def, input)
 	next.now = r.now
 	if next.Succeed(r.Engine).Needed {
-		next.Apply(parse(stored), r.now, &spec.Output{})
+		story.Muted().Commit(next.Engine, parse(stored), r.now)
 	}
 	next.Adopt(r.Engine, true, r.now, &next.out)
 	return next
@@ -219,7 +225,7 @@ func TestRowsOutOfPlaceReplaceNothing(t *testing.T) {
 	r.wait(1)
 	r.commit("a 12 8")
 	r.wrote("12 10 -")
-	r.now.Cramped = true
+	r.now.Limit = spec.NoNewKeys
 	r.reset("b")
 	if got := r.commit("f 1 1"); got.Skipped != 1 {
 		t.Errorf("without memory: %+v", got)
@@ -231,7 +237,7 @@ func TestStaleKeysAreDroppedAlsoOnAnotherServer(t *testing.T) {
 	r.commit("a 9 50, b 1 1")
 	r.wait(40)
 	r.commit("b 2 2")
-	moved := r.load(r.Save())
+	moved := r.load(r.Save(spec.WholeState))
 	moved.now.Running = second
 	moved.Rebase(r.now, moved.now)
 	r.drain()
@@ -292,7 +298,7 @@ func TestRecoveryAndSplittingChangeNoBit(t *testing.T) {
 			probe, seconds := fmt.Sprint("p", random.IntN(30)), int64(random.IntN(2)*random.IntN(5))
 			act := func(r *rig) {
 				for _, row := range rows {
-					r.Apply(parse(row), r.now, &r.out)
+					r.apply(parse(row))
 				}
 				r.EndTransaction(r.now, &r.out)
 				r.reset(probe)
@@ -309,7 +315,7 @@ func TestRecoveryAndSplittingChangeNoBit(t *testing.T) {
 			switch event := random.IntN(10); {
 			case event == 0:
 				now := shaken.now
-				saver, journal = shaken.Save(), []func(*rig){func(r *rig) { r.now = now }}
+				saver, journal = shaken.Save(spec.WholeState), []func(*rig){func(r *rig) { r.now = now }}
 			case event == 1 && saver != nil:
 				shaken, saver = shaken.load(saver), nil
 				rows := shaken.out.Rows
@@ -327,6 +333,18 @@ func TestRecoveryAndSplittingChangeNoBit(t *testing.T) {
 			t.Fatalf("seed %d: stats %+v, want %+v", seed, got, want)
 		}
 	}
+}
+
+func TestRandomHistories(t *testing.T) {
+	build := func(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notice, error) {
+		def.Output.Value = "out"
+		return New(def, input)
+	}
+	story.Random(t, spec.CrossSection, build,
+		"METRIC std(x / 7.0)\nMETRIC last(x)\nMETRIC med(deltas(x))\nWITH trigger 'row'\nWITH key_ttl 5",
+		"METRIC x - avg(x / 3.0)\nMETRIC mavg(x, 20, 1)\nWITH key_ttl 20",
+		"METRIC x - first(x)\nWITH trigger 'row'\nWITH max_keys 4",
+		"METRIC x - mode(x)\nWITH trigger '2s'\nWITH key_ttl 3")
 }
 
 func TestRefusals(t *testing.T) {
@@ -360,7 +378,6 @@ func BenchmarkEveryRow(b *testing.B) {
 	for _, keys := range []int{1000, 100_000} {
 		b.Run(fmt.Sprint("keys=", keys), func(b *testing.B) {
 			r := start(b, define("sum(x); avg(x); std(x); min(x); max(x)", "trigger=row"), input)
-			r.out.Drain = func() { r.out.Rows.Reset() }
 			rows, random := column.NewBatch(input), rand.New(rand.NewPCG(1, 2))
 			for rows.Len() < 200_000 {
 				for _, key := range random.Perm(keys) {
@@ -369,10 +386,15 @@ func BenchmarkEveryRow(b *testing.B) {
 					rows.Columns[2].AppendFloat(25 + 5.5*random.NormFloat64())
 				}
 			}
-			r.Apply(rows, r.now, &r.out)
+			discard := func() {
+				for next := 0; next < rows.Len(); r.out.Rows.Reset() {
+					next = r.Apply(rows, next, rows.Len(), r.now, &r.out)
+				}
+			}
+			discard()
 			b.ReportAllocs()
 			for b.Loop() {
-				r.Apply(rows, r.now, &r.out)
+				discard()
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows.Len()), "ns/row")
 		})

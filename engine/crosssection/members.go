@@ -13,21 +13,18 @@ import (
 
 // admit returns the slot of a row's key, which may be new, or keystate.NoSlot if
 // there is no room for it.
-func (e *engine) admit(keys *column.Batch, row int, now spec.Clock) int32 {
+func (e *engine) admit(keys *column.Batch, row int, offset int64, now spec.Clock) int32 {
 	slot := e.keys.Find(keys, row)
-	if slot == keystate.NoSlot && !now.Cramped && int64(e.keys.Len()) < e.limits.MaxKeys {
-		slot = e.keys.Add(keys, row)
-		e.seat(slot, member{place: int32(len(e.order)), heard: now.Running, lateSince: keystate.Never, born: e.offset + int64(row)})
+	if slot == keystate.NoSlot && now.Limit == spec.Unlimited && int64(e.keys.Len()) < e.limits.MaxKeys {
+		slot = e.store.Add(keys, row)
+		e.enter(slot, member{place: int32(len(e.order)), heard: now.Running, lateSince: keystate.Never, born: offset})
 	}
 	return slot
 }
 
-// seat gives a new key its state.
-func (e *engine) seat(slot int32, m member) {
-	e.members = keystate.Extend(e.members, int(slot)+1)
-	for _, sequence := range e.sequences {
-		sequence.Grow(len(e.members))
-	}
+// enter gives a new key its state.
+func (e *engine) enter(slot int32, m member) {
+	e.BeforeLoad(slot)
 	e.growOrder(int(m.place) + 1)
 	row := m.row
 	m.row = nil
@@ -50,7 +47,7 @@ func (e *engine) hold(slot int32, row []byte) {
 	m.row = row
 }
 
-// watch sets a key's alarm for key_ttl.
+// watch sets a key's timer for key_ttl.
 func (e *engine) watch(slot int32) {
 	if heard, ttl := e.members[slot].heard, e.limits.KeyTTL; ttl > 0 && heard < keystate.Never-ttl {
 		e.expiry.Set(slot, heard+ttl)
@@ -60,7 +57,7 @@ func (e *engine) watch(slot int32) {
 // expire forgets the keys whose key_ttl is over, and reports whether there were any.
 func (e *engine) expire(now spec.Clock) bool {
 	before := e.keys.Len()
-	for _, slot := range e.expiry.Ring(nil, now.Running) {
+	for _, slot := range e.expiry.TakeDue(nil, now.Running) {
 		switch {
 		case !e.keys.Live(slot):
 		case now.Running-e.members[slot].heard >= e.limits.KeyTTL:
@@ -69,7 +66,8 @@ func (e *engine) expire(now spec.Clock) bool {
 			e.watch(slot)
 		}
 	}
-	e.closeRanks()
+	e.renumber()
+	e.store.Compact()
 	return e.keys.Len() < before
 }
 
@@ -81,25 +79,20 @@ func (e *engine) Reset(key *column.Batch, _ spec.Clock, _ *spec.Output) {
 	} else if slot := e.keys.Find(key, 0); slot != keystate.NoSlot {
 		e.forget(slot)
 	}
-	e.closeRanks()
+	e.renumber()
+	e.store.Compact()
 }
 
 func (e *engine) forget(slot int32) {
-	e.checkpoints.Touch(slot)
-	place := e.members[slot].place
-	for _, across := range e.across {
-		across.Remove(place)
-	}
-	e.order[place] = keystate.NoSlot
-	e.clearSequences(slot)
-	e.hold(slot, nil)
-	e.keys.Remove(slot)
+	e.store.Touch(slot)
+	e.Drop(slot)
+	e.store.Remove(slot)
 }
 
-// restart makes a row of the current batch its key's first.
-func (e *engine) restart(slot int32, row int) {
+// restart makes the row at an offset its key's first.
+func (e *engine) restart(slot int32, offset int64) {
 	e.clearSequences(slot)
-	e.members[slot].accepted, e.members[slot].born = false, e.offset+int64(row)
+	e.members[slot].accepted, e.members[slot].born = false, offset
 }
 
 func (e *engine) clearSequences(slot int32) {
@@ -108,29 +101,29 @@ func (e *engine) clearSequences(slot int32) {
 	}
 }
 
-// closeRanks renumbers the places once most are empty, so that memory and time
+// renumber renumbers the places once most are empty, so that memory and time
 // follow the keys that are left.
-func (e *engine) closeRanks() {
+func (e *engine) renumber() {
 	if len(e.order) <= 2*e.keys.Len() {
 		return
 	}
 	e.order = slices.DeleteFunc(e.order, func(slot int32) bool { return slot == keystate.NoSlot })
 	for place, slot := range e.order {
-		e.checkpoints.Touch(slot)
+		e.store.Touch(slot)
 		e.members[slot].place = int32(place)
 	}
 	e.across = nil
 }
 
-// runs unpacks the rows into held, some at a time, in the order that their keys
-// were first seen. It starts the standing frame on each run, and yields its slots.
-func (e *engine) runs() iter.Seq[[]int32] {
+// runs unpacks the rows of a list of slots into held, some at a time, from a place in
+// the list on, which it moves. It starts the standing frame on each run, and yields its slots.
+func (e *engine) runs(list []int32, place *int) iter.Seq[[]int32] {
 	return func(yield func([]int32) bool) {
 		slots := make([]int32, 0, min(e.holders, len(e.zeros)))
-		for place := 0; place < len(e.order); {
+		for *place < len(list) {
 			e.held.Reset()
-			for slots = slots[:0]; place < len(e.order) && len(slots) < len(e.zeros) && !e.held.Full(); place++ {
-				if slot := e.order[place]; slot != keystate.NoSlot && len(e.members[slot].row) > 0 {
+			for slots = slots[:0]; *place < len(list) && len(slots) < len(e.zeros) && !e.held.Full(); *place++ {
+				if slot := list[*place]; slot != keystate.NoSlot && len(e.members[slot].row) > 0 {
 					slots = append(slots, slot)
 					e.unpack(e.members[slot].row)
 				}
@@ -171,7 +164,12 @@ func (e *engine) restore() {
 	for _, call := range e.calls() {
 		e.across = append(e.across, call.NewAcross())
 	}
-	for slots := range e.runs() {
+	e.setAcross(e.order)
+}
+
+// setAcross gives across the rows of these keys.
+func (e *engine) setAcross(list []int32) {
+	for slots := range e.runs(list, new(int)) {
 		for a, in := range e.gather(e.standing, slots, e.heldInput.Columns[e.axis.Place].Ints) {
 			for i := range slots {
 				e.across[a].Set(in, i)
@@ -182,7 +180,7 @@ func (e *engine) restore() {
 
 func (e *engine) Held() []*column.Batch {
 	var batches []*column.Batch
-	for slots := range e.runs() {
+	for slots := range e.runs(e.order, new(int)) {
 		batches = append(batches, e.heldInput.Slice(0, len(slots)))
 	}
 	return batches

@@ -35,9 +35,9 @@ func (e *engine) Succeed(old spec.Engine) spec.History {
 func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Output) (resolved int) {
 	old, filled := predecessor.(*engine), *e
 	*e = *newEngine(e.plan, old.keys)
-	// The copy's checkpoints still point at the engine that it was made from.
-	e.checkpoints = keystate.NewCheckpoints(e.keys, e)
-	e.stats, e.fresh, e.triggered, e.offset = old.stats, old.fresh, old.triggered, old.offset
+	// The copy's store still points at the engine that it was made from.
+	e.store = keystate.NewStore(e.keys, e)
+	e.stats, e.newRows, e.triggered, e.offset = old.stats, old.newRows, old.triggered, old.offset
 	e.growOrder(len(old.order))
 
 	key := column.NewBatch(e.keys.Columns)
@@ -46,7 +46,7 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 			continue
 		}
 		m := old.members[slot]
-		e.seat(slot, m)
+		e.enter(slot, m)
 		if !m.accepted {
 			continue
 		}

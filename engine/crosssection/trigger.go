@@ -7,8 +7,8 @@ import (
 
 // trigger writes the metrics, if rows have come since it last did.
 func (e *engine) trigger(running int64, out *spec.Output) {
-	if e.fresh {
-		e.fresh, e.triggered = false, running
+	if e.newRows {
+		e.newRows, e.triggered = false, running
 		e.write(out)
 	}
 }
@@ -24,6 +24,7 @@ func (e *engine) write(out *spec.Output) {
 	case e.perKey:
 		e.restore()
 		e.emit()
+		e.writing, e.nextPlace = true, 0
 		e.writeKeys(out)
 	default:
 		e.restore()
@@ -49,9 +50,13 @@ func (e *engine) writeTotals(out *spec.Output) {
 	reset(e.results)
 }
 
-// writeKeys writes a row for each key, with the aggregates of one emit.
+// writeKeys goes on with the row for each key that a trigger has to write, if
+// any, until the output is full. They all have the aggregates of one emit.
 func (e *engine) writeKeys(out *spec.Output) {
-	for slots := range e.runs() {
+	if !e.writing {
+		return
+	}
+	for slots := range e.runs(e.order, &e.nextPlace) {
 		reset(e.repeated)
 		for a, v := range e.repeated {
 			v.AppendRows(e.results[a], e.zeros[:len(slots)])
@@ -60,7 +65,11 @@ func (e *engine) writeKeys(out *spec.Output) {
 			e.keys.Append(out.Rows.Columns[1:1+len(e.keys.Columns)], slot)
 		}
 		e.writeFrame(e.repeated, out)
+		if out.Full() {
+			return
+		}
 	}
+	e.writing = false
 	reset(e.results)
 }
 
@@ -76,7 +85,6 @@ func (e *engine) writeFrame(aggregates []*column.Vector, out *spec.Output) {
 		v.AppendRange(e.standing.Value(e.metrics[i]), 0, n)
 	}
 	e.stats.RowsOut += int64(n)
-	out.Written()
 }
 
 func reset(vectors []*column.Vector) {

@@ -82,21 +82,24 @@ func integerKernel(operator byte) kernel {
 		case '+':
 			for i, x := range xs {
 				var ok bool
-				if rs[i], ok = add(x, ys[i]); !ok {
+				rs[i], ok = add(x, ys[i])
+				if !ok {
 					setNull(out, i)
 				}
 			}
 		case '-':
 			for i, x := range xs {
 				var ok bool
-				if rs[i], ok = subtract(x, ys[i]); !ok {
+				rs[i], ok = subtract(x, ys[i])
+				if !ok {
 					setNull(out, i)
 				}
 			}
 		case '*':
 			for i, x := range xs {
 				var ok bool
-				if rs[i], ok = multiply(x, ys[i]); !ok {
+				rs[i], ok = multiply(x, ys[i])
+				if !ok {
 					setNull(out, i)
 				}
 			}

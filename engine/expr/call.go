@@ -125,6 +125,6 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 		call.ReadsSequence = slices.ContainsFunc(operands, func(x *node) bool { return x.sequenced })
 		*list = append(*list, call)
 	}
-	c.witness(call.Text.Value, n)
+	c.noteRead(call.Text.Value, n)
 	return n
 }

@@ -169,12 +169,12 @@ func (c *Compiler) column(s *syntax) *node {
 	if isNew {
 		c.program.Columns = append(c.program.Columns, place)
 	}
-	c.witness(s.name, n)
+	c.noteRead(s.name, n)
 	return n
 }
 
-// witness records that the expression reads a column or a call that has state.
-func (c *Compiler) witness(key string, n *node) {
+// noteRead records that the expression reads a column or a call that has state.
+func (c *Compiler) noteRead(key string, n *node) {
 	e := c.expression
 	e.HasSequence = e.HasSequence || n.sequenced
 	if c.within != nil {

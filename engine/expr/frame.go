@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
 
@@ -22,6 +23,8 @@ type Frame struct {
 	rows       *column.Batch
 	from, size int
 	slots      []int32
+	// keptOut is as in aggregate.Input.
+	keptOut []bool
 }
 
 // cell is a node's place in a frame.
@@ -65,6 +68,24 @@ func (f *Frame) StartRange(rows *column.Batch, from, to int, slots []int32, sequ
 	}
 }
 
+// LimitGrowth applies a memory limit to the calls in the next run, of n rows.
+func (f *Frame) LimitGrowth(limit spec.Limit, n int) {
+	if limit != spec.NoGrowth {
+		f.keptOut = nil
+		return
+	}
+	f.keptOut = slices.Grow(f.keptOut[:0], n)[:n]
+	clear(f.keptOut)
+}
+
+// KeptOut counts the rows of this run that the limit has kept out of some call.
+func (f *Frame) KeptOut() (rows int64) {
+	for _, out := range f.keptOut {
+		rows += bit(out)
+	}
+	return rows
+}
+
 // StartWindows begins a run over n closed windows. Columns and sequence calls
 // are NULL in it.
 func (f *Frame) StartWindows(n int) { f.StartRange(nil, 0, n, nil, nil) }
@@ -73,6 +94,7 @@ func (f *Frame) StartWindows(n int) { f.StartRange(nil, 0, n, nil, nil) }
 func (f *Frame) Release() {
 	for i := range f.cells {
 		f.cells[i].value, f.cells[i].view = nil, column.Vector{}
+		clear(f.cells[i].in)
 	}
 	f.StartWindows(0)
 }
@@ -107,7 +129,7 @@ func (f *Frame) set(n *node, v *column.Vector) {
 }
 
 func (f *Frame) input(call *Call) aggregate.Input {
-	in := aggregate.Input{Slots: f.slots, Args: f.operands(call.node)}
+	in := aggregate.Input{Slots: f.slots, Args: f.operands(call.node), KeptOut: f.keptOut}
 	if call.filter != nil {
 		in.Filter = f.eval(call.filter)
 	}

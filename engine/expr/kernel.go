@@ -65,7 +65,8 @@ func unary[A, R number](f func(A) (r R, ok bool)) kernel {
 		rs := resize[R](out, len(xs))
 		for i, x := range xs {
 			var ok bool
-			if rs[i], ok = f(x); !ok {
+			rs[i], ok = f(x)
+			if !ok {
 				setNull(out, i)
 			}
 		}
@@ -82,7 +83,8 @@ func binary[A, B, R number](f func(A, B) (r R, ok bool)) kernel {
 		ys, rs := values[B](in[1])[:len(xs)], resize[R](out, len(xs))
 		for i, x := range xs {
 			var ok bool
-			if rs[i], ok = f(x, ys[i]); !ok {
+			rs[i], ok = f(x, ys[i])
+			if !ok {
 				setNull(out, i)
 			}
 		}

@@ -150,7 +150,8 @@ func (c *Compiler) condition(what string, x operand) *node {
 
 // numeric returns the node of a number, or of a boolean that counts as one.
 func (c *Compiler) numeric(what string, x operand) *node {
-	if x = c.typed(x, column.Float8); !isNumber(x.kind()) && x.kind() != column.Bool {
+	x = c.typed(x, column.Float8)
+	if !isNumber(x.kind()) && x.kind() != column.Bool {
 		hint := "Cast it, as in x::float8."
 		if x.kind().Class() == column.IntClass {
 			hint = "extract(epoch FROM x) gives its seconds."
@@ -162,7 +163,8 @@ func (c *Compiler) numeric(what string, x operand) *node {
 
 // whole is numeric for what must be an integer.
 func (c *Compiler) whole(what string, x operand) *node {
-	if x = c.typed(x, column.Int8); isFloat(c.numeric(what, x).kind()) {
+	x = c.typed(x, column.Int8)
+	if isFloat(c.numeric(what, x).kind()) {
 		panic(mismatch(what, "an integer", x, "Round it first, with round(x)."))
 	}
 	return x.node

@@ -61,7 +61,8 @@ func (c *Compiler) timeArithmetic(operator string, x, y operand) *node {
 		x, y = y, x
 	}
 	additive := operator == "+" || operator == "-"
-	if x = c.typed(x, y.kind()); y.untyped && y.isValue() && operator == "-" && isPoint(x.kind()) {
+	x = c.typed(x, y.kind())
+	if y.untyped && y.isValue() && operator == "-" && isPoint(x.kind()) {
 		// In ts - '1 hour' the string is an interval, and in ts - '2024-01-01' a time.
 		if _, err := column.ParseDuration(string(y.constant.Bytes(0))); err != nil {
 			y = c.typed(y, x.kind())

@@ -6,137 +6,129 @@ import (
 
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
-	"tocsin/storage/sqlerr"
 )
 
-// stateFormat changes whenever the bytes of any engine's state do.
-const stateFormat = 1
+// A checkpoint's piece is the format, some records, each after its length, and a
+// checksum. A key's record starts with its rank; the others start with 0 and a kind.
+// The header comes first, then the keys that were forgotten, then the keys.
+//
+// The format is only that of this frame. What is in a key's record has the
+// versions that the header lists.
+const (
+	stateFormat = 2
+
+	headerRecord    = 'h'
+	forgottenRecord = 'f'
+)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Stateful is an engine's side of its checkpoints. A Load method reports damage
-// through its reader.
-type Stateful interface {
-	// SaveHeader appends the state that belongs to no key, in constant time.
-	SaveHeader(b []byte) []byte
-	LoadHeader(r *pack.Reader)
-	SaveKey(b []byte, slot int32) []byte
-	// LoadKey reads the state of a key that has just been added to the table.
-	// Keys come in any order.
-	LoadKey(r *pack.Reader, slot int32)
-}
-
-// Checkpoints saves a key table and its keys' state while they go on changing.
-// A piece is the format, some records and a checksum; the first record of all
-// is the header, and each of the others is a key.
-type Checkpoints struct {
-	keys  *Table
-	state Stateful
-	// current is the checkpoint being handed out, if any.
-	current *checkpoint
-	loading bool
-}
-
-// NewCheckpoints returns the checkpoints of a table and its state.
-func NewCheckpoints(keys *Table, state Stateful) *Checkpoints {
-	return &Checkpoints{keys: keys, state: state}
-}
-
-type checkpoint struct {
-	*Checkpoints
-	// Keys with a rank above lastRank came after the checkpoint started.
+// changes is what has happened since a checkpoint started, or was loaded.
+type changes struct {
+	// known is false if there is no such checkpoint, or too much has happened. The
+	// next one then has every key, whatever was asked for.
+	known bool
+	// lastRank is the table's as of that checkpoint.
 	lastRank uint64
-	// Slots below cursor have been saved, and so have those set in early.
-	cursor, slots int32
-	early         []uint64
-	// records holds those not yet handed out, each after its length.
-	records, scratch []byte
+	// slots has the keys that were added or touched.
+	slots slotSet
+	// forgotten has a record for each of its keys that was removed, and count their number.
+	forgotten []byte
+	count     int
 }
 
-// Save starts a checkpoint, and abandons any other, whose Saver must not be used again.
-func (c *Checkpoints) Save() spec.Saver {
-	c.current = &checkpoint{Checkpoints: c, lastRank: c.keys.lastRank, slots: int32(c.keys.Slots())}
-	c.current.records = pack.Bytes(nil, c.state.SaveHeader(nil))
-	return c.current
-}
-
-// Saving reports whether Touch has anything to do.
-func (c *Checkpoints) Saving() bool { return c.current != nil }
-
-// Touch must come before a key's state is changed, or the key is removed.
-func (c *Checkpoints) Touch(slot int32) {
-	if c.current != nil {
-		c.current.save(slot)
+// forget notes that a key is about to be removed.
+func (c *changes) forget(t *Table, slot int32) {
+	if !c.known || t.ranks[slot] > c.lastRank {
+		return
 	}
+	c.count++
+	if c.count >= t.Len() {
+		// It is less work to save the keys that are left.
+		c.known, c.forgotten = false, nil
+		return
+	}
+	packed := t.packed[slot]
+	c.forgotten = append(append(pack.Len(c.forgotten, 2+len(packed)), 0, forgottenRecord), packed...)
+}
+
+// checkpoint saves the keys as they were when it started, while they go on changing.
+type checkpoint struct {
+	store *Store
+	// Keys with a rank above lastRank came after it started.
+	lastRank uint64
+	// Unless whole is set, only the slots in changed are saved.
+	whole   bool
+	changed slotSet
+	// Slots below cursor have been saved, and so have those in early.
+	cursor, slots int32
+	early         slotSet
+	// header and records are what has not been handed out yet.
+	header, records []byte
+}
+
+// Save implements spec.Engine.
+func (s *Store) Save(extent spec.SaveExtent) spec.Saver {
+	c := &checkpoint{store: s, lastRank: s.table.lastRank, slots: int32(s.table.Slots()), whole: extent == spec.WholeState || !s.changes.known}
+	if !c.whole {
+		c.changed, c.records = s.changes.slots, s.changes.forgotten
+	}
+	header := pack.Len(pack.Bool([]byte{0, headerRecord}, c.whole), len(s.parts))
+	for _, part := range append([]Part{s.header}, s.parts...) {
+		header = pack.Uint(pack.Bytes(header, part.Name), uint64(part.Version))
+	}
+	c.header = pack.Bytes(nil, s.header.Save(header, NoSlot))
+	s.saving, s.changes, s.undo.saved = c, changes{known: true, lastRank: c.lastRank}, true
+	s.nextPeriod()
+	return c
 }
 
 func (c *checkpoint) save(slot int32) {
-	if slot < c.cursor || slot >= c.slots {
+	if slot < c.cursor || slot >= c.slots || !c.whole && !c.changed.has(slot) || c.early.has(slot) {
 		return
 	}
-	word, bit := int(slot/64), uint64(1)<<(slot%64)
-	if c.early = Extend(c.early, word+1); c.early[word]&bit != 0 {
-		return
-	}
-	c.early[word] |= bit
-	if rank := c.keys.ranks[slot]; rank != 0 && rank <= c.lastRank {
-		c.scratch = c.state.SaveKey(pack.Bytes(pack.Uint(c.scratch[:0], rank), c.keys.packed[slot]), slot)
-		c.records = pack.Bytes(c.records, c.scratch)
+	c.early.add(slot)
+	if rank := c.store.table.ranks[slot]; rank != 0 && rank <= c.lastRank {
+		c.records = c.store.appendKey(c.records, slot)
 	}
 }
 
 // Next implements spec.Saver.
 func (c *checkpoint) Next(b []byte, size int) (piece []byte, last bool) {
-	for size = max(size, 1); len(c.records) < size && c.cursor < c.slots; c.cursor++ {
+	size = max(size, 1)
+	for len(c.records) < size && c.cursor < c.slots {
+		if word := int(c.cursor >> 6); !c.whole && (word >= len(c.changed) || c.changed[word] == 0) {
+			c.cursor = min((c.cursor|63)+1, c.slots)
+			continue
+		}
 		c.save(c.cursor)
+		c.cursor++
 	}
 	r := pack.NewReader(c.records)
-	for r.Remaining() > max(len(c.records)-size, 0) {
+	for r.Remaining() > max(len(c.records)-size+len(c.header), 0) {
 		r.Bytes()
 	}
 	start, taken := len(b), len(c.records)-r.Remaining()
-	b = append(append(b, stateFormat), c.records[:taken]...)
+	b = append(append(append(b, stateFormat), c.header...), c.records[:taken]...)
+	c.header = nil
 	if taken == len(c.records) {
 		c.records = c.records[:0]
 	} else {
 		c.records = c.records[taken:]
 	}
-	if last = len(c.records) == 0 && c.cursor == c.slots; last && c.current == c {
-		c.current = nil
+	last = len(c.records) == 0 && c.cursor == c.slots
+	if last && c.store.saving == c {
+		c.store.saving = nil
 	}
 	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b[start:], castagnoli)), last
 }
 
-// Load takes a checkpoint's next piece.
-func (c *Checkpoints) Load(piece []byte) error {
-	end := len(piece) - crc32.Size
-	if end < 1 || crc32.Checksum(piece[:end], castagnoli) != binary.LittleEndian.Uint32(piece[end:]) {
-		return damaged()
+// Abandon implements spec.Saver.
+func (c *checkpoint) Abandon() {
+	if c.store.saving == c {
+		c.store.saving = nil
 	}
-	if piece[0] != stateFormat {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "an engine's saved state has format %d, and this server reads format %d",
-			piece[0], stateFormat).WithHint("Use the version of tocsin that wrote it.")
-	}
-	for records := pack.NewReader(piece[1:end]); records.Remaining() > 0; {
-		r := pack.NewReader(records.Bytes())
-		if !c.loading {
-			c.loading = true
-			c.state.LoadHeader(r)
-		} else if rank, packed := r.Uint(), r.Bytes(); rank == 0 || c.keys.find(packed) != NoSlot {
-			r.Fail()
-		} else {
-			c.state.LoadKey(r, c.keys.add(packed, rank))
-		}
-		if records.Err() != nil || r.Err() != nil || r.Remaining() > 0 {
-			return damaged()
-		}
-	}
-	return nil
-}
-
-func damaged() error {
-	return sqlerr.New(sqlerr.DataCorrupted, "an engine's saved state is damaged, or belongs to another definition").
-		WithHint("Restore it from a backup, or create the engine afresh.")
+	c.store.changes.known, c.store.changes.forgotten = false, nil
 }
 
 // SaveStats appends an engine's counters.
@@ -154,6 +146,6 @@ func LoadStats(r *pack.Reader, s *spec.Stats) {
 	}
 }
 
-func counters(s *spec.Stats) []*int64 {
-	return []*int64{&s.RowsIn, &s.RowsOut, &s.Late, &s.Ahead, &s.Skipped, &s.Unfilled}
+func counters(s *spec.Stats) [6]*int64 {
+	return [...]*int64{&s.RowsIn, &s.RowsOut, &s.Late, &s.Ahead, &s.Skipped, &s.Unfilled}
 }

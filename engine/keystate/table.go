@@ -21,7 +21,7 @@ const MaxSlots = 1 << 30
 
 // Table gives each value of the KEY columns a slot: a small number that indexes
 // the key's state, and is used again once the key is removed. Slots differ after
-// a checkpoint is loaded, so only Compare may order keys.
+// a load or a compaction, so only Compare may order keys.
 //
 // Methods take a batch of just the KEY columns, as Pick returns.
 type Table struct {
@@ -47,9 +47,14 @@ type Table struct {
 	packed   [][]byte
 	ranks    []uint64
 	lastRank uint64
+	count    int
 	free     []int32
 	bytes    int64
 	scratch  []byte
+
+	// former has the slot that each key had before the last of the compactions.
+	former      []int32
+	compactions int
 }
 
 type keyCell struct {
@@ -60,7 +65,8 @@ type keyCell struct {
 
 // NewTable checks a definition's KEY, and returns an empty table.
 func NewTable(def *spec.Definition, input column.Schema) (*Table, error) {
-	k := &Table{cells: make([]keyCell, 16), seed: maphash.MakeSeed(), salt: rand.Uint64(), nullSlot: NoSlot}
+	k := &Table{seed: maphash.MakeSeed(), salt: rand.Uint64()}
+	k.clear()
 	for _, name := range def.Keys {
 		place, err := def.FindColumn(input, name)
 		switch {
@@ -79,6 +85,11 @@ func NewTable(def *spec.Definition, input column.Schema) (*Table, error) {
 	return k, nil
 }
 
+// clear removes all keys, and releases their memory. Ranks go on from where they were.
+func (k *Table) clear() {
+	k.cells, k.nullSlot, k.packed, k.ranks, k.count, k.free, k.bytes = make([]keyCell, 16), NoSlot, nil, nil, 0, nil, 0
+}
+
 // Pick returns the KEY columns of input rows. The result is valid until the next call.
 func (k *Table) Pick(rows *column.Batch) *column.Batch {
 	k.picked.Columns, k.picked.Count = k.picked.Columns[:0], rows.Len()
@@ -92,7 +103,7 @@ func (k *Table) Pick(rows *column.Batch) *column.Batch {
 func (k *Table) Release() { clear(k.picked.Columns) }
 
 // Len is the number of keys.
-func (k *Table) Len() int { return len(k.ranks) - len(k.free) }
+func (k *Table) Len() int { return k.count }
 
 // Slots is one more than the highest slot ever given.
 func (k *Table) Slots() int { return len(k.ranks) }
@@ -114,6 +125,30 @@ func (k *Table) Ordered() []int32 {
 	slices.SortFunc(slots, k.Compare)
 	return slots
 }
+
+// Page calls visit for up to limit keys, from the place given on, and returns the place
+// to go on from, or 0 at the end. The first place is 0, and a place outlasts a compaction.
+func (k *Table) Page(from, limit int, visit func(slot int32)) (next int) {
+	slot := int32(from % MaxSlots)
+	if from/MaxSlots != k.compactions {
+		moved, _ := slices.BinarySearch(k.former, slot)
+		slot = int32(moved)
+	}
+	for limit = max(limit, 1); int(slot) < k.Slots(); slot++ {
+		if !k.Live(slot) {
+			continue
+		}
+		if limit == 0 {
+			return k.compactions*MaxSlots + int(slot)
+		}
+		visit(slot)
+		limit--
+	}
+	return 0
+}
+
+// Packed returns a key's values as column.Vector.PackKey writes them. They are read-only.
+func (k *Table) Packed(slot int32) []byte { return k.packed[slot] }
 
 // Memory estimates the table's size in bytes.
 func (k *Table) Memory() int64 { return 64*int64(k.Len()) + k.bytes }
@@ -182,7 +217,7 @@ func (k *Table) findTag(tag uint64) int32 {
 }
 
 // Find returns the slot of one row's key, or NoSlot.
-func (k *Table) Find(keys *column.Batch, row int) int32 { return k.find(k.pack(keys, row)) }
+func (k *Table) Find(keys *column.Batch, row int) int32 { return k.FindPacked(k.pack(keys, row)) }
 
 func (k *Table) pack(keys *column.Batch, row int) []byte {
 	b := k.scratch[:0]
@@ -201,13 +236,15 @@ func (k *Table) tag(packed []byte) (tag uint64, ok bool) {
 		return maphash.Bytes(k.seed, packed), true
 	}
 	r := pack.NewReader(packed)
-	if ok = r.Bool(); k.oneBytes {
+	ok = r.Bool()
+	if k.oneBytes {
 		return maphash.Bytes(k.seed, r.Bytes()), ok
 	}
 	return uint64(r.Int()), ok
 }
 
-func (k *Table) find(packed []byte) int32 {
+// FindPacked is Find for a key as Packed gives it.
+func (k *Table) FindPacked(packed []byte) int32 {
 	tag, ok := k.tag(packed)
 	if !ok {
 		return k.nullSlot
@@ -219,9 +256,6 @@ func (k *Table) find(packed []byte) int32 {
 	}
 }
 
-// Add gives a slot to a row's key, which must have none.
-func (k *Table) Add(keys *column.Batch, row int) int32 { return k.add(k.pack(keys, row), k.lastRank+1) }
-
 func (k *Table) add(packed []byte, rank uint64) int32 {
 	slot := int32(len(k.ranks))
 	if last := len(k.free) - 1; last >= 0 {
@@ -229,6 +263,13 @@ func (k *Table) add(packed []byte, rank uint64) int32 {
 	} else {
 		k.packed, k.ranks = append(k.packed, nil), append(k.ranks, 0)
 	}
+	k.put(slot, packed, rank)
+	return slot
+}
+
+// put gives a key a slot that is neither in use nor free.
+func (k *Table) put(slot int32, packed []byte, rank uint64) {
+	k.count++
 	k.packed[slot], k.ranks[slot], k.lastRank = bytes.Clone(packed), rank, max(k.lastRank, rank)
 	k.bytes += int64(cap(k.packed[slot]))
 	// A small table is kept emptier, since a second probe costs a mispredicted branch.
@@ -246,7 +287,6 @@ func (k *Table) add(packed []byte, rank uint64) int32 {
 	} else {
 		k.nullSlot = slot
 	}
-	return slot
 }
 
 func (k *Table) place(c keyCell) {
@@ -257,8 +297,8 @@ func (k *Table) place(c keyCell) {
 	k.cells[at] = c
 }
 
-// Remove frees a key's slot.
-func (k *Table) Remove(slot int32) {
+// remove takes a key out of the table. Its slot is not given again until it is released.
+func (k *Table) remove(slot int32) {
 	if tag, ok := k.tag(k.packed[slot]); ok {
 		mask, hole := len(k.cells)-1, k.home(tag)
 		for k.cells[hole].entry != slot+1 {
@@ -276,8 +316,10 @@ func (k *Table) Remove(slot int32) {
 	}
 	k.bytes -= int64(cap(k.packed[slot]))
 	k.packed[slot], k.ranks[slot] = nil, 0
-	k.free = append(k.free, slot)
+	k.count--
 }
+
+func (k *Table) release(slot int32) { k.free = append(k.free, slot) }
 
 // Append adds a key's values to vectors that have the types of Columns.
 func (k *Table) Append(vectors []*column.Vector, slot int32) {

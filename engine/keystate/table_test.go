@@ -44,9 +44,10 @@ func TestKeysKeepTheirSlotsAndOrder(t *testing.T) {
 		want, added := slices.Repeat([]int32{NoSlot}, distinct), make([]int, distinct)
 		for turn := range 3 * distinct {
 			if row := random.IntN(min(turn+1, distinct)); want[row] == NoSlot {
-				want[row], added[row] = keys.Add(rows, row), turn
+				want[row], added[row] = keys.add(keys.pack(rows, row), keys.lastRank+1), turn
 			} else {
-				keys.Remove(want[row])
+				keys.remove(want[row])
+				keys.release(want[row])
 				want[row] = NoSlot
 			}
 		}
@@ -70,7 +71,7 @@ func TestKeysKeepTheirSlotsAndOrder(t *testing.T) {
 	}
 }
 
-func TestTimersRingAtTheEarliestTimeSet(t *testing.T) {
+func TestTimersAreDueAtTheEarliestTimeSet(t *testing.T) {
 	var timers Timers
 	random := rand.New(rand.NewPCG(3, 4))
 	due := slices.Repeat([]int64{Never}, 200)
@@ -86,7 +87,7 @@ func TestTimersRingAtTheEarliestTimeSet(t *testing.T) {
 				want, due[slot] = append(want, int32(slot)), Never
 			}
 		}
-		if got := slices.Sorted(slices.Values(timers.Ring(nil, now))); !slices.Equal(got, want) {
+		if got := slices.Sorted(slices.Values(timers.TakeDue(nil, now))); !slices.Equal(got, want) {
 			t.Fatalf("at %d: got %v, want %v", now, got, want)
 		}
 	}

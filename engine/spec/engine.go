@@ -44,8 +44,9 @@ type Builder func(def *Definition, input column.Schema) (Engine, []sqlerr.Notice
 //
 // A call that takes an Output appends to it, and returns early once it is Full.
 // The caller then takes the rows away and repeats the call, with the same clock
-// and no other call between, until it leaves the Output not Full. Where calls are
-// cut never changes the state or the rows.
+// and no other call between, until it leaves the Output not Full. A batch that the
+// call was given must not change meanwhile. Only Stats, Rollback and a Saver may be
+// used between. Where calls are cut never changes the state or the rows.
 type Engine interface {
 	// Output lists the columns of an output table created for the engine, which
 	// are those of Output.Rows. An engine that writes nothing has none.

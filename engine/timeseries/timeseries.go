@@ -92,11 +92,13 @@ func (e *engine) readFill(options *window.Options) window.Fill {
 
 // take writes a chunk's windows, which are its only events.
 func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
-	if out.Rows == nil || len(c.Events) == 0 {
-		return int64(len(c.Events))
+	first, keys := c.NextEvent, len(e.Table.Columns)
+	c.NextRow = len(c.Slots)
+	if out.Rows == nil {
+		c.NextEvent = len(c.Events)
 	}
-	keys := len(e.Table.Columns)
-	for _, event := range c.Events {
+	for ; c.NextEvent < len(c.Events) && !out.Full(); c.NextEvent++ {
+		event := &c.Events[c.NextEvent]
 		columns, stamp := out.Rows.Columns, event.Time
 		if e.byStart {
 			stamp = e.Start(stamp)
@@ -110,9 +112,8 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 				v.AppendValue(c.Windows.Value(e.metrics[i]), int(event.Index))
 			}
 		}
-		out.Written()
 	}
-	return int64(len(c.Events))
+	return int64(c.NextEvent - first)
 }
 
 func (e *engine) Output() column.Schema { return e.output }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"tocsin/engine/aggregate"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
@@ -11,38 +12,37 @@ import (
 const SetBackAfter = 300 * second
 
 // Apply implements spec.Engine.
-func (p *Pipeline) Apply(rows *column.Batch, now spec.Clock, out *spec.Output) spec.Misfits {
-	p.begin(now, out)
+func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
+	p.begin(applyCall, now, out)
 	p.chunk.input = rows
-	before, keys, n := p.stats.Misfits, p.Table.Pick(rows), rows.Len()
-	horizon := p.Axis.Horizon(now, p.MaxAhead)
-	for from := 0; from < n; from += p.chunkSize {
-		size := min(p.chunkSize, n-from)
+	if p.call.releasing {
+		p.call.releasing = !p.releaseOvertaken(p.call.releasingSlot)
+		p.flush()
+	}
+	keys, horizon := p.Table.Pick(rows), p.Axis.Horizon(now, p.MaxAhead)
+	for from < to && !out.Full() {
+		size := min(p.chunkSize, to-from)
 		p.found = keystate.Extend(p.found, size)
 		slots := p.found[:size]
 		p.Table.FindAll(keys, from, slots)
-		if p.checkpoints.Saving() {
-			for _, slot := range slots {
-				p.checkpoints.Touch(slot)
-			}
-		}
-		p.scan(keys, from, slots, horizon)
+		p.firstOffset = p.base + p.stats.RowsIn - int64(from)
+		taken := p.scan(keys, from, slots, horizon)
 		p.flush()
+		p.stats.RowsIn += int64(taken)
+		from += taken
 	}
 	p.end()
 	p.chunk.input = nil
-	p.chunk.Rows.Release()
-	p.Table.Release()
-	p.stats.RowsIn += int64(n)
-	after := &p.stats.Misfits
-	return spec.Misfits{
-		Late: after.Late - before.Late, Ahead: after.Ahead - before.Ahead,
-		Skipped: after.Skipped - before.Skipped, Unfilled: after.Unfilled - before.Unfilled,
+	if !p.behind() {
+		p.chunk.Rows.Release()
 	}
+	p.Table.Release()
+	return from
 }
 
-// scan plans the rows that start at from, whose keys have these slots or none yet.
-func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int64) {
+// scan plans the rows that start at from, whose keys have these slots or none yet,
+// and returns how many it has taken: it stops when it gets ahead of the output.
+func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int64) int {
 	v := p.chunk.input.Columns[p.Axis.Place]
 	times := v.Ints[from : from+len(slots)]
 	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
@@ -51,7 +51,7 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 		}
 	}
 	// A plain row is one of a key in this state, within its open pane.
-	const mask = accepted | filled | quiet | slipping | rung
+	const mask = accepted | filled | quiet | allLate | exactTimer
 	plain := accepted | filled
 	if p.lateness > 0 || p.refill != nil {
 		plain = ^flags(0)
@@ -60,44 +60,56 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 	if p.shortest == keystate.Never {
 		longest = ^uint64(0)
 	}
-	running, down := p.now.Running, p.now.Down
-	taken := 0
+	running, down, period := p.now.Running, p.now.Down, p.store.Period()
+	// The rows before run are in the chunk, or have been left out.
+	run := 0
 	for i, slot := range slots {
 		t := times[i]
 		if slot != keystate.NoSlot {
 			k := &p.keys[slot]
+			if k.touched != period {
+				p.store.Touch(slot)
+				k.touched = period
+			}
 			if k.flags&mask == plain && k.newest <= t && t <= horizon && uint64(t-k.newest) <= longest {
 				if t > k.limit {
-					p.chunk.take(from+taken, slots[taken:i])
-					taken = i
+					p.chunk.take(from+run, slots[run:i])
+					run = i
+					if p.behind() {
+						return i
+					}
 					p.move(slot, t)
 				}
 				k.newest, k.heard, k.down = t, running, down
 				continue
 			}
 		}
-		p.chunk.take(from+taken, slots[taken:i])
-		taken = i
+		p.chunk.take(from+run, slots[run:i])
+		run = i
+		if p.behind() {
+			return i
+		}
 		if slot == keystate.NoSlot && !v.IsNull(from+i) {
 			slots[i] = p.admit(keys, from+i)
 		}
 		if slots[i] == keystate.NoSlot {
 			p.stats.Skipped++
-			taken++
+			run++
 		} else if !p.arrive(slots[i], from+i, t, horizon) {
-			taken++
+			run++
 		}
 	}
-	p.chunk.take(from+taken, slots[taken:])
+	p.chunk.take(from+run, slots[run:])
+	return len(slots)
 }
 
 // admit returns the slot of a key that had none when its chunk began, or NoSlot
 // if there is no room for it.
 func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
-	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot || p.now.Cramped || int64(p.Table.Len()) >= p.MaxKeys {
+	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot || p.now.Limit != spec.Unlimited || int64(p.Table.Len()) >= p.MaxKeys {
 		return slot
 	}
-	return p.add(p.Table.Add(keys, row))
+	return p.add(p.store.Add(keys, row))
 }
 
 // arrive takes any row of a known key. It returns true if the row is accepted as
@@ -124,7 +136,7 @@ func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
 		d.birth = p.mark(row, t)
 	}
 	k.heard, d.reported = p.now.Running, 0
-	k.flags &^= slipping | rung
+	k.flags &^= allLate | exactTimer
 	if p.lateness > 0 {
 		p.holdRow(slot, row, t)
 	} else {
@@ -143,14 +155,14 @@ func (p *Pipeline) late(k *key, d *detail, t int64) bool {
 // the key and returns true.
 func (p *Pipeline) setBack(slot int32) bool {
 	k, m := &p.keys[slot], p.misfitsOf(&p.details[slot])
-	if !k.has(slipping) {
-		k.flags |= slipping
+	if !k.has(allLate) {
+		k.flags |= allLate
 		m.lateSince = p.now.Running
 	}
 	if p.now.Running-m.lateSince < SetBackAfter {
 		return false
 	}
-	p.restart(slot)
+	p.restart(slot, false)
 	return true
 }
 
@@ -170,7 +182,8 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 	if !k.has(accepted) {
 		d.first = t
 	} else if p.watched(k) {
-		if gap = p.Axis.Elapsed(k.newest, t); p.Axis.HasTimers() {
+		gap = p.Axis.Elapsed(k.newest, t)
+		if p.Axis.HasTimers() {
 			gap -= max(down-k.down, 0)
 		}
 	}
@@ -206,7 +219,8 @@ func (p *Pipeline) move(slot int32, t int64) {
 		p.advance(slot, uint64(pane-d.open))
 	}
 	if !k.has(placed) || k.has(drained) {
-		if d.partial = g.panes; into+g.right == 0 {
+		d.partial = g.panes
+		if into+g.right == 0 {
 			d.partial--
 		}
 	}
@@ -220,21 +234,28 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 	seal := n > 0 && k.has(filled)
 	if seal {
 		k.flags &^= filled
-		p.loose += d.sealed.add(run{d.open, 1})
+		p.extraBytes += d.sealed.add(run{d.open, 1})
 	}
 	for ; n > 0; n, seal = n-1, false {
 		d.open++
 		var drop int32
 		if !d.sealed.empty() && uint64(d.open-d.sealed.oldest().first) > g.panes {
 			drop = 1
-			p.loose += d.sealed.dropPane()
+		} else if seal && p.now.Limit == spec.NoGrowth && aggregate.FillsBlock(int(d.sealed.panes()-1)) {
+			// The key has no room for another pane, so its windows do without their oldest.
+			drop = 1
+			p.stats.Skipped++
+		}
+		if drop > 0 {
+			p.extraBytes += d.sealed.dropPane()
 		}
 		if d.sealed.empty() {
 			p.crossGap(slot, n, drop)
 			return
 		}
 		if d.partial > 0 {
-			if d.partial--; !p.partialWindows {
+			d.partial--
+			if !p.partialWindows {
 				if seal || drop > 0 {
 					p.step(slot, seal, drop, false)
 				}

@@ -1,7 +1,7 @@
-// Package window is what the engines share: the time column, options, the key
-// table, timers and checkpoints, each usable alone, and the Pipeline that takes
-// rows through them, the grid and the aggregates. It knows nothing of alerts or
-// of the shape of an output.
+// Package window takes an engine's rows through their keys, the hold of lateness,
+// the grid and the aggregates, and runs their timers. It also reads what all
+// engines share of a definition: the time column and the options. It knows
+// nothing of alerts or of the shape of an output.
 package window
 
 import (

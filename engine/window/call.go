@@ -13,6 +13,7 @@ import (
 // call is one aggregate's state for every key: its panes, and its value in the
 // last closed window that had rows.
 type call struct {
+	bound *aggregate.Call
 	panes aggregate.Panes
 	// mixed is set if the value is read on rows.
 	mixed bool
@@ -42,7 +43,7 @@ type lack struct {
 }
 
 func newCall(c *expr.Call, g *grid) *call {
-	a := &call{panes: c.NewPanes(int(g.panes)), lacks: map[int32]lack{}}
+	a := &call{bound: c.Call, panes: c.NewPanes(int(g.panes)), lacks: map[int32]lack{}}
 	a.closed.Type, a.byRow.Type = c.Result, c.Result
 	return a
 }
@@ -86,10 +87,12 @@ func (a *call) clearLast(slot int32) {
 
 func (a *call) Save(b []byte, slot int32) []byte {
 	l, lacking := a.lacks[slot]
-	if b = pack.Bool(a.panes.Save(b, slot), lacking); lacking {
+	b = pack.Bool(a.panes.Save(b, slot), lacking)
+	if lacking {
 		b = pack.Int(pack.Int(b, int64(l.panes)), l.from)
 	}
-	switch b = pack.Bool(b, a.nulls[slot]); {
+	b = pack.Bool(b, a.nulls[slot])
+	switch {
 	case a.nulls[slot]:
 		return b
 	case a.class() == column.IntClass:
@@ -100,11 +103,15 @@ func (a *call) Save(b []byte, slot int32) []byte {
 	return pack.Bytes(b, a.texts[slot])
 }
 
-func (a *call) Load(r *pack.Reader, slot int32) {
-	if a.panes.Load(r, slot); r.Bool() {
+func (a *call) Load(r *pack.Reader, slot int32) { a.loadVersion(r, slot, a.bound.Version) }
+
+func (a *call) loadVersion(r *pack.Reader, slot int32, version int) {
+	a.bound.Load(a.panes, r, slot, version)
+	if r.Bool() {
 		a.lacks[slot] = lack{panes: int32(r.Int()), from: r.Int()}
 	}
-	switch a.nulls[slot] = r.Bool(); {
+	a.nulls[slot] = r.Bool()
+	switch {
 	case a.nulls[slot]:
 	case a.class() == column.IntClass:
 		a.ints[slot] = r.Int()

@@ -7,7 +7,7 @@ import (
 )
 
 // Chunk is a stretch of an engine's history, small enough for the processor's
-// cache: accepted rows, and the events between them. It is valid during one Take.
+// cache: accepted rows, and the events between them. It is valid until it is taken.
 type Chunk struct {
 	// Slots and Times describe the accepted rows, and Rows evaluates them, with
 	// the aggregates of each key's last closed window.
@@ -20,6 +20,10 @@ type Chunk struct {
 	Events []Event
 	// Windows evaluates the closed windows, and Strays the rows out of place.
 	Windows, Strays *expr.Frame
+	// NextRow and NextEvent are where Take has got to, and Resumed is set if it
+	// has stopped there before.
+	NextRow, NextEvent int
+	Resumed            bool
 }
 
 // EventKind says what happened to a key.
@@ -79,6 +83,40 @@ type pending struct {
 
 	strayPicks []int32
 	strays     *column.Batch
+
+	// ending is what happens to a key once the rest has been taken.
+	ending ending
+}
+
+// ending has a key's alerts resolved, and its kernels cleared.
+type ending struct {
+	due bool
+	// removed is set if the key also leaves the table.
+	removed bool
+	slot    int32
+	stamp   int64
+}
+
+func (c *pending) empty() bool { return len(c.Slots)+len(c.Events)+len(c.steps) == 0 && !c.ending.due }
+
+func (c *pending) reset() {
+	c.Slots, c.Times, c.Events, c.steps = c.Slots[:0], nil, c.Events[:0], c.steps[:0]
+	if len(c.picks) > 0 || c.fromHold {
+		c.copied.Reset()
+	}
+	if len(c.strayPicks) > 0 {
+		c.strays.Reset()
+	}
+	c.picks, c.strayPicks, c.windows, c.fromHold = c.picks[:0], c.strayPicks[:0], 0, false
+	c.NextRow, c.NextEvent, c.Resumed, c.ending = 0, 0, false, ending{}
+}
+
+// successor returns an empty chunk with the same frames and input.
+func (c *pending) successor() pending {
+	return pending{
+		Chunk: Chunk{Rows: c.Rows, Windows: c.Windows, Strays: c.Strays},
+		input: c.input, copied: c.copied.Empty(), strays: c.strays.Empty(),
+	}
 }
 
 // take appends consecutive rows of the input to the accepted ones.
@@ -134,21 +172,56 @@ func (p *Pipeline) window(kind EventKind, slot int32, end int64, seal bool, drop
 	p.step(slot, seal, drop, true)
 }
 
-// flush runs the kernels over the pending chunk, and hands it to the engine.
+// flush hands the pending chunk to the engine. What the output has no room for
+// waits for the repeated call.
 func (p *Pipeline) flush() {
 	c := &p.chunk
-	if len(c.Slots)+len(c.Events)+len(c.steps) == 0 {
-		return
+	switch {
+	case c.empty():
+	case !p.behind() && p.run(c):
+		c.reset()
+	default:
+		waiting := *c
+		p.call.waiting, *c = append(p.call.waiting, &waiting), c.successor()
 	}
+}
+
+// run has the engine take as much of a chunk as it can, and reports whether that was all.
+func (p *Pipeline) run(c *pending) (done bool) {
 	p.grow()
+	if len(c.Slots)+len(c.Events)+len(c.steps) > 0 {
+		if !c.Resumed {
+			p.evaluate(c)
+		}
+		if p.refill == nil {
+			p.stats.RowsOut += p.plan.Take(&c.Chunk, p.out)
+			if c.NextRow < len(c.Slots) || c.NextEvent < len(c.Events) {
+				c.Resumed = true
+				return false
+			}
+		}
+	}
+	if e := c.ending; e.due {
+		p.resolve(e.slot, e.stamp)
+		p.clearKernels(e.slot)
+		if e.removed {
+			p.store.Remove(e.slot)
+		}
+	}
+	return true
+}
+
+// evaluate runs the kernels over a chunk, and starts its frames.
+func (p *Pipeline) evaluate(c *pending) {
 	rows, from := c.copied, 0
 	if len(c.picks) > 0 {
-		p.gather(c.copied, c.picks)
+		p.gather(c.copied, c.input, c.picks)
 	} else if len(c.Slots) > 0 && !c.fromHold {
 		rows, from = c.input, c.first
 	}
 	to := from + len(c.Slots)
 	c.Times = rows.Columns[p.Axis.Place].Ints[from:to]
+	c.Rows.LimitGrowth(p.now.Limit, len(c.Slots))
 	c.Rows.StartRange(rows, from, to, c.Slots, p.sequences)
 	c.Windows.StartWindows(int(c.windows))
 	for i, a := range p.aggregates {
@@ -159,34 +232,23 @@ func (p *Pipeline) flush() {
 			c.Rows.SetAggregate(i, &a.byRow)
 		}
 	}
-	p.noteReady()
+	p.stats.Skipped += c.Rows.KeptOut()
+	p.noteReady(c)
 	if len(c.strayPicks) > 0 {
-		p.gather(c.strays, c.strayPicks)
+		p.gather(c.strays, c.input, c.strayPicks)
 	}
 	c.Strays.StartRange(c.strays, 0, len(c.strayPicks), nil, nil)
-	if p.refill == nil {
-		p.stats.RowsOut += p.plan.Take(&c.Chunk, p.out)
-	}
-	c.Slots, c.Times, c.Events, c.steps = c.Slots[:0], nil, c.Events[:0], c.steps[:0]
-	if len(c.picks) > 0 || c.fromHold {
-		c.copied.Reset()
-	}
-	if len(c.strayPicks) > 0 {
-		c.strays.Reset()
-	}
-	c.picks, c.strayPicks, c.windows, c.fromHold = c.picks[:0], c.strayPicks[:0], 0, false
 }
 
 // gather copies rows of the input, in the columns that are read.
-func (p *Pipeline) gather(to *column.Batch, rows []int32) {
+func (p *Pipeline) gather(to, input *column.Batch, rows []int32) {
 	for _, place := range p.read {
-		to.Columns[place].AppendRows(p.chunk.input.Columns[place], rows)
+		to.Columns[place].AppendRows(input.Columns[place], rows)
 	}
 }
 
 // noteReady records which keys have closed a window.
-func (p *Pipeline) noteReady() {
-	c := &p.chunk
+func (p *Pipeline) noteReady(c *pending) {
 	c.Ready = c.Ready[:0]
 	upTo := func(row int) {
 		for _, slot := range c.Slots[len(c.Ready):row] {

@@ -133,7 +133,8 @@ func (g *grid) divide(t, phase int64) (quotient, remainder int64) {
 	if remainder < 0 {
 		quotient, remainder = quotient-1, remainder+g.step
 	}
-	if remainder -= phase; remainder < 0 {
+	remainder -= phase
+	if remainder < 0 {
 		return quotient - 1, remainder + g.step
 	}
 	return quotient, remainder

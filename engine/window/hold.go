@@ -2,6 +2,7 @@ package window
 
 import (
 	"tocsin/engine/keystate"
+	"tocsin/engine/spec"
 	"tocsin/storage/pack"
 )
 
@@ -15,6 +16,9 @@ type hold struct {
 	// arrivals numbers the rows.
 	arrivals uint64
 }
+
+// alwaysHeld is how many rows a key may hold whatever the memory limit.
+const alwaysHeld = 8
 
 type heldRow struct {
 	time    int64
@@ -65,12 +69,16 @@ func (p *Pipeline) keep(d *detail, row heldRow) {
 	h := d.hold
 	h.top, h.oldest, h.arrivals = max(h.top, row.time), min(h.oldest, row.running), max(h.arrivals, row.arrival+1)
 	h.push(row)
-	p.loose += row.size()
+	p.extraBytes += row.size()
 }
 
 // holdRow holds a row of the input, and accepts those that it leaves far enough behind.
 func (p *Pipeline) holdRow(slot int32, row int, t int64) {
 	d := &p.details[slot]
+	if h := d.hold; p.now.Limit == spec.NoGrowth && h != nil && len(h.rows) >= alwaysHeld && p.Axis.Elapsed(h.rows[0].time, t) < p.lateness {
+		p.stats.Skipped++
+		return
+	}
 	held := heldRow{time: t, running: p.now.Running, down: p.now.Down}
 	if d.hold != nil {
 		held.arrival = d.hold.arrivals
@@ -82,20 +90,30 @@ func (p *Pipeline) holdRow(slot int32, row int, t int64) {
 		held.values = v.Pack(held.values, row)
 	}
 	p.keep(d, held)
-	p.releaseOvertaken(slot)
+	p.call.releasing, p.call.releasingSlot = !p.releaseOvertaken(slot), slot
 }
 
-func (p *Pipeline) releaseOvertaken(slot int32) {
-	for d := &p.details[slot]; d.hold != nil && p.Axis.Elapsed(d.hold.rows[0].time, d.hold.top) >= p.lateness; {
+// releaseWhile accepts a key's held rows for as long as due is true of the first. It
+// returns false if it has stopped before that, for being ahead of the output.
+func (p *Pipeline) releaseWhile(slot int32, due func(h *hold) bool) (done bool) {
+	for d := &p.details[slot]; d.hold != nil && due(d.hold); {
+		if p.behind() {
+			return false
+		}
 		p.release(slot)
 	}
+	return true
+}
+
+func (p *Pipeline) releaseOvertaken(slot int32) (done bool) {
+	return p.releaseWhile(slot, func(h *hold) bool { return p.Axis.Elapsed(h.rows[0].time, h.top) >= p.lateness })
 }
 
 // releaseExpired accepts the rows that have been held long enough, and all before them.
-func (p *Pipeline) releaseExpired(slot int32) {
+func (p *Pipeline) releaseExpired(slot int32) (done bool) {
 	d := &p.details[slot]
 	if d.hold == nil {
-		return
+		return true
 	}
 	var last heldRow
 	expired := false
@@ -104,10 +122,9 @@ func (p *Pipeline) releaseExpired(slot int32) {
 			last, expired = row, true
 		}
 	}
-	for expired && d.hold != nil && !last.before(&d.hold.rows[0]) {
-		p.release(slot)
-	}
+	done = p.releaseWhile(slot, func(h *hold) bool { return expired && !last.before(&h.rows[0]) })
 	d.hold.findOldest()
+	return done
 }
 
 func (h *hold) findOldest() {
@@ -127,7 +144,7 @@ func (p *Pipeline) release(slot int32) {
 	if len(d.hold.rows) == 0 {
 		d.hold = nil
 	}
-	p.loose -= row.size()
+	p.extraBytes -= row.size()
 	p.accept(slot, row.time, row.down)
 	r := pack.NewReader(row.values)
 	for _, v := range c.copied.Columns {
@@ -140,7 +157,8 @@ func (p *Pipeline) release(slot int32) {
 	if int64(len(p.spare)) < p.garbage {
 		p.spare = append(p.spare, row.values[:0])
 	}
-	if c.Slots, c.fromHold = append(c.Slots, slot), true; len(c.Slots) >= p.chunkSize {
+	c.Slots, c.fromHold = append(c.Slots, slot), true
+	if len(c.Slots) >= p.chunkSize {
 		p.flush()
 	}
 }

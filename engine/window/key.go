@@ -21,12 +21,12 @@ const (
 	drained
 	// quiet is set from a reported silence to its next accepted row.
 	quiet
-	// slipping is set while all its rows since lateSince have been late.
-	slipping
+	// allLate is set while all its rows since lateSince have been late.
+	allLate
 	// listed is set on an expected key.
 	listed
-	// rung is set if its alarm may be too late for its next row. It is not saved.
-	rung
+	// exactTimer is set if its timer may be too late for its next row. It is not saved.
+	exactTimer
 
 	onGrid = placed | filled | drained
 )
@@ -41,6 +41,8 @@ type key struct {
 	// down is the clock's Down when the newest accepted row arrived.
 	down  int64
 	flags flags
+	// touched is the store's Period in which it was last touched, or 0.
+	touched uint32
 }
 
 func (k *key) has(f flags) bool { return k.flags&f != 0 }
@@ -79,7 +81,7 @@ func (d *detail) misfitsSoFar() misfits {
 func (p *Pipeline) misfitsOf(d *detail) *misfits {
 	if d.misfits == nil {
 		d.misfits = new(misfits)
-		p.loose += misfitsBytes
+		p.extraBytes += misfitsBytes
 	}
 	return d.misfits
 }
@@ -112,25 +114,38 @@ func (p *Pipeline) Stamp(slot int32, now spec.Clock) int64 {
 	return p.Axis.Now(now)
 }
 
-// resolve ends a key's firing alerts, after all that is pending.
-func (p *Pipeline) resolve(slot int32) {
-	p.checkpoints.Touch(slot)
-	p.flush()
-	p.grow()
+// resolve ends a key's firing alerts, and returns the number of rows written. Nothing
+// of the key may be pending.
+func (p *Pipeline) resolve(slot int32, stamp int64) (written int64) {
 	if p.plan.Alerts != nil {
-		p.stats.RowsOut += p.plan.Alerts.Resolve(slot, p.Stamp(slot, p.now), p.out)
+		written = p.plan.Alerts.Resolve(slot, stamp, p.out)
+		p.stats.RowsOut += written
 	}
+	return written
 }
 
-// restart makes a key as good as new. It keeps its slot, and stays listed.
-func (p *Pipeline) restart(slot int32) {
-	p.resolve(slot)
+// restart makes a key as good as new, after all that is pending. Unless it is
+// removed, it keeps its slot and stays listed.
+func (p *Pipeline) restart(slot int32, remove bool) {
+	p.store.Touch(slot)
+	p.chunk.ending = ending{due: true, removed: remove, slot: slot, stamp: p.Stamp(slot, p.now)}
+	p.flush()
+	wasListed := p.keys[slot].flags & listed
+	p.clearKey(slot)
+	p.keys[slot] = key{heard: p.now.Running, flags: wasListed}
+}
+
+// clearKey clears the part of a key's state that planning uses, and clearKernels the rest.
+func (p *Pipeline) clearKey(slot int32) {
+	p.extraBytes -= p.details[slot].size()
+	p.keys[slot], p.details[slot] = key{}, detail{}
+}
+
+func (p *Pipeline) clearKernels(slot int32) {
 	for _, s := range p.kept {
 		s.Clear(slot)
 	}
-	p.loose -= p.details[slot].size()
-	p.keys[slot] = key{heard: p.now.Running, flags: p.keys[slot].flags & listed}
-	p.details[slot], p.ready[slot] = detail{}, false
+	p.ready[slot] = false
 }
 
 func (d *detail) size() int64 {
@@ -148,57 +163,55 @@ func (d *detail) size() int64 {
 
 // forget removes a key. An expected one starts afresh instead.
 func (p *Pipeline) forget(slot int32) {
-	if p.restart(slot); p.keys[slot].has(listed) {
+	expected := p.keys[slot].has(listed)
+	p.restart(slot, !expected)
+	if expected {
 		p.arm(slot)
-	} else {
-		p.Table.Remove(slot)
 	}
 }
 
 // Reset implements spec.Engine.
 func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
-	p.begin(now, out)
-	defer p.end()
 	if key == nil {
-		for _, slot := range p.Table.Ordered() {
+		p.visitAll(resetCall, now, out, p.forget)
+		return
+	}
+	if p.begin(resetCall, now, out) {
+		if slot := p.Table.Find(key, 0); slot != keystate.NoSlot {
 			p.forget(slot)
 		}
-	} else if slot := p.Table.Find(key, 0); slot != keystate.NoSlot {
-		p.forget(slot)
 	}
+	p.end()
 }
 
 // Resolve implements spec.Engine. A silence that was written as resolved is
 // reported again if it lasts.
 func (p *Pipeline) Resolve(now spec.Clock, out *spec.Output) {
-	p.begin(now, out)
-	defer p.end()
-	for _, slot := range p.Table.Ordered() {
-		written := p.stats.RowsOut
-		if p.resolve(slot); p.stats.RowsOut > written {
+	p.visitAll(resolveCall, now, out, func(slot int32) {
+		p.store.Touch(slot)
+		written := p.resolve(slot, p.Stamp(slot, now))
+		if written > 0 {
 			p.details[slot].reported = 0
 			p.arm(slot)
 		}
-	}
+	})
 }
 
 // Expect implements spec.Engine. Listed keys are not subject to max_keys or key_ttl.
 func (p *Pipeline) Expect(keys *column.Batch, list bool, now spec.Clock, out *spec.Output) {
-	p.begin(now, out)
-	defer p.end()
 	if keys == nil {
-		for _, slot := range p.Table.Ordered() {
-			p.setListed(slot, list)
-		}
+		p.visitAll(expectCall, now, out, func(slot int32) { p.setListed(slot, list) })
 		return
 	}
-	for row := range keys.Len() {
-		if slot := p.Table.Find(keys, row); slot != keystate.NoSlot {
+	p.begin(expectCall, now, out)
+	for c := &p.call; c.row < keys.Len() && !out.Full(); c.row++ {
+		if slot := p.Table.Find(keys, c.row); slot != keystate.NoSlot {
 			p.setListed(slot, list)
 		} else if list {
-			p.setListed(p.add(p.Table.Add(keys, row)), true)
+			p.setListed(p.add(p.store.Add(keys, c.row)), true)
 		}
 	}
+	p.end()
 }
 
 // Listed implements spec.Lister.
@@ -217,7 +230,7 @@ func (p *Pipeline) setListed(slot int32, list bool) {
 	if k.has(listed) == list {
 		return
 	}
-	p.checkpoints.Touch(slot)
+	p.store.Touch(slot)
 	k.flags ^= listed
 	unheard := !k.has(accepted) && d.hold == nil
 	switch {

@@ -2,7 +2,6 @@ package window
 
 import (
 	"slices"
-	"unsafe"
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
@@ -29,7 +28,8 @@ const maxFilled = 100_000
 type Plan struct {
 	Program  *expr.Program
 	Language expr.Options
-	// Take turns a chunk into output rows, and returns their number.
+	// Take turns a chunk into output rows, and returns their number. It moves the
+	// chunk's NextRow and NextEvent to its end, unless the output fills up first.
 	Take func(c *Chunk, out *spec.Output) int64
 
 	// ClosedRight makes a window hold its end rather than its start.
@@ -50,6 +50,9 @@ type Plan struct {
 // Alerts is state that has to be resolved before it is cleared.
 type Alerts interface {
 	aggregate.State
+	// Part describes how it is saved, and DropAll is as in keystate.Owner.
+	Part() keystate.Part
+	DropAll()
 	// Resolve ends a key's firing alerts, and returns the number of rows written.
 	Resolve(slot int32, stamp int64, out *spec.Output) int64
 	// Active lists a key's alerts that are not ok.
@@ -85,20 +88,27 @@ type Pipeline struct {
 	kept       []aggregate.State
 	// grown is the number of slots that kept has room for.
 	grown int
-	// loose counts the bytes of the keys' runs, misfits and held rows.
-	loose int64
-	stats spec.Stats
+	// slotBytes is what the calls count for a slot that has no key.
+	slotBytes int64
+	// extraBytes counts the bytes of the keys' runs, misfits and held rows.
+	extraBytes int64
+	stats      spec.Stats
+	// origin is the text of originOf, which Stats would otherwise make anew each time.
+	origin   string
+	originOf int64
 
-	timers      keystate.Timers
-	checkpoints *keystate.Checkpoints
+	timers keystate.Timers
+	store  *keystate.Store
 	// refill is set from Succeed to Adopt.
 	refill *refill
-	// base is the offset of the row that RowsIn counts from.
-	base int64
+	// base is the offset of the row that RowsIn counts from, and firstOffset that
+	// of the first row in the batch being applied.
+	base, firstOffset int64
 
 	// now and out are those of the call in progress.
 	now   spec.Clock
 	out   *spec.Output
+	call  progress
 	chunk pending
 	found []int32
 	spare [][]byte
@@ -130,7 +140,8 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 		partialWindows: o.Bool("partial_windows", true),
 		emptyFirst:     o.Choice("empty_windows", "skip", "first") == "first" && plan.Fill == FillNone,
 	}
-	if p.plan.Silences = slices.Sorted(slices.Values(plan.Silences)); len(plan.Silences) > 0 {
+	p.plan.Silences = slices.Sorted(slices.Values(plan.Silences))
+	if len(plan.Silences) > 0 {
 		p.shortest = p.plan.Silences[0]
 		if p.KeyTTL > 0 && p.KeyTTL <= slices.Max(plan.Silences) {
 			o.Fail(spec.Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
@@ -149,20 +160,24 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 	p.timed = p.Axis.HasTimers() && max(p.lateness, p.closeIdle, p.KeyTTL, int64(len(plan.Silences))) > 0
 	p.read = slices.Compact(slices.Sorted(slices.Values(append([]int{p.Axis.Place}, program.Columns...))))
 	for _, c := range program.Aggregates {
-		p.aggregates = append(p.aggregates, newCall(c, &p.grid))
+		p.slotBytes += aggregate.SlotMemory(newCall(c, &p.grid))
 	}
 	for _, c := range program.Sequences {
-		p.sequences = append(p.sequences, c.NewSequence())
+		p.slotBytes += aggregate.SlotMemory(c.NewSequence())
 	}
-	p.assemble()
+	if plan.Alerts != nil {
+		p.slotBytes += aggregate.SlotMemory(plan.Alerts)
+	}
 	p.chunk = pending{
 		Chunk:  Chunk{Rows: program.NewFrame(), Windows: program.NewFrame(), Strays: program.NewFrame()},
 		copied: column.NewBatch(input), strays: column.NewBatch(input),
 	}
+	(*saved)(p).DropAll()
+	p.store = keystate.NewStore(p.Table, (*saved)(p))
 	return p, nil
 }
 
-// assemble ties together the key table and the states that the pipeline now has.
+// assemble lists the states that the pipeline now has.
 func (p *Pipeline) assemble() {
 	p.kept, p.grown = nil, 0
 	for i, a := range p.aggregates {
@@ -176,7 +191,6 @@ func (p *Pipeline) assemble() {
 		p.kept = append(p.kept, p.plan.Alerts)
 	}
 	p.grow()
-	p.checkpoints = keystate.NewCheckpoints(p.Table, (*saved)(p))
 }
 
 // grow makes room in the kernels for the keys added since the last call.
@@ -187,15 +201,6 @@ func (p *Pipeline) grow() {
 			s.Grow(slots)
 		}
 	}
-}
-
-// begin starts a call that may write rows. It must be followed by end.
-func (p *Pipeline) begin(now spec.Clock, out *spec.Output) { p.now, p.out = now, out }
-
-func (p *Pipeline) end() {
-	p.flush()
-	p.grow()
-	p.out = nil
 }
 
 // Columns returns the first columns of an output: the time and the keys.
@@ -212,26 +217,19 @@ func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}
 // Stats implements spec.Engine.
 func (p *Pipeline) Stats() spec.Stats {
 	s := p.stats
-	s.Keys = int64(p.Table.Len())
+	s.Keys, s.Memory = int64(p.Table.Len()), (*saved)(p).Memory()
 	if p.grid.fixed {
-		s.Origin = p.Axis.Format(p.grid.origin)
-	}
-	s.Memory = p.Table.Memory() + p.timers.Memory() + p.loose + s.Keys*int64(unsafe.Sizeof(key{})+unsafe.Sizeof(detail{}))
-	for _, state := range p.kept {
-		s.Memory += state.Memory()
+		if p.origin == "" || p.originOf != p.grid.origin {
+			p.origin, p.originOf = p.Axis.Format(p.grid.origin), p.grid.origin
+		}
+		s.Origin = p.origin
 	}
 	return s
 }
 
 // Keys implements spec.Engine.
 func (p *Pipeline) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus, next int) {
-	for slot := int32(from); int(slot) < p.Table.Slots(); slot++ {
-		if !p.Table.Live(slot) {
-			continue
-		}
-		if len(keys) >= max(limit, 1) {
-			return keys, int(slot)
-		}
+	next = p.Table.Page(from, limit, func(slot int32) {
 		k, m := &p.keys[slot], p.details[slot].misfitsSoFar()
 		status := spec.KeyStatus{
 			Key: p.Table.JSON(slot), Newest: k.newest, Accepted: k.has(accepted),
@@ -241,6 +239,6 @@ func (p *Pipeline) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus,
 			status.Alerts = p.plan.Alerts.Active(slot)
 		}
 		keys = append(keys, status)
-	}
-	return keys, 0
+	})
+	return keys, next
 }

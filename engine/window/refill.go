@@ -36,7 +36,7 @@ type mark int64
 func (p *Pipeline) At(offset int64) { p.base = offset - p.stats.RowsIn }
 
 func (p *Pipeline) mark(row int, t int64) mark {
-	return mark((p.base+p.stats.RowsIn+int64(row)+1)*0x2545f4914f6cdd1d ^ t)
+	return mark((p.firstOffset+int64(row)+1)*0x2545f4914f6cdd1d ^ t)
 }
 
 func (p *Pipeline) refuse(d *detail, m mark) {
@@ -44,7 +44,7 @@ func (p *Pipeline) refuse(d *detail, m mark) {
 	if len(own.refused) == maxRefused {
 		own.refused = slices.Delete(own.refused, 0, 1)
 	} else {
-		p.loose += 8
+		p.extraBytes += 8
 	}
 	own.refused = append(own.refused, m)
 }
@@ -58,7 +58,7 @@ func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
 	}
 	m := p.mark(row, t)
 	if k := &p.keys[slot]; m == was.birth && (k.has(accepted) || p.details[slot].hold != nil) {
-		p.restart(slot)
+		p.restart(slot, false)
 	}
 	return t >= was.first && !slices.Contains(was.refused, m)
 }

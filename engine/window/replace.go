@@ -87,7 +87,7 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 		case !kept.sameWindows:
 			since = max(first, minus(k.newest, reach))
 		}
-		p.add(p.Table.add(old.Table.packed[slot], p.Table.lastRank+1))
+		p.add(p.store.AddPacked(old.Table.Packed(slot)))
 		p.refill.pasts = append(p.refill.pasts, past{first, d.birth, slices.Clone(d.misfitsSoFar().refused)})
 		p.refill.since = min(p.refill.since, since)
 	}
@@ -105,8 +105,26 @@ type refilled struct {
 // Adopt is spec.Engine's, after Succeed. The engine has moved its Alerts, whose
 // slots are the old ones, and has written that many rows.
 func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Clock, out *spec.Output) {
-	p.begin(now, out)
-	defer p.end()
+	if p.begin(adoptCall, now, out) {
+		p.call.unvisited = p.takeOver(old, whole)
+		p.stats.RowsOut += written
+	}
+	p.visit(func(slot int32) (done bool) {
+		p.store.Touch(slot)
+		if !p.releaseOvertaken(slot) {
+			return false
+		}
+		p.arm(slot)
+		if !p.plan.Expected {
+			p.setListed(slot, false)
+		}
+		return true
+	})
+	p.end()
+}
+
+// takeOver makes old's keys the pipeline's own, and returns their slots in order.
+func (p *Pipeline) takeOver(old *Pipeline, whole bool) []int32 {
 	usable := p.keepOrigin(old)
 	kept := p.inherit(old)
 	slots := old.Table.Ordered()
@@ -122,17 +140,15 @@ func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Cloc
 	if !kept.sameWindows {
 		p.adoptPositions(old, slots, sources)
 	}
-	p.Table, p.keys, p.details, p.ready, p.loose = old.Table, old.keys, old.details, old.ready, old.loose
+	p.Table, p.keys, p.details, p.ready, p.extraBytes = old.Table, old.keys, old.details, old.ready, old.extraBytes
 	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, keystate.Timers{}
-	p.base, p.stats.RowsOut = old.base, p.stats.RowsOut+written
+	p.base = old.base
 	p.assemble()
+	p.store = keystate.NewStore(p.Table, (*saved)(p))
 	for _, slot := range slots {
-		p.details[slot].reported = 0
-		p.releaseOvertaken(slot)
-		if p.arm(slot); !p.plan.Expected {
-			p.setListed(slot, false)
-		}
+		p.keys[slot].touched, p.details[slot].reported = 0, 0
 	}
+	return slots
 }
 
 // catchUp brings the replacement's state for a key to where the old engine's is,
@@ -143,10 +159,11 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 	if !was.has(accepted) {
 		return nothing
 	}
-	if nothing.from = plus(was.newest, 1); sameWindows {
+	nothing.from = plus(was.newest, 1)
+	if sameWindows {
 		nothing.panes = int32(wasDetail.sealed.panes())
 	}
-	mine := p.Table.find(old.Table.packed[slot])
+	mine := p.Table.FindPacked(old.Table.Packed(slot))
 	if mine == keystate.NoSlot || !usable {
 		return nothing
 	}
@@ -232,7 +249,7 @@ func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, so
 func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refilled) {
 	for _, slot := range slots {
 		k, d := &old.keys[slot], &old.details[slot]
-		old.loose -= d.sealed.size()
+		old.extraBytes -= d.sealed.size()
 		k.flags &^= onGrid
 		d.position, old.ready[slot] = position{}, false
 		if !p.grid.windowed() || sources[slot].slot == keystate.NoSlot {
@@ -241,6 +258,6 @@ func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refill
 		mine := sources[slot].slot
 		k.flags |= p.keys[mine].flags & onGrid
 		k.limit, d.position, old.ready[slot] = p.keys[mine].limit, p.details[mine].position, p.ready[mine]
-		old.loose += d.sealed.size()
+		old.extraBytes += d.sealed.size()
 	}
 }

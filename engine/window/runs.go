@@ -56,7 +56,8 @@ func (r *runs) add(later run) int64 {
 // dropPane removes the oldest pane, and returns the growth of size.
 func (r *runs) dropPane() int64 {
 	front := r.oldest()
-	if front.first, front.count = front.first+1, front.count-1; front.count > 0 || front == &r.newest {
+	front.first, front.count = front.first+1, front.count-1
+	if front.count > 0 || front == &r.newest {
 		return 0
 	}
 	// A short list moves down, and so keeps its memory.

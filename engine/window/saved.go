@@ -1,16 +1,18 @@
 package window
 
 import (
+	"unsafe"
+
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
 )
 
 // Save implements spec.Engine.
-func (p *Pipeline) Save() spec.Saver { return p.checkpoints.Save() }
+func (p *Pipeline) Save(extent spec.SaveExtent) spec.Saver { return p.store.Save(extent) }
 
 // Load implements spec.Engine.
-func (p *Pipeline) Load(piece []byte) error { return p.checkpoints.Load(piece) }
+func (p *Pipeline) Load(piece []byte) error { return p.store.Load(piece) }
 
 // Rebase implements spec.Engine.
 func (p *Pipeline) Rebase(saved, now spec.Clock) {
@@ -20,7 +22,7 @@ func (p *Pipeline) Rebase(saved, now spec.Clock) {
 		if !p.Table.Live(slot) {
 			continue
 		}
-		p.checkpoints.Touch(slot)
+		p.store.Touch(slot)
 		k, d := &p.keys[slot], &p.details[slot]
 		k.heard, k.down = k.heard+running, k.down+down
 		if d.misfits != nil {
@@ -37,29 +39,98 @@ func (p *Pipeline) Rebase(saved, now spec.Clock) {
 	}
 }
 
-// saved is a Pipeline as its Checkpoints see it.
+// saved is a Pipeline as a keystate.Owner.
 type saved Pipeline
+
+// The versions of the header and of a key's own record.
+const (
+	headerVersion = 0
+	keyVersion    = 0
+)
+
+func (s *saved) Parts() (header keystate.Part, keys []keystate.Part) {
+	keys = []keystate.Part{{Name: "key", Version: keyVersion, Save: s.saveKey, Load: s.loadKey}}
+	for i, c := range s.plan.Program.Aggregates {
+		keys = append(keys, keystate.Part{Name: c.Identity, Version: c.Version, Save: s.aggregates[i].Save, Load: s.aggregates[i].loadVersion})
+	}
+	for i, c := range s.plan.Program.Sequences {
+		keys = append(keys, keystate.CallPart(c.Identity, c.Call, s.sequences[i]))
+	}
+	if s.plan.Alerts != nil {
+		keys = append(keys, s.plan.Alerts.Part())
+	}
+	return keystate.Part{Name: "windows", Version: headerVersion, Save: s.saveHeader, Load: s.loadHeader}, keys
+}
+
+func (s *saved) BeforeLoad(slot int32) {
+	s.keys, s.details = keystate.Extend(s.keys, int(slot)+1), keystate.Extend(s.details, int(slot)+1)
+	(*Pipeline)(s).grow()
+}
+
+func (s *saved) AfterLoad(slot int32) { (*Pipeline)(s).arm(slot) }
+
+func (s *saved) Drop(slot int32) {
+	p := (*Pipeline)(s)
+	p.grow()
+	p.clearKey(slot)
+	p.clearKernels(slot)
+}
+
+func (s *saved) DropAll() {
+	p := (*Pipeline)(s)
+	p.keys, p.details, p.ready, p.aggregates, p.sequences = nil, nil, nil, nil, nil
+	p.extraBytes, p.timers = 0, keystate.Timers{}
+	// The frames point into the calls.
+	p.chunk.Rows.Release()
+	p.chunk.Windows.Release()
+	for _, c := range p.plan.Program.Aggregates {
+		p.aggregates = append(p.aggregates, newCall(c, &p.grid))
+	}
+	for _, c := range p.plan.Program.Sequences {
+		p.sequences = append(p.sequences, c.NewSequence())
+	}
+	if p.plan.Alerts != nil {
+		p.plan.Alerts.DropAll()
+	}
+	p.assemble()
+}
+
+// Memory leaves out the slots that have no key: they are used again, or released.
+func (s *saved) Memory() int64 {
+	keys := s.Table.Len()
+	if keys == 0 {
+		return 0
+	}
+	kernels := -s.slotBytes * int64(max(s.grown-keys, 0))
+	for _, state := range s.kept {
+		kernels += state.Memory()
+	}
+	return max(kernels, 0) + s.Table.Memory() + s.timers.Memory(keys) + s.extraBytes + int64(keys)*int64(unsafe.Sizeof(key{})+unsafe.Sizeof(detail{}))
+}
 
 // shape lists what the layout of the state depends on.
 func (s *saved) shape() []int64 {
 	return []int64{s.grid.size, s.grid.step, int64(len(s.Table.Columns)), int64(len(s.aggregates)), int64(len(s.kept))}
 }
 
-func (s *saved) SaveHeader(b []byte) []byte {
+func (s *saved) saveHeader(b []byte, _ int32) []byte {
 	for _, n := range s.shape() {
 		b = pack.Int(b, n)
 	}
 	return keystate.SaveStats(pack.Int(pack.Bool(b, s.grid.fixed), s.grid.origin), &s.stats)
 }
 
-func (s *saved) LoadHeader(r *pack.Reader) {
+func (s *saved) loadHeader(r *pack.Reader, _ int32, _ int) {
 	for _, n := range s.shape() {
 		if r.Int() != n {
 			r.Fail()
 		}
 	}
-	if fixed, origin := r.Bool(), r.Int(); fixed {
+	fixed, origin := r.Bool(), r.Int()
+	if fixed {
 		s.grid.fix(origin)
+	} else {
+		s.grid.fixed, s.grid.origin, s.grid.phase = false, 0, 0
 	}
 	keystate.LoadStats(r, &s.stats)
 }
@@ -71,9 +142,9 @@ func numbers(k *key, d *detail, m *misfits) (plain [8]*int64, times [3]*int64) {
 		[...]*int64{&k.limit, &d.first, &d.lastEnd}
 }
 
-func (s *saved) SaveKey(b []byte, slot int32) []byte {
+func (s *saved) saveKey(b []byte, slot int32) []byte {
 	k, d := &s.keys[slot], &s.details[slot]
-	b = pack.Uint(pack.Bool(pack.Uint(pack.Int(b, k.newest), uint64(k.flags&^rung)), s.ready[slot]), d.partial)
+	b = pack.Uint(pack.Bool(pack.Uint(pack.Int(b, k.newest), uint64(k.flags&^exactTimer)), s.ready[slot]), d.partial)
 	strayed := d.misfitsSoFar()
 	plain, times := numbers(k, d, &strayed)
 	for _, n := range plain {
@@ -99,16 +170,11 @@ func (s *saved) SaveKey(b []byte, slot int32) []byte {
 	for _, r := range held {
 		b = pack.Bytes(pack.Int(pack.Int(pack.Uint(pack.Int(b, r.time), r.arrival), r.running), r.down), r.values)
 	}
-	for _, state := range s.kept {
-		b = state.Save(b, slot)
-	}
 	return b
 }
 
-func (s *saved) LoadKey(r *pack.Reader, slot int32) {
+func (s *saved) loadKey(r *pack.Reader, slot int32, _ int) {
 	p := (*Pipeline)(s)
-	p.keys, p.details = keystate.Extend(p.keys, int(slot)+1), keystate.Extend(p.details, int(slot)+1)
-	p.grow()
 	k, d := &p.keys[slot], &p.details[slot]
 	k.newest, k.flags, p.ready[slot], d.partial = r.Int(), flags(r.Uint()), r.Bool(), r.Uint()
 	var strayed misfits
@@ -123,7 +189,7 @@ func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 		*p.misfitsOf(d) = strayed
 	}
 	for range r.Len() {
-		p.loose += d.sealed.add(run{first: d.open - r.Int(), count: r.Int()})
+		p.extraBytes += d.sealed.add(run{first: d.open - r.Int(), count: r.Int()})
 	}
 	for range r.Len() {
 		p.refuse(d, mark(r.Int()))
@@ -131,8 +197,4 @@ func (s *saved) LoadKey(r *pack.Reader, slot int32) {
 	for range r.Len() {
 		p.keep(d, heldRow{time: r.Int(), arrival: r.Uint(), running: r.Int(), down: r.Int(), values: append([]byte(nil), r.Bytes()...)})
 	}
-	for _, state := range p.kept {
-		state.Load(r, slot)
-	}
-	p.arm(slot)
 }

@@ -12,70 +12,89 @@ import (
 // its windows closed, its silence reported and its time to live checked, in that
 // order. A key that holds rows keeps its windows open, and lives on.
 func (p *Pipeline) Tick(now spec.Clock, out *spec.Output) bool {
-	p.begin(now, out)
-	defer p.end()
-	due := slices.DeleteFunc(p.timers.Ring(nil, now.Running), func(slot int32) bool {
+	isNew := p.begin(tickCall, now, out)
+	if isNew {
+		p.call.unvisited = p.dueKeys()
+	}
+	changed := !isNew || len(p.call.unvisited) > 0
+	p.visit(p.attend)
+	p.end()
+	return changed
+}
+
+// dueKeys takes away the timers of the keys that need attention now, and returns those in order.
+func (p *Pipeline) dueKeys() []int32 {
+	due := slices.DeleteFunc(p.timers.TakeDue(nil, p.now.Running), func(slot int32) bool {
 		if !p.Table.Live(slot) {
 			return true
 		}
 		p.details[slot].hold.findOldest()
-		return p.rearm(slot) > now.Running
+		return p.rearm(slot) > p.now.Running
 	})
 	slices.SortFunc(due, p.Table.Compare)
-	for _, slot := range due {
-		p.checkpoints.Touch(slot)
-		p.releaseExpired(slot)
-		k := &p.keys[slot]
-		idle := now.Running - k.heard
-		if idle >= p.closesAfter(slot) {
-			p.closeUpTo(slot, p.Axis.Add(k.newest, idle))
-		}
-		if p.watched(k) {
-			p.reportSilence(slot, idle)
-		} else {
-			p.retire(slot)
-		}
-		if idle >= p.expiresAfter(slot) {
-			p.forget(slot)
-		} else {
-			p.rearm(slot)
-		}
-	}
-	return len(due) > 0
+	return due
 }
 
-// Finish implements spec.Engine.
+// attend does what is due for a key. It returns false if that must be taken up again.
+func (p *Pipeline) attend(slot int32) (done bool) {
+	p.store.Touch(slot)
+	if !p.releaseExpired(slot) {
+		return false
+	}
+	k := &p.keys[slot]
+	idle := p.now.Running - k.heard
+	if idle >= p.closesAfter(slot) {
+		p.closeUpTo(slot, p.Axis.Add(k.newest, idle))
+	}
+	if p.watched(k) {
+		p.reportSilence(slot, idle)
+	} else {
+		p.retire(slot)
+	}
+	if idle >= p.expiresAfter(slot) {
+		p.forget(slot)
+	} else {
+		p.rearm(slot)
+	}
+	return true
+}
+
+// Finish implements spec.Engine. It visits each key twice: all held rows are
+// accepted before any silence is reported.
 func (p *Pipeline) Finish(out *spec.Output) {
-	p.begin(p.now, out)
-	defer p.end()
-	slots, newest := p.Table.Ordered(), int64(math.MinInt64)
-	for _, slot := range slots {
-		p.checkpoints.Touch(slot)
-		for p.details[slot].hold != nil {
-			p.release(slot)
-		}
-		if k := &p.keys[slot]; k.has(accepted) {
-			newest = max(newest, k.newest)
-		}
+	c := &p.call
+	if p.begin(finishCall, p.now, out) {
+		c.unvisited, c.newest = slices.Repeat(p.Table.Ordered(), 2), math.MinInt64
 	}
-	for _, slot := range slots {
-		if k := &p.keys[slot]; k.has(accepted) && p.watched(k) {
-			p.reportSilence(slot, p.Axis.Elapsed(k.newest, newest))
+	p.visit(func(slot int32) (done bool) {
+		p.store.Touch(slot)
+		k := &p.keys[slot]
+		if len(c.unvisited) > p.Table.Len() {
+			done = p.releaseWhile(slot, func(*hold) bool { return true })
+			if k.has(accepted) {
+				c.newest = max(c.newest, k.newest)
+			}
+			return done
 		}
-	}
+		if k.has(accepted) && p.watched(k) {
+			p.reportSilence(slot, p.Axis.Elapsed(k.newest, c.newest))
+		}
+		return true
+	})
+	p.end()
 }
 
-// arm sets a key's alarm early enough for whatever plain rows may follow.
+// arm sets a key's timer early enough for whatever plain rows may follow.
 func (p *Pipeline) arm(slot int32) {
 	if p.timed {
 		p.timers.Set(slot, p.due(slot, min(p.closesAfter(slot), orNever(p.closeIdle))))
 	}
 }
 
-// rearm returns exactly when a key whose alarm has rung is next due, and sets
-// the alarm if that is still to come.
+// rearm returns exactly when a key whose alarm has exactTimer is next due, and sets
+// the timer if that is still to come.
 func (p *Pipeline) rearm(slot int32) int64 {
-	p.keys[slot].flags |= rung
+	p.keys[slot].flags |= exactTimer
 	at := p.due(slot, p.closesAfter(slot))
 	if at > p.now.Running {
 		p.timers.Set(slot, at)

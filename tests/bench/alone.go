@@ -45,16 +45,21 @@ func definition(metrics ...string) *spec.Definition {
 func feed(e spec.Engine, input []*column.Batch, read func(*column.Batch)) (float64, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	out := &spec.Output{Rows: column.NewBatch(e.Output()), Evidence: true}
-	out.Drain = func() {
+	take := func() error {
 		read(out.Rows)
 		out.Rows.Reset()
+		return nil
 	}
 	return seconds(func() error {
 		now := spec.Clock{Wall: 2 * firstSecond * 1e6}
 		for _, rows := range input {
-			e.Apply(rows, now, out)
-			e.EndTransaction(now, out)
-			out.Drain()
+			next := 0
+			err := cmp.Or(
+				out.Collect(func() { next = e.Apply(rows, next, rows.Len(), now, out) }, take),
+				out.Collect(func() { e.EndTransaction(now, out) }, take), take())
+			if err != nil {
+				return err
+			}
 		}
 		return nil
 	})

@@ -58,8 +58,8 @@ func (c *publishedCase) run(s *story) {
 		text += fmt.Sprintf("WITH %s %v\n", name, value)
 	}
 	s.def, s.input = s.definition(text)
-	s.load(nil)
-	out := &spec.Output{Rows: column.NewBatch(s.engine.Output())}
+	s.engine = s.built()
+	out := NewCollector(s.engine, column.BatchRows)
 	for _, batch := range c.Batches {
 		s.apply(s.parse(s.input, lines(batch)), spec.Clock{Wall: 1 << 60}, out)
 	}

@@ -1,11 +1,12 @@
 // Package story tests engines with no database round them, on an explicit clock.
 //
 // A story is a datadriven script. Each runs several ways, which must all agree
-// with it: as written, one row at a time, through a checkpoint after every
-// directive, and through a checkpoint that the directive overtakes.
+// with it: as written, one row at a time, with an output that is full after each
+// row, after a rollback of each directive, through a chain of checkpoints with one
+// after every directive, and through a checkpoint that the directive overtakes.
 //
 //	create, replace [gone=N] one clause a line; the first N commits have been dropped
-//	rows [cramped]           one row a line, with | between values
+//	rows [limit=keys|growth] one row a line, with | between values
 //	sleep for=D, down for=D  moves the clock; sleep then ticks
 //	reset, list, retire      keys as for rows; none means all
 //	resolve, finish, keys, stats
@@ -32,6 +33,8 @@ import (
 const (
 	asWritten = "as-written"
 	rowByRow  = "row-by-row"
+	cutShort  = "cut-short"
+	undone    = "undone"
 	reloaded  = "reloaded"
 	overtaken = "overtaken"
 	storyDay  = "2024-03-04 "
@@ -42,7 +45,7 @@ var timeOfDay = regexp.MustCompile(`^\d\d:\d\d:\d\d`)
 // Run runs the stories in testdata.
 func Run(t *testing.T, kind spec.Kind, build spec.Builder) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		for _, way := range []string{asWritten, rowByRow, reloaded, overtaken} {
+		for _, way := range []string{asWritten, rowByRow, cutShort, undone, reloaded, overtaken} {
 			t.Run(way, func(t *testing.T) {
 				s := &story{kind: kind, build: build, way: way}
 				datadriven.RunTest(t, path, s.directive)
@@ -62,6 +65,8 @@ type story struct {
 	engine spec.Engine
 	now    spec.Clock
 	stored []commit
+	// saved is the chain of checkpoints that the engine was loaded from.
+	saved [][]byte
 }
 
 type commit struct {
@@ -76,7 +81,7 @@ func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
 	case "create", "replace":
 		return s.define(d)
 	case "keys":
-		return s.keys()
+		return describeKeys(s.engine, s.now)
 	case "stats":
 		st := s.engine.Stats()
 		return strings.TrimSpace(fmt.Sprintf("keys=%d in=%d out=%d origin=%s", st.Keys, st.RowsIn, st.RowsOut, short(st.Origin)))
@@ -85,18 +90,27 @@ func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
 	var saver spec.Saver
 	var pieces [][]byte
 	if s.way == overtaken {
-		saver = s.engine.Save()
+		saver = s.engine.Save(spec.WholeState)
 		piece, last := saver.Next(nil, 1)
-		if pieces = append(pieces, piece); last {
+		pieces = append(pieces, piece)
+		if last {
 			saver = nil
+		}
+	}
+	if s.way == undone {
+		s.engine.Begin()
+		s.observe(d, act)
+		if !s.engine.Rollback() {
+			d.Fatalf(t, "it could not be undone")
 		}
 	}
 	got := s.observe(d, act)
 	switch s.way {
 	case reloaded:
-		s.load(drain(s.engine.Save()))
+		s.saved = append(s.saved, Pieces(s.engine.Save(spec.ChangesOnly))...)
+		s.engine = s.loaded(s.saved)
 	case overtaken:
-		s.load(append(pieces, drain(saver)...))
+		s.engine = s.loaded(append(pieces, Pieces(saver)...))
 		if again := s.observe(d, act); again != got {
 			d.Fatalf(t, "the checkpoint gave\n%s\nand the engine itself\n%s", again, got)
 		}
@@ -104,22 +118,19 @@ func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
 	return got
 }
 
-func drain(saver spec.Saver) (pieces [][]byte) {
-	for last := saver == nil; !last; {
-		var piece []byte
-		piece, last = saver.Next(nil, 100)
-		pieces = append(pieces, piece)
-	}
-	return pieces
+// built returns an engine with no state.
+func (s *story) built() spec.Engine {
+	e, _, err := s.build(s.def, s.input)
+	s.check(err)
+	return e
 }
 
-func (s *story) load(pieces [][]byte) {
-	var err error
-	s.engine, _, err = s.build(s.def, s.input)
-	s.check(err)
+func (s *story) loaded(pieces [][]byte) spec.Engine {
+	e := s.built()
 	for _, piece := range pieces {
-		s.check(s.engine.Load(piece))
+		s.check(e.Load(piece))
 	}
+	return e
 }
 
 func (s *story) check(err error) {
@@ -129,9 +140,9 @@ func (s *story) check(err error) {
 }
 
 // action prepares a directive, which can then be run on more than one engine.
-func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
-	silently := func(f func(*spec.Output)) func(*spec.Output) string {
-		return func(out *spec.Output) string { f(out); return "" }
+func (s *story) action(d *datadriven.TestData) func(*Collector) string {
+	silently := func(f func(*spec.Output)) func(*Collector) string {
+		return func(c *Collector) string { c.Call(f); return "" }
 	}
 	var keys *column.Batch
 	if d.Input != "" && d.Cmd != "rows" {
@@ -141,9 +152,11 @@ func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
 	case "rows":
 		rows := s.parse(s.input, d.Input)
 		s.stored = append(s.stored, commit{rows, s.engine.Stats().RowsIn, s.now})
+		var limit string
+		d.MaybeScanArgs(s.t, "limit", &limit)
 		now := s.now
-		now.Cramped = d.HasArg("cramped")
-		return func(out *spec.Output) string { return s.apply(rows, now, out) }
+		now.Limit = map[string]spec.Limit{"keys": spec.NoNewKeys, "growth": spec.NoGrowth}[limit]
+		return func(c *Collector) string { return s.apply(rows, now, c) }
 	case "sleep", "down":
 		var text string
 		d.ScanArgs(s.t, "for", &text)
@@ -155,7 +168,9 @@ func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
 			s.now.Running += span
 		}
 		return silently(func(out *spec.Output) {
-			if !s.engine.Tick(s.now, out) && out.Rows.Len() > 0 {
+			before := out.Rows.Len()
+			changed := s.engine.Tick(s.now, out)
+			if !changed && out.Rows.Len() > before {
 				d.Fatalf(s.t, "a tick wrote rows, and said that it changed nothing")
 			}
 		})
@@ -172,19 +187,18 @@ func (s *story) action(d *datadriven.TestData) func(*spec.Output) string {
 	return nil
 }
 
-func (s *story) apply(rows *column.Batch, now spec.Clock, out *spec.Output) string {
-	var all spec.Misfits
-	size := rows.Len()
+func (s *story) apply(rows *column.Batch, now spec.Clock, c *Collector) string {
+	before, size := s.engine.Stats(), rows.Len()
 	if s.way == rowByRow {
 		size = 1
 	}
 	for from := 0; from < rows.Len(); from += size {
-		m := s.engine.Apply(rows.Slice(from, from+size), now, out)
-		all = spec.Misfits{Late: all.Late + m.Late, Ahead: all.Ahead + m.Ahead, Skipped: all.Skipped + m.Skipped, Unfilled: all.Unfilled + m.Unfilled}
+		c.Apply(s.engine, rows, from, from+size, now)
 	}
-	s.engine.EndTransaction(now, out)
+	c.Call(func(out *spec.Output) { s.engine.EndTransaction(now, out) })
+	after := s.engine.Stats()
 	var text string
-	for i, n := range []int64{all.Late, all.Ahead, all.Skipped, all.Unfilled} {
+	for i, n := range []int64{after.Late - before.Late, after.Ahead - before.Ahead, after.Skipped - before.Skipped, after.Unfilled - before.Unfilled} {
 		if n > 0 {
 			text += fmt.Sprintf("%d %s\n", n, []string{"late", "ahead", "skipped", "unfilled"}[i])
 		}
@@ -194,8 +208,12 @@ func (s *story) apply(rows *column.Batch, now spec.Clock, out *spec.Output) stri
 
 // observe returns the rows that an action writes, then what it has to say. With
 // "count" it gives only their number.
-func (s *story) observe(d *datadriven.TestData, act func(*spec.Output) string) string {
-	out := &spec.Output{Rows: column.NewBatch(s.engine.Output()), Evidence: true}
+func (s *story) observe(d *datadriven.TestData, act func(*Collector) string) string {
+	room := column.BatchRows
+	if s.way == cutShort {
+		room = 1
+	}
+	out := NewCollector(s.engine, room)
 	said := act(out)
 	if d.HasArg("count") {
 		return fmt.Sprintf("%d rows\n%s", out.Rows.Len(), said)
@@ -247,18 +265,19 @@ func appendText(v *column.Vector, text string) error {
 	return v.ParseText([]byte(text), nil)
 }
 
-func (s *story) keys() (text string) {
+func describeKeys(e spec.Engine, now spec.Clock) string {
+	var text strings.Builder
 	for from := 0; ; {
-		keys, next := s.engine.Keys(from, 2, s.now)
+		keys, next := e.Keys(from, 2, now)
 		for _, k := range keys {
-			text += fmt.Sprintf("%s idle=%s late=%d ahead=%d", k.Key, time.Duration(k.Idle)*time.Microsecond, k.Late, k.Ahead)
+			fmt.Fprintf(&text, "%s idle=%s late=%d ahead=%d", k.Key, time.Duration(k.Idle)*time.Microsecond, k.Late, k.Ahead)
 			for _, a := range k.Alerts {
-				text += fmt.Sprintf(" %s:%s", a.Metric, map[bool]string{true: "firing", false: "pending"}[a.Firing])
+				fmt.Fprintf(&text, " %s:%s", a.Metric, map[bool]string{true: "firing", false: "pending"}[a.Firing])
 			}
-			text += "\n"
+			text.WriteString("\n")
 		}
 		if from = next; from == 0 {
-			return sortLines(text)
+			return sortLines(text.String())
 		}
 	}
 }
@@ -286,7 +305,8 @@ func (s *story) define(d *datadriven.TestData) string {
 		}
 	}
 	old := s.engine
-	if s.def, s.input, s.engine = def, input, engine; d.Cmd == "create" {
+	s.def, s.input, s.engine, s.saved = def, input, engine, nil
+	if d.Cmd == "create" {
 		s.now, s.stored = spec.Clock{Wall: time.Date(2024, 3, 4, 12, 0, 0, 0, time.UTC).UnixMicro()}, nil
 		return text
 	}
@@ -295,21 +315,23 @@ func (s *story) define(d *datadriven.TestData) string {
 	history := engine.Succeed(old)
 	if history.Needed {
 		text += "reads history\n"
-		s.refill(s.stored[gone:], history.Since)
+		s.refill(engine, s.stored[gone:], history.Since)
 	}
-	return text + s.observe(d, func(out *spec.Output) string {
-		if resolved := engine.Adopt(old, gone == 0, s.now, out); resolved > 0 {
+	return text + s.observe(d, func(c *Collector) string {
+		resolved := 0
+		c.Call(func(out *spec.Output) { resolved += engine.Adopt(old, gone == 0, s.now, out) })
+		if resolved > 0 {
 			return fmt.Sprintf("%d resolved", resolved)
 		}
 		return ""
 	})
 }
 
-func (s *story) refill(stored []commit, since int64) {
+func (s *story) refill(e spec.Engine, stored []commit, since int64) {
 	for _, c := range stored {
 		if slices.Max(c.rows.Columns[s.input.Index(s.def.Time.Value)].Ints) >= since {
-			s.engine.At(c.offset)
-			s.apply(c.rows, c.at, &spec.Output{})
+			e.At(c.offset)
+			Muted().Commit(e, c.rows, c.at)
 		}
 	}
 }
