@@ -7,7 +7,6 @@ import (
 
 	"tocsin/storage"
 	"tocsin/storage/cluster"
-	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -17,17 +16,11 @@ type member struct {
 	db *DB
 }
 
-// begin starts to take writes or, in a cluster, to follow whoever does.
-func (db *DB) begin() (err error) {
-	if db.options.Cluster == nil {
-		if err := cluster.RefuseMember(db.options.Dir); err != nil {
-			return err
-		}
-		return db.lead(db.store)
-	}
-	if db.node, err = cluster.New(*db.options.Cluster, db.options.Dir, member{db.store.Replica(), db}, db.log); err != nil {
+func (db *DB) joinCluster() (err error) {
+	if db.node, err = cluster.New(*db.options.Cluster, db.options.Dir, member{db.Host.Store.Replica(), db}, db.Host.Log); err != nil {
 		return err
 	}
+	db.Views.Node, db.Define.RaftGroup = db.node, db.node.Group()
 	ctx, cancel := context.WithCancel(cmp.Or(db.options.Joining, context.Background()))
 	defer cancel()
 	go func() {
@@ -53,26 +46,26 @@ func (db *DB) leaveCluster() (err error) {
 
 func (m member) Empty() bool { return m.db.Catalog().Version == 0 }
 
-func (m member) Show() error { return m.db.follow(m.db.store.Snapshot()) }
+func (m member) Show() error { return m.db.Host.Latest.Load(m.db.Host.Store.Snapshot()) }
 
-func (m member) Fail(cause error) { m.db.store.Fail(cause) }
+func (m member) Fail(cause error) { m.db.Host.Store.Fail(cause) }
 
 func (m member) Lead(term *cluster.Term) error {
-	if err := m.db.lead(raftLog{m.db, term}); err != nil {
+	if err := m.db.takeWrites(raftLog{m.db, term}); err != nil {
 		return err
 	}
-	m.db.jobs.reconcile()
+	m.db.Jobs.Reconcile()
 	return nil
 }
 
 func (m member) Resign(orderly bool) {
-	l := m.db.leader.Swap(nil)
+	flows := m.db.Host.Detach()
 	if orderly {
 		// The successor then has nothing to replay. It can do without.
-		_, _ = l.do(context.Background(), (*commit).checkpointAll)
+		_ = flows.Settle()
 	}
-	l.stop(m.db.errStandby())
-	m.db.jobs.reconcile()
+	flows.Stop(m.db.errStandby())
+	m.db.Jobs.Reconcile()
 }
 
 // raftLog is the storage.Log of a cluster's leader.
@@ -85,7 +78,7 @@ func (r raftLog) Stage(w *storage.Write) error { return r.db.clusterError(r.term
 
 func (r raftLog) Commit(w *storage.Write) storage.Pending {
 	var snapshot *storage.Snapshot
-	wait := r.term.Commit(w.Bytes(), func() { snapshot = r.db.store.Snapshot() })
+	wait := r.term.Commit(w.Bytes(), func() { snapshot = r.db.Host.Store.Snapshot() })
 	return func() (*storage.Snapshot, error) {
 		err := wait()
 		return snapshot, r.db.clusterError(err)
@@ -101,14 +94,6 @@ func (db *DB) clusterError(err error) error {
 			WithHint("Connect to the new leader, and look for the write there before you repeat it.")
 	}
 	return err
-}
-
-// unsent is the error of the requests that wait behind a commit that has failed.
-func (db *DB) unsent(failure error) error {
-	if e, ok := errors.AsType[*sqlerr.Error](failure); ok && e.Code == sqlerr.TransactionResolutionUnknown {
-		return db.errStandby()
-	}
-	return failure
 }
 
 // errStandby refuses a write, and says where to take it.
@@ -143,22 +128,8 @@ func (db *DB) alterCluster(change func() error) error {
 		return sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "this server is not part of a cluster").
 			WithHint("Start it with --node and --peers to make it one.")
 	}
-	if _, err := db.writer(); err != nil {
+	if _, err := db.Host.Flows(); err != nil {
 		return err
 	}
 	return db.clusterError(change())
-}
-
-func (db *DB) describeCluster(_ context.Context, rows *column.Batch) error {
-	if db.node == nil {
-		return nil
-	}
-	for _, m := range db.node.Members() {
-		row := []any{m.Name, m.Address, string(m.Role), nil}
-		if m.Role != cluster.Unreachable {
-			row[3] = int64(m.Applied)
-		}
-		appendRow(rows, row...)
-	}
-	return nil
 }

@@ -1,6 +1,5 @@
-// Package engine is the database: the catalog, transactions, the commit loop
-// that runs the engines, recovery, subscriptions and jobs. It knows nothing of
-// SQL text or sockets.
+// Package engine is the database's face: Open, Begin and Subscribe. It only wires
+// together the packages below it, and knows nothing of SQL text or sockets.
 package engine
 
 import (
@@ -14,19 +13,21 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
+	"tocsin/engine/committed"
+	"tocsin/engine/define"
+	"tocsin/engine/flow"
+	"tocsin/engine/jobs"
+	"tocsin/engine/memory"
+	"tocsin/engine/snapshotfile"
+	"tocsin/engine/subscribe"
+	"tocsin/engine/sysview"
+	"tocsin/engine/txn"
+	"tocsin/engine/upkeep"
 	"tocsin/storage"
 	"tocsin/storage/cluster"
-	"tocsin/storage/sqlerr"
 )
-
-// FormatVersion numbers the layout of a data directory.
-const FormatVersion = storage.FormatVersion
-
-// DefaultMaxTransaction bounds the rows of one transaction, in bytes.
-const DefaultMaxTransaction = 4 << 30
-
-// Notices is what a statement that succeeded has to say.
-type Notices = []sqlerr.Notice
 
 // Options configure a database. Only Dir must be set.
 type Options struct {
@@ -37,9 +38,11 @@ type Options struct {
 	// MaxTransaction and EngineMemory are limits in bytes; 0 is the default.
 	MaxTransaction, EngineMemory int64
 	// Clock, if set, replaces the system's. Timers and upkeep then run only in Tick.
-	Clock *ManualClock
+	Clock *clock.Manual
 	// CheckpointRows, if set, checkpoints an engine after that many rows too.
 	CheckpointRows int64
+	// UndoRows, if set, is the number of rows from which a commit keeps before-images.
+	UndoRows int64
 	// Cluster, if set, makes this server one of its nodes, on the real disk. Open
 	// then waits for a new node to join, or for the end of Joining if that is set.
 	Cluster *cluster.Config
@@ -48,222 +51,148 @@ type Options struct {
 	ObserveCommit func(time.Duration)
 }
 
-// DB is an open database. Its methods may be called concurrently.
+// DB is an open database. Its methods and parts may be used concurrently.
 type DB struct {
+	// Host is what the packages below share. Define changes definitions, Jobs runs
+	// handlers, sources and sinks, and Views reads the schema tocsin.
+	Host   *flow.Host
+	Define *define.Definer
+	Jobs   *jobs.Supervisor
+	Views  *sysview.Views
+
 	options Options
-	log     *slog.Logger
-	store   *storage.Store
-	// leader is nil while this server takes no writes.
-	leader atomic.Pointer[leader]
-	jobs   supervisor
+	txns    *txn.Config
+	// upkeep is that of the last flows started.
+	upkeep atomic.Pointer[upkeep.Upkeep]
 	// node is nil for a single server.
 	node *cluster.Node
 	left sync.Once
-	// snapshotFiles lets one snapshot file be written at a time.
-	snapshotFiles sync.Mutex
-
-	mu      sync.Mutex
-	current state
-	closed  bool
-	// changed, if not nil, is closed when current is replaced.
-	changed chan struct{}
-	// followed is set if anyone waited for the last commit.
-	followed atomic.Bool
-}
-
-// state is the database after one durable commit.
-type state struct {
-	*storage.Snapshot
-	catalog *Catalog
-	fresh   fresh
 }
 
 // Open opens or creates a database, and recovers its engines.
 func Open(options Options) (*DB, error) {
-	options.FS = cmp.Or(options.FS, vfs.Default)
-	options.MaxTransaction = cmp.Or(options.MaxTransaction, DefaultMaxTransaction)
-	options.EngineMemory = cmp.Or(options.EngineMemory, MachineMemory()/2)
-	db := &DB{options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
-	db.jobs.db = db
-	var err error
-	if db.store, err = storage.Open(options.FS, options.Dir, db.log); err != nil {
+	disk, log := cmp.Or(options.FS, vfs.Default), cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	store, err := storage.Open(disk, options.Dir, log)
+	if err != nil {
 		return nil, err
 	}
-	if err = db.follow(db.store.Snapshot()); err == nil {
-		err = db.begin()
+	db := &DB{options: options}
+	db.Host = &flow.Host{
+		Store: store, Latest: &committed.Latest{}, Log: log, Files: &snapshotfile.Files{FS: disk, Log: log},
+		Memory: memory.NewBudget(cmp.Or(options.EngineMemory, memory.Machine()/2)),
+		Clock:  options.Clock, CheckpointRows: options.CheckpointRows, ErrStandby: db.errStandby,
 	}
-	if err != nil {
-		db.retire()
-		_ = db.store.Close()
+	db.txns = &txn.Config{Host: db.Host, MaxSize: options.MaxTransaction, UndoRows: options.UndoRows, Observe: options.ObserveCommit}
+	db.Jobs = jobs.NewSupervisor(db.txns)
+	db.Define = &define.Definer{Host: db.Host, Dropped: db.Jobs.Reconcile}
+	db.Views = &sysview.Views{Host: db.Host, Txns: db.txns, Jobs: db.Jobs}
+	if err := db.start(); err != nil {
+		db.Host.Latest.Close()
+		_ = store.Close()
 		return nil, err
 	}
 	return db, nil
 }
 
-// Close checkpoints the engines and closes the store. Every Txn and Reader
-// must have ended.
-func (db *DB) Close() error {
-	db.jobs.stop()
-	err := db.leaveCluster()
-	if l := db.leader.Load(); l != nil {
-		err = l.close()
+// start shows what is stored, and then takes writes or, in a cluster, follows whoever does.
+func (db *DB) start() error {
+	if err := db.Host.Latest.Load(db.Host.Store.Snapshot()); err != nil {
+		return err
 	}
-	if !db.retire() {
-		return nil
+	if db.options.Cluster != nil {
+		return db.joinCluster()
 	}
-	return errors.Join(err, db.store.Close())
-}
-
-// Failed is closed when the disk has failed. The process must then exit with
-// Err; the next start recovers.
-func (db *DB) Failed() <-chan struct{} { return db.store.Failed() }
-
-// Err says why Failed was closed, or is nil.
-func (db *DB) Err() error { return db.store.Err() }
-
-// Now is the database's wall clock.
-func (db *DB) Now() time.Time {
-	if db.options.Clock != nil {
-		return db.options.Clock.Now()
+	if err := cluster.RefuseMember(db.options.Dir); err != nil {
+		return err
 	}
-	return time.Now()
+	return db.takeWrites(db.Host.Store)
 }
 
-// Standby reports whether this server refuses writes, as a cluster's follower does.
-func (db *DB) Standby() bool { return db.leader.Load() == nil }
-
-// Writable says why a write would be refused now, or is nil.
-func (db *DB) Writable() error {
-	_, err := db.writer()
-	return cmp.Or(db.Err(), err, db.store.Room())
-}
-
-// Catalog returns the objects as of the last commit.
-func (db *DB) Catalog() *Catalog {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	return db.current.catalog
-}
-
-// Tick runs the timers that are due, and one round of merges and retention.
-func (db *DB) Tick(ctx context.Context) error {
-	l, err := db.writer()
+// takeWrites recovers the engines, and starts all that writes, through log.
+func (db *DB) takeWrites(log storage.Log) error {
+	flows, err := db.Host.Start(log)
 	if err != nil {
 		return err
 	}
-	if err := l.tick(ctx); err != nil {
-		return err
-	}
-	return l.upkeep.round(ctx, false)
-}
-
-// Backup writes a consistent copy of the database to dir, while writes go on.
-func (db *DB) Backup(_ context.Context, dir string) error {
-	s, err := db.acquire()
-	if err != nil {
-		return err
-	}
-	defer s.Release()
-	return db.store.Backup(dir)
-}
-
-func errShutdown() error {
-	return sqlerr.New(sqlerr.AdminShutdown, "the server is shutting down")
-}
-
-// acquire returns the last durable state, which the caller must release.
-func (db *DB) acquire() (state, error) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.closed {
-		return state{}, errShutdown()
-	}
-	db.current.Hold()
-	return db.current, nil
-}
-
-// Commits returns a channel that is closed when another commit is durable.
-func (db *DB) Commits() <-chan struct{} {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.changed == nil {
-		db.changed = make(chan struct{})
-	}
-	return db.changed
-}
-
-// replace shows s to readers, and takes over the caller's hold on it. It returns a
-// snapshot, or nil, that the caller must release instead, and whether it woke anyone.
-func (db *DB) replace(s state) (old *storage.Snapshot, woke bool) {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if !db.closed {
-		db.current, s = s, db.current
-	}
-	woke = db.changed != nil
-	db.followed.Store(woke)
-	db.wake()
-	return s.Snapshot, woke
-}
-
-func (db *DB) wake() {
-	if db.changed != nil {
-		close(db.changed)
-		db.changed = nil
-	}
-}
-
-// follow publishes a snapshot that this server's commit loop did not make.
-func (db *DB) follow(snapshot *storage.Snapshot) error {
-	catalog := db.Catalog()
-	p, err := readProgress(snapshot)
-	if err == nil && (catalog == nil || catalog.Version != p.catalogVersion) {
-		catalog, err = readCatalog(snapshot, p.catalogVersion)
-	}
-	if err != nil {
-		snapshot.Release()
-		return err
-	}
-	if old, _ := db.replace(state{Snapshot: snapshot, catalog: catalog}); old != nil {
-		old.Release()
+	tending := upkeep.New(db.Host, flows)
+	db.upkeep.Store(tending)
+	if db.options.Clock == nil {
+		flows.Every(upkeep.Interval, "merging and retention", tending.Round)
 	}
 	return nil
 }
 
-// retire ends all reading, and reports whether it was the first call to do so.
-func (db *DB) retire() bool {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.closed {
-		return false
+// Close checkpoints the engines and closes the store. Every transaction and reader must have ended.
+func (db *DB) Close() error {
+	db.Jobs.Stop()
+	err := db.leaveCluster()
+	if flows := db.Host.Current(); flows != nil {
+		err = flows.Settle()
+		if flows.Ended().Err() == nil {
+			if untidy := db.upkeep.Load().LastRound(flows.Ended()); untidy != nil {
+				db.Host.Log.Error("merging and retention failed", "error", untidy)
+			}
+		}
+		flows.Stop(committed.ErrShutdown())
 	}
-	db.closed = true
-	db.wake()
-	if db.current.Snapshot != nil {
-		db.current.Release()
+	first := db.Host.Latest.Close()
+	if !first {
+		return nil
 	}
-	return true
+	return errors.Join(err, db.Host.Store.Close())
 }
 
-// writer returns the commit loop, if this server has one.
-func (db *DB) writer() (*leader, error) {
-	if l := db.leader.Load(); l != nil {
-		return l, nil
-	}
-	return nil, db.errStandby()
+// Begin starts a transaction.
+func (db *DB) Begin() *txn.Txn { return db.txns.Begin() }
+
+// Subscribe reads a stream from an offset on, or from subscribe.NewRows.
+func (db *DB) Subscribe(stream string, from int64) (*subscribe.Subscriber, error) {
+	return subscribe.Start(db.Host.Latest, stream, from)
 }
 
-// do runs change in the commit loop, and returns once its writes are durable.
-func (db *DB) do(ctx context.Context, change func(*commit) error) (Notices, error) {
-	l, err := db.writer()
+// Catalog returns the objects as of the last commit.
+func (db *DB) Catalog() *catalog.Catalog { return db.Host.Latest.Catalog() }
+
+// Commits returns a channel that is closed when another commit is durable.
+func (db *DB) Commits() <-chan struct{} { return db.Host.Latest.Changed() }
+
+// Failed is closed when the disk has failed. The process must then exit with
+// Err; the next start recovers.
+func (db *DB) Failed() <-chan struct{} { return db.Host.Store.Failed() }
+
+// Err says why Failed was closed, or is nil.
+func (db *DB) Err() error { return db.Host.Store.Err() }
+
+// Now is the database's wall clock.
+func (db *DB) Now() time.Time { return db.Host.Now() }
+
+// Standby reports whether this server refuses writes, as a cluster's follower does.
+func (db *DB) Standby() bool { return db.Host.Current() == nil }
+
+// Writable says why a write would be refused now, or is nil.
+func (db *DB) Writable() error {
+	_, err := db.Host.Flows()
+	return cmp.Or(db.Err(), err, db.Host.Store.Room())
+}
+
+// Tick runs the timers that are due, and one round of merges and retention.
+func (db *DB) Tick(ctx context.Context) error {
+	flows, err := db.Host.Flows()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return l.do(ctx, change)
+	if err := flows.Tick(ctx); err != nil {
+		return err
+	}
+	return db.upkeep.Load().Round(ctx)
 }
 
-// exec is do for a change that has nothing to say.
-func (db *DB) exec(ctx context.Context, change func(*commit) error) error {
-	_, err := db.do(ctx, change)
-	return err
+// Backup writes a consistent copy of the database to dir, while writes go on.
+func (db *DB) Backup(_ context.Context, dir string) error {
+	s, err := db.Host.Latest.Acquire() // keeps the store open
+	if err != nil {
+		return err
+	}
+	defer s.Release()
+	return db.Host.Store.Backup(dir)
 }

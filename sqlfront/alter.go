@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -15,7 +15,7 @@ import (
 var retentionOptions = []string{"retention", "retention_bytes"}
 
 // retentionChange checks the options of a table, and returns what they do.
-func retentionChange(t *engine.Table, options []*pg.Node, reset bool) (func(*engine.Retention), error) {
+func retentionChange(t *catalog.Table, options []*pg.Node, reset bool) (func(*catalog.Retention), error) {
 	given := map[string]int64{}
 	for _, node := range options {
 		option := node.GetDefElem()
@@ -29,7 +29,7 @@ func retentionChange(t *engine.Table, options []*pg.Node, reset bool) (func(*eng
 				Suggest(name, retentionOptions, "A stream takes retention and retention_bytes.")
 		case twice:
 			err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name)
-		case t.Kind != engine.Stream:
+		case t.Kind != catalog.Stream:
 			err = unsupported("retention on a table that is not a stream", "DELETE the rows that are no longer needed.")
 		case reset:
 		case name == "retention":
@@ -47,7 +47,7 @@ func retentionChange(t *engine.Table, options []*pg.Node, reset bool) (func(*eng
 		}
 		given[name] = value
 	}
-	return func(r *engine.Retention) {
+	return func(r *catalog.Retention) {
 		if age, ok := given["retention"]; ok {
 			r.Age = time.Duration(age) * time.Microsecond
 		}
@@ -95,7 +95,7 @@ func (s *Session) planAlterTable(stmt *pg.AlterTableStmt) *plan {
 }
 
 // alteration checks one action, and adds to t the column that it will add.
-func (s *Session) alteration(ctx context.Context, t *engine.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
+func (s *Session) alteration(ctx context.Context, t *catalog.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
 	db := s.front.db
 	switch cmd.Subtype {
 	case pg.AlterTableType_AT_AddColumn:
@@ -111,10 +111,10 @@ func (s *Session) alteration(ctx context.Context, t *engine.Table, cmd *pg.Alter
 			return nil, sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", c.Name, t.Name).
 				WithHint("Use another name, or ADD COLUMN IF NOT EXISTS.")
 		}
-		return func() ([]sqlerr.Notice, error) { return db.AddColumn(ctx, t.Name, c, cmd.MissingOk) }, nil
+		return func() ([]sqlerr.Notice, error) { return db.Define.AddColumn(ctx, t.Name, c, cmd.MissingOk) }, nil
 	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
 		change, err := retentionChange(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
-		return func() ([]sqlerr.Notice, error) { return nil, db.SetRetention(ctx, t.Name, change) }, err
+		return func() ([]sqlerr.Notice, error) { return nil, db.Define.SetRetention(ctx, t.Name, change) }, err
 	}
 	return nil, unsupported("this action of ALTER TABLE", "ALTER TABLE can ADD COLUMN, and SET or RESET the retention.")
 }
@@ -167,16 +167,16 @@ func (s *Session) planTruncate(stmt *pg.TruncateStmt) *plan {
 			}
 			names = append(names, t.Name)
 		}
-		return s.removingRows(names, func() ([]sqlerr.Notice, error) { return nil, s.front.db.Truncate(ctx, names) })
+		return s.removingRows(names, func() ([]sqlerr.Notice, error) { return nil, s.front.db.Define.Truncate(ctx, names) })
 	})
 }
 
 func (s *Session) planDrop(stmt *pg.DropStmt) (*plan, error) {
-	tag, what := "DROP TABLE", engine.TableObject
+	tag, what := "DROP TABLE", catalog.TableObject
 	switch stmt.RemoveType {
 	case pg.ObjectType_OBJECT_TABLE:
 	case pg.ObjectType_OBJECT_VIEW:
-		tag, what = "DROP VIEW", engine.ViewObject
+		tag, what = "DROP VIEW", catalog.ViewObject
 	default:
 		return nil, unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK and USER.")
 	}
@@ -191,7 +191,7 @@ func (s *Session) planDrop(stmt *pg.DropStmt) (*plan, error) {
 			names = append(names, name)
 		}
 		return s.removingRows(names, func() ([]sqlerr.Notice, error) {
-			return s.front.db.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
+			return s.front.db.Define.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
 		})
 	}), nil
 }

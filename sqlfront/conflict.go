@@ -6,7 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -22,7 +22,7 @@ var rowColumn = column.Column{Name: "(row)", Type: column.Of(column.Int8), Hidde
 
 // conflict is an ON CONFLICT clause.
 type conflict struct {
-	table  *engine.Table
+	table  *catalog.Table
 	update bool
 	// places are those of the columns that DO UPDATE sets.
 	places []int
@@ -32,7 +32,7 @@ type conflict struct {
 }
 
 // prepareConflict returns nil if no conflict is to be handled.
-func (s *Session) prepareConflict(pl *plan, t *engine.Table, stmt *pg.InsertStmt) (*conflict, error) {
+func (s *Session) prepareConflict(pl *plan, t *catalog.Table, stmt *pg.InsertStmt) (*conflict, error) {
 	clause := stmt.OnConflictClause
 	if clause == nil {
 		return nil, nil
@@ -73,7 +73,7 @@ func (s *Session) prepareConflict(pl *plan, t *engine.Table, stmt *pg.InsertStmt
 	return c, s.checkPerRow(pl, "UPDATE", q, c.relations(nil, nil))
 }
 
-func checkConflictTarget(t *engine.Table, clause *pg.OnConflictClause, update bool) error {
+func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update bool) error {
 	target := clause.Infer
 	switch {
 	case target == nil && update:

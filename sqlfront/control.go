@@ -6,7 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -16,7 +16,7 @@ const maxSavepoints = 100_000
 // savepoint is all that ROLLBACK TO restores.
 type savepoint struct {
 	name             string
-	mark             engine.Mark
+	mark             txn.Mark
 	values, lasting  *settings.Values
 	readOnly         bool
 	changes, listens int

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
@@ -19,13 +19,13 @@ const zoneOption = "time_zone"
 func (s *Session) planCreateEngine(stmt *parse.CreateEngine) *plan {
 	return s.ddl("CREATE ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		def := s.inSessionZone(stmt.Definition, s.front.db.Catalog())
-		return s.front.db.CreateEngine(ctx, def, stmt.Replace, stmt.IfNotExists)
+		return s.front.db.Define.CreateEngine(ctx, def, stmt.Replace, stmt.IfNotExists)
 	})
 }
 
 // inSessionZone returns a copy of a definition that records the session's time
 // zone, if that can matter and the definition names none.
-func (s *Session) inSessionZone(given *spec.Definition, c *engine.Catalog) *spec.Definition {
+func (s *Session) inSessionZone(given *spec.Definition, c *catalog.Catalog) *spec.Definition {
 	def := *given
 	source := c.Tables[def.Source.Value]
 	zone := s.values.Zone.String()
@@ -38,7 +38,7 @@ func (s *Session) inSessionZone(given *spec.Definition, c *engine.Catalog) *spec
 
 func (s *Session) planResetEngine(stmt *parse.ResetEngine) *plan {
 	return s.ddl("ALTER ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		return nil, s.front.db.ResetEngine(ctx, stmt.Name.Value, stmt.Key, s.values.Zone)
+		return nil, s.front.db.Define.ResetEngine(ctx, stmt.Name.Value, stmt.Key, s.values.Zone)
 	})
 }
 
@@ -56,7 +56,7 @@ func (s *Session) planShowCreateEngine(name spec.Text) *plan {
 	})
 }
 
-func definitionOf(c *engine.Catalog, name spec.Text) (*spec.Definition, error) {
+func definitionOf(c *catalog.Catalog, name spec.Text) (*spec.Definition, error) {
 	if e := c.Engines[name.Value]; e != nil {
 		return e.Definition, nil
 	}
@@ -83,9 +83,9 @@ func (e *env) backtestDefinition(arg string) (*spec.Definition, error) {
 		WithHint("Give an engine's name, or one CREATE ... ENGINE statement.")
 }
 
-var droppable = map[parse.Object]engine.ObjectKind{
-	parse.Engine: engine.EngineObject, parse.Handler: engine.HandlerObject,
-	parse.Source: engine.SourceObject, parse.Sink: engine.SinkObject,
+var droppable = map[parse.Object]catalog.ObjectKind{
+	parse.Engine: catalog.EngineObject, parse.Handler: catalog.HandlerObject,
+	parse.Source: catalog.SourceObject, parse.Sink: catalog.SinkObject,
 }
 
 func (s *Session) planDropOwn(stmt *parse.Drop) *plan {
@@ -104,14 +104,14 @@ func (s *Session) planDropOwn(stmt *parse.Drop) *plan {
 			feeds = append(feeds, name.Value)
 		}
 		return s.removingRows(feeds, func() ([]sqlerr.Notice, error) {
-			return s.front.db.Drop(ctx, droppable[stmt.What], names, stmt.IfExists, stmt.Cascade)
+			return s.front.db.Define.Drop(ctx, droppable[stmt.What], names, stmt.IfExists, stmt.Cascade)
 		})
 	})
 }
 
 func (s *Session) planBackup(directory string) *plan {
 	pl := command("BACKUP", func(ctx context.Context) error { return s.front.db.Backup(ctx, directory) })
-	pl.name, pl.needs = "BACKUP", engine.AdminRole
+	pl.name, pl.needs = "BACKUP", catalog.AdminRole
 	return pl
 }
 

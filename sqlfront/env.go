@@ -4,7 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"tocsin/engine"
+	"tocsin/engine/backtest"
+	"tocsin/engine/catalog"
+	"tocsin/engine/sysview"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/pgcatalog"
 	"tocsin/sqlfront/query"
@@ -29,8 +32,8 @@ type scratch map[string]*column.Rows
 // env is what one query sees. It implements query.Env.
 type env struct {
 	s       *Session
-	reader  *engine.Reader
-	catalog *engine.Catalog
+	reader  *txn.Reader
+	catalog *catalog.Catalog
 	scratch scratch
 	// checking is set while a statement is only being prepared.
 	checking bool
@@ -42,7 +45,7 @@ type env struct {
 }
 
 // newEnv returns a view of the database through tx. Its reader must be closed.
-func (s *Session) newEnv(tx *engine.Txn, rows scratch) (*env, error) {
+func (s *Session) newEnv(tx *txn.Txn, rows scratch) (*env, error) {
 	reader, err := tx.Read()
 	if err != nil {
 		return nil, err
@@ -80,11 +83,11 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 	case publicSchema:
 		return e.userRelation(name)
 	case systemSchema:
-		if columns, ok := engine.SystemViews[name]; ok {
+		if columns := sysview.Columns(name); columns != nil {
 			r := &query.Relation{Schema: schema, Name: name, OID: pgcatalog.SystemViewOID(name), Source: &column.Rows{Columns: columns}}
 			var err error
 			if !e.checking {
-				r.Source, err = e.reader.SystemView(name)
+				r.Source, err = e.s.front.db.Views.Source(e.reader, name)
 			}
 			return r, err
 		}
@@ -138,7 +141,7 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 		User:     e.s.user,
 		Prepared: func() []pgcatalog.Prepared { return e.prepared },
 		Cursors:  func() []pgcatalog.Cursor { return e.cursors },
-		Tables:   func() (column.Source, error) { return e.reader.SystemView("tables") },
+		Tables:   func() (column.Source, error) { return e.s.front.db.Views.Source(e.reader, "tables") },
 		Settings: func() (all []pgcatalog.Setting) {
 			for _, s := range shown.all() {
 				value, unit := s.InUnit()
@@ -199,7 +202,7 @@ func (e *env) TableFunction(schema, name string, args []*string) (column.Source,
 	var source column.Source
 	if err == nil {
 		bounds := append(slices.Clone(args[1:]), nil, nil)
-		source, err = e.reader.Backtest(def, bounds[0], bounds[1], e.s.values.Zone)
+		source, err = backtest.New(e.s.front.db.Host, e.reader, def, bounds[0], bounds[1], e.s.values.Zone)
 	}
 	if err != nil {
 		// The position is inside the argument, not the query.

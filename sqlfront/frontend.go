@@ -10,6 +10,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/password"
 	"tocsin/sqlfront/query"
 )
@@ -43,7 +44,7 @@ func New(db *engine.DB, queries *query.Engine, log *slog.Logger) *Frontend {
 // SetAdminPassword gives AdminName that password, and writes nothing if it has it.
 func (f *Frontend) SetAdminPassword(ctx context.Context, secret string) error {
 	admin := f.db.Catalog().Users[AdminName]
-	if admin != nil && admin.Role == engine.AdminRole && password.Matches(admin.Verifier, secret) {
+	if admin != nil && admin.Role == catalog.AdminRole && password.Matches(admin.Verifier, secret) {
 		return nil
 	}
 	verifier, err := password.Verifier(secret)
@@ -51,9 +52,9 @@ func (f *Frontend) SetAdminPassword(ctx context.Context, secret string) error {
 		return err
 	}
 	if admin == nil {
-		return f.db.CreateUser(ctx, engine.User{Name: AdminName, Role: engine.AdminRole, Verifier: verifier})
+		return f.db.Define.CreateUser(ctx, catalog.User{Name: AdminName, Role: catalog.AdminRole, Verifier: verifier})
 	}
-	return f.db.AlterUser(ctx, AdminName, func(u *engine.User) { u.Role, u.Verifier = engine.AdminRole, verifier })
+	return f.db.Define.AlterUser(ctx, AdminName, func(u *catalog.User) { u.Role, u.Verifier = catalog.AdminRole, verifier })
 }
 
 // PasswordRequired reports whether any user has a password. Everyone then needs one.

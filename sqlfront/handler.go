@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/jobs"
+	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -28,7 +30,7 @@ const (
 )
 
 // Handlers returns the runner of the jobs that CREATE HANDLER makes.
-func (f *Frontend) Handlers() engine.Runner { return handlers{f} }
+func (f *Frontend) Handlers() jobs.Runner { return handlers{f} }
 
 type handlers struct{ front *Frontend }
 
@@ -41,7 +43,7 @@ type handler struct {
 	throttle  time.Duration
 }
 
-func (f *Frontend) newHandler(job *engine.Job, stream *engine.Table) (_ *handler, err error) {
+func (f *Frontend) newHandler(job *catalog.Job, stream *catalog.Table) (_ *handler, err error) {
 	h := &handler{}
 	values := settings.Defaults
 	for name, value := range job.Options {
@@ -87,7 +89,7 @@ func (h *handler) check(st *prepared) error {
 }
 
 // Check writes out the definition. CREATE HANDLER has checked it.
-func (handlers) Check(job *engine.Job) error {
+func (handlers) Check(job *catalog.Job) error {
 	var options []string
 	for _, name := range slices.Sorted(maps.Keys(job.Options)) {
 		options = append(options, name+" = "+column.QuoteLiteral(job.Options[name]))
@@ -105,13 +107,13 @@ func (handlers) Check(job *engine.Job) error {
 }
 
 // Run follows the stream from the offset that was last committed.
-func (r handlers) Run(ctx context.Context, run *engine.Run) error {
+func (r handlers) Run(ctx context.Context, run *jobs.Run) error {
 	db := r.front.db
-	follower, err := run.Follow(ctx)
+	subscriber, err := run.Subscribe(ctx)
 	if err != nil {
 		return err
 	}
-	h, err := r.front.newHandler(run.Job, follower.Table())
+	h, err := r.front.newHandler(run.Job, subscriber.Table())
 	if err != nil {
 		return err
 	}
@@ -119,16 +121,16 @@ func (r handlers) Run(ctx context.Context, run *engine.Run) error {
 	previous, backlog := db.Now(), false
 	for {
 		if !backlog {
-			if err := h.await(ctx, follower, previous); err != nil {
+			if err := h.await(ctx, subscriber, previous); err != nil {
 				return err
 			}
 		}
-		before := follower.Table()
-		if follower.Widen(); follower.Table() != before {
-			h.session.msg.Columns = follower.Table().Schema()
+		before := subscriber.Table()
+		if subscriber.Widen(); subscriber.Table() != before {
+			h.session.msg.Columns = subscriber.Table().Schema()
 		}
 		var next int64
-		if next, backlog, err = h.read(ctx, follower, run); err != nil {
+		if next, backlog, err = h.read(ctx, subscriber, run); err != nil {
 			return err
 		}
 		if len(h.session.msg.Batches) == 0 {
@@ -146,11 +148,11 @@ func (r handlers) Run(ctx context.Context, run *engine.Run) error {
 }
 
 // await returns when the body is due to run.
-func (h *handler) await(ctx context.Context, follower *engine.Follower, previous time.Time) error {
+func (h *handler) await(ctx context.Context, subscriber *subscribe.Subscriber, previous time.Time) error {
 	if h.throttle == 0 {
-		return follower.WaitFor(ctx, max(h.batchSize, 1))
+		return subscriber.WaitFor(ctx, max(h.batchSize, 1))
 	}
-	if err := follower.Wait(ctx); err != nil {
+	if err := subscriber.Wait(ctx); err != nil {
 		return err
 	}
 	for {
@@ -159,7 +161,7 @@ func (h *handler) await(ctx context.Context, follower *engine.Follower, previous
 			return nil
 		}
 		short, cancel := context.WithTimeout(ctx, min(left, clockPoll))
-		err := follower.WaitFor(short, cmp.Or(h.batchSize, math.MaxInt64))
+		err := subscriber.WaitFor(short, cmp.Or(h.batchSize, math.MaxInt64))
 		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
@@ -168,19 +170,19 @@ func (h *handler) await(ctx context.Context, follower *engine.Follower, previous
 
 // read puts the waiting rows in msg, and returns the offset after them, and
 // whether some did not fit.
-func (h *handler) read(ctx context.Context, follower *engine.Follower, run *engine.Run) (next int64, backlog bool, _ error) {
+func (h *handler) read(ctx context.Context, subscriber *subscribe.Subscriber, run *jobs.Run) (next int64, backlog bool, _ error) {
 	msg := h.session.msg
 	var size int
-	for waiting := max(follower.Waiting(), 1); waiting > 0; {
+	for waiting := max(subscriber.Waiting(), 1); waiting > 0; {
 		if size >= maxMsgBytes {
 			return next, true, nil
 		}
-		before := *follower
-		rows, first, err := follower.Poll()
-		if lost, overtaken := errors.AsType[*engine.Overtaken](err); overtaken {
+		before := *subscriber
+		rows, first, err := subscriber.Poll()
+		if lost, overtaken := errors.AsType[*subscribe.RowsDropped](err); overtaken {
 			// The rows before the gap are handled first.
 			if len(msg.Batches) > 0 {
-				*follower = before
+				*subscriber = before
 				return next, true, nil
 			}
 			if err = run.PassOver(ctx, lost); err == nil {
@@ -202,7 +204,7 @@ func (h *handler) read(ctx context.Context, follower *engine.Follower, run *engi
 }
 
 // handle runs the body on msg, and commits its writes with the new offset.
-func (h *handler) handle(ctx context.Context, run *engine.Run, next int64) (err error) {
+func (h *handler) handle(ctx context.Context, run *jobs.Run, next int64) (err error) {
 	s := h.session
 	defer s.settle(&err)
 	s.begin()

@@ -7,7 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 	"google.golang.org/protobuf/proto"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -19,7 +19,7 @@ const insertTag = "INSERT 0"
 type filler func(b *column.Batch) (more bool, err error)
 
 // insertAll hands the transaction each batch as it fills, and counts the rows.
-func (s *Session) insertAll(ctx context.Context, t *engine.Table, fill filler) (n int64, err error) {
+func (s *Session) insertAll(ctx context.Context, t *catalog.Table, fill filler) (n int64, err error) {
 	for more := true; more; {
 		b := s.txn.tx.NewBatch(t)
 		if more, err = fill(b); err != nil {
@@ -65,7 +65,7 @@ func (s *Session) planValues(stmt *parse.Insert, params []uint32) (*plan, error)
 
 // insertion is an INSERT whose rows come from a query.
 type insertion struct {
-	table *engine.Table
+	table *catalog.Table
 	// source has no Statement for DEFAULT VALUES.
 	source checkedQuery
 	// places are those of the source's columns in the table.

@@ -6,24 +6,25 @@ import (
 	"strconv"
 	"strings"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
+	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/sqlerr"
 )
 
-var jobKinds = map[parse.Object]engine.JobKind{parse.Handler: engine.Handler, parse.Source: engine.Source, parse.Sink: engine.Sink}
+var jobKinds = map[parse.Object]catalog.JobKind{parse.Handler: catalog.Handler, parse.Source: catalog.Source, parse.Sink: catalog.Sink}
 
 func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 	return s.ddl("CREATE "+strings.ToUpper(string(stmt.Kind)), func(ctx context.Context) (_ []sqlerr.Notice, err error) {
-		job := engine.Job{
+		job := catalog.Job{
 			Name: stmt.Name.Value, Kind: jobKinds[stmt.Kind], Stream: stmt.Stream.Value,
 			Connector: stmt.Connector.Value, Body: stmt.Body.Value, Options: map[string]string{},
 		}
-		from := int64(engine.NewRows)
+		from := int64(subscribe.NewRows)
 		for _, option := range stmt.Options {
 			job.Options[option.Name.Value] = option.Value.Value
-			if option.Name.Value != spec.OptionOffset || job.Kind == engine.Source {
+			if option.Name.Value != spec.OptionOffset || job.Kind == catalog.Source {
 				continue
 			}
 			delete(job.Options, spec.OptionOffset)
@@ -33,7 +34,7 @@ func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 			}
 		}
 		exists := stmt.IfNotExists && s.front.db.Catalog().Jobs[job.Name] != nil
-		if job.Kind == engine.Handler && !exists {
+		if job.Kind == catalog.Handler && !exists {
 			if _, given := job.Options[zoneOption]; !given && s.values.Zone.String() != "UTC" {
 				job.Options[zoneOption] = s.values.Zone.String()
 			}
@@ -41,12 +42,12 @@ func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 				return nil, err
 			}
 		}
-		return s.front.db.CreateJob(ctx, job, from, stmt.IfNotExists)
+		return s.front.db.Jobs.Create(ctx, job, from, stmt.IfNotExists)
 	})
 }
 
 // checkBody plans a new handler's statements, and returns the other relations that they name.
-func (s *Session) checkBody(job *engine.Job, stmt *parse.CreateJob, text string) (uses []string, err error) {
+func (s *Session) checkBody(job *catalog.Job, stmt *parse.CreateJob, text string) (uses []string, err error) {
 	t, err := s.table(job.Stream, stmt.Stream.Position)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"tocsin/engine"
+	"tocsin/engine/subscribe"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -22,18 +22,18 @@ const (
 // listener is a LISTEN: a place in a stream, and a goroutine that waits there.
 // No row is read until the client can be sent it.
 type listener struct {
-	stream   string
-	follower *engine.Follower
-	stop     context.CancelFunc
+	stream     string
+	subscriber *subscribe.Subscriber
+	stop       context.CancelFunc
 	// names is jsonNames of the stream's columns.
 	names [][]byte
 }
 
-// listenChange is a LISTEN, or without a follower an UNLISTEN. An empty stream
+// listenChange is a LISTEN, or without a subscriber an UNLISTEN. An empty stream
 // stands for all.
 type listenChange struct {
-	stream   string
-	follower *engine.Follower
+	stream     string
+	subscriber *subscribe.Subscriber
 }
 
 func (s *Session) planListen(stream string) *plan {
@@ -41,11 +41,11 @@ func (s *Session) planListen(stream string) *plan {
 		if s.listeners[stream] == nil && len(s.listeners) >= maxListeners {
 			return errTooManyListeners()
 		}
-		follower, err := s.front.db.Follow(stream, engine.NewRows)
+		subscriber, err := s.front.db.Subscribe(stream, subscribe.NewRows)
 		if err != nil {
 			return err
 		}
-		return s.changeListens(listenChange{stream, follower})
+		return s.changeListens(listenChange{stream, subscriber})
 	})
 }
 
@@ -68,13 +68,13 @@ func errTooManyListeners() error {
 
 func (s *Session) applyListens(changes []listenChange) {
 	for _, c := range changes {
-		if c.follower == nil {
+		if c.subscriber == nil {
 			s.unlisten(c.stream)
 		} else if s.listeners[c.stream] == nil {
 			ctx, stop := context.WithCancel(context.Background())
-			l := &listener{stream: c.stream, follower: c.follower, stop: stop}
+			l := &listener{stream: c.stream, subscriber: c.subscriber, stop: stop}
 			s.listeners[c.stream] = l
-			bell := *c.follower
+			bell := *c.subscriber
 			s.pause.watchers.Go(func() { s.watch(ctx, l, bell) })
 		}
 	}
@@ -94,9 +94,9 @@ func (s *Session) unlisten(stream string) {
 }
 
 // watch sends a stream's rows whenever the session is paused between
-// transactions. It waits on bell, a copy of the follower, since Ready may move
+// transactions. It waits on bell, a copy of the subscriber, since Ready may move
 // the listener's own meanwhile.
-func (s *Session) watch(ctx context.Context, l *listener, bell engine.Follower) {
+func (s *Session) watch(ctx context.Context, l *listener, bell subscribe.Subscriber) {
 	for ctx.Err() == nil {
 		// An error, such as a dropped stream, is met again when polling.
 		_ = bell.Wait(ctx)
@@ -106,7 +106,7 @@ func (s *Session) watch(ctx context.Context, l *listener, bell engine.Follower) 
 		}
 		if ctx.Err() == nil {
 			s.notify(l)
-			bell = *l.follower
+			bell = *l.subscriber
 			if s.client.Flush() != nil {
 				l.stop()
 			}
@@ -120,20 +120,20 @@ func (s *Session) watch(ctx context.Context, l *listener, bell engine.Follower) 
 func (s *Session) notify(l *listener) {
 	payload := make([]byte, 0, 512)
 	for sent := 0; sent < notifyRows; {
-		l.follower.Widen()
-		rows, first, err := l.follower.Poll()
+		l.subscriber.Widen()
+		rows, first, err := l.subscriber.Poll()
 		if err == nil && rows == nil {
 			return
 		}
 		if err == nil {
 			_, err = s.role()
 		}
-		if lost := (*engine.Overtaken)(nil); errors.As(err, &lost) {
+		if lost := (*subscribe.RowsDropped)(nil); errors.As(err, &lost) {
 			s.notice(sqlerr.Warningf("notifications of %q were lost: %s", l.stream, err))
 			continue
 		}
 		if err == nil {
-			if columns := l.follower.Table().Columns; len(l.names) != len(columns) {
+			if columns := l.subscriber.Table().Columns; len(l.names) != len(columns) {
 				l.names = jsonNames(columns)
 			}
 			for i := 0; i < rows.Len() && err == nil; i++ {

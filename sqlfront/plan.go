@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -23,12 +23,12 @@ type plan struct {
 
 	// name is what refusals call a statement that needs more than a reader.
 	name  string
-	needs engine.Role
+	needs catalog.Role
 	// reads is set if the statement looks at rows, writes if it changes rows in
 	// its transaction, and alters if it changes anything outside it.
 	reads, writes, alters bool
 	// table is the one that is written.
-	table *engine.Table
+	table *catalog.Table
 	// once marks a write that cannot run again, since its input is gone.
 	once bool
 	// volatile marks a plan that depends on the session's cursors or statements.
@@ -69,7 +69,7 @@ func (s *Session) ddl(tag string, do func(context.Context) ([]sqlerr.Notice, err
 		s.txn.changes++
 		return nil
 	})
-	pl.name, pl.needs, pl.alters = tag, engine.AdminRole, true
+	pl.name, pl.needs, pl.alters = tag, catalog.AdminRole, true
 	return pl
 }
 
@@ -80,7 +80,7 @@ func (s *Session) permit(pl *plan) error {
 	if err != nil {
 		return err
 	}
-	if pl.needs != "" && role != pl.needs && role != engine.AdminRole {
+	if pl.needs != "" && role != pl.needs && role != catalog.AdminRole {
 		return sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied for %s", pl.name).
 			WithDetail("User %q has the role %s.", s.user, role).WithHint("Connect as a user in the role %s.", pl.needs)
 	}

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -36,7 +36,7 @@ const wholeGate = math.MaxInt64
 // gate returns what the lone statements on a table pass to commit. One that has
 // to run again shuts it meanwhile, or a slow statement would for ever lose to
 // quick ones. It is never held while waiting for a client.
-func (f *Frontend) gate(t *engine.Table) *semaphore.Weighted {
+func (f *Frontend) gate(t *catalog.Table) *semaphore.Weighted {
 	gate, ok := f.gates.Load(t.ID)
 	if !ok {
 		gate, _ = f.gates.LoadOrStore(t.ID, semaphore.NewWeighted(wholeGate))

@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/query"
 	"tocsin/sqlfront/settings"
@@ -107,7 +107,7 @@ func (q checkedQuery) ownArgs(args query.Args) query.Args {
 // result is a running query, with the snapshot that it reads.
 type result struct {
 	*query.Result
-	reader *engine.Reader
+	reader *txn.Reader
 }
 
 func (r *result) Close() {

@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -23,7 +23,7 @@ type shownSettings struct {
 func (s *Session) shown() shownSettings {
 	role, _ := s.role()
 	v := shownSettings{
-		values: s.values, user: s.user, admin: role == engine.AdminRole, standby: s.front.db.Standby(),
+		values: s.values, user: s.user, admin: role == catalog.AdminRole, standby: s.front.db.Standby(),
 		isolation: s.values.DefaultIsolation, readOnly: s.values.DefaultReadOnly,
 	}
 	if s.txn.tx != nil {

@@ -7,7 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -25,20 +25,20 @@ func (s *Session) planCreateTable(stmt *pg.CreateStmt, parsed *parse.Postgres) *
 		case parsed.Stream && t.Key != nil:
 			return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "a stream cannot have a primary key").WithHint("Leave out STREAM or PRIMARY KEY.")
 		case parsed.Keyed:
-			t.Kind = engine.Keyed
+			t.Kind = catalog.Keyed
 		case t.Key != nil:
-			t.Kind = engine.Primary
+			t.Kind = catalog.Primary
 		}
 		setRetention, err := retentionChange(&t, stmt.Options, false)
 		if err != nil {
 			return nil, err
 		}
 		setRetention(&t.Retention)
-		return s.front.db.CreateTable(ctx, t, stmt.IfNotExists)
+		return s.front.db.Define.CreateTable(ctx, t, stmt.IfNotExists)
 	})
 }
 
-func (s *Session) defineTable(stmt *pg.CreateStmt) (t engine.Table, err error) {
+func (s *Session) defineTable(stmt *pg.CreateStmt) (t catalog.Table, err error) {
 	const plain = "Create an ordinary table."
 	switch {
 	case stmt.Relation.Relpersistence != "p", stmt.Oncommit != pg.OnCommitAction_ONCOMMIT_NOOP:
@@ -50,7 +50,7 @@ func (s *Session) defineTable(stmt *pg.CreateStmt) (t engine.Table, err error) {
 	case stmt.Tablespacename != "", stmt.AccessMethod != "":
 		return t, unsupported("a tablespace or access method", plain)
 	}
-	t.Kind = engine.Stream
+	t.Kind = catalog.Stream
 	if t.Name, err = relationName(stmt.Relation); err != nil {
 		return t, err
 	}

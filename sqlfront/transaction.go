@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"tocsin/engine"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -13,7 +13,7 @@ import (
 // An error fails the whole of it, back to a savepoint at best, which is what
 // makes each statement atomic.
 type transaction struct {
-	tx      *engine.Txn
+	tx      *txn.Txn
 	started time.Time
 	// block is set by BEGIN. Without it the transaction is implicit, and ends
 	// with the query string or at Sync. several marks a string of statements.

@@ -6,13 +6,13 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
 // keyedTable finds the table of an UPDATE or a DELETE.
-func (s *Session) keyedTable(command string, r *pg.RangeVar) (*engine.Table, error) {
+func (s *Session) keyedTable(command string, r *pg.RangeVar) (*catalog.Table, error) {
 	t, err := s.tableOf(r)
 	if err == nil && len(t.Key) == 0 {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%s is not supported on %q, since a stream is append-only", command, t.Name).
@@ -22,7 +22,7 @@ func (s *Session) keyedTable(command string, r *pg.RangeVar) (*engine.Table, err
 }
 
 // assignments returns the columns that a SET list names, and their values.
-func assignments(t *engine.Table, list []*pg.Node) (places []int, values []*pg.Node, err error) {
+func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.Node, err error) {
 	if places, err = targetPlaces(t, list); err != nil {
 		if e := sqlerr.From(err); e.Code == sqlerr.DuplicateColumn {
 			e.Code = sqlerr.SyntaxError
@@ -50,7 +50,7 @@ func assignments(t *engine.Table, list []*pg.Node) (places []int, values []*pg.N
 // change is an UPDATE or a DELETE. Its query gives the rows as they are,
 // followed by the new values of the columns at places.
 type change struct {
-	table     *engine.Table
+	table     *catalog.Table
 	query     checkedQuery
 	columns   column.Schema
 	places    []int
@@ -190,7 +190,7 @@ func (s *Session) update(ctx context.Context, p *portal, c *change) (outcome, er
 	})
 	// A KEYED table replaces rows on INSERT, but not on UPDATE.
 	strict := *t
-	strict.Kind = engine.Primary
+	strict.Kind = catalog.Primary
 	for i := 0; i < len(moved) && err == nil; i++ {
 		err = tx.Insert(ctx, &strict, moved[i])
 	}

@@ -7,19 +7,19 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/password"
 	"tocsin/storage/sqlerr"
 )
 
 const roleHint = "A user has one role, given by CREATE USER ... IN ROLE reader, writer or admin."
 
-var roles = []engine.Role{engine.ReaderRole, engine.WriterRole, engine.AdminRole}
+var roles = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole}
 
 // role returns the role that the session's user has now.
-func (s *Session) role() (engine.Role, error) {
+func (s *Session) role() (catalog.Role, error) {
 	if s.userID == 0 {
-		return engine.AdminRole, nil
+		return catalog.AdminRole, nil
 	}
 	if u := s.front.db.Catalog().Users[s.user]; u != nil && u.ID == s.userID {
 		return u.Role, nil
@@ -29,7 +29,7 @@ func (s *Session) role() (engine.Role, error) {
 
 // userOptions are what CREATE USER or ALTER USER says.
 type userOptions struct {
-	role engine.Role
+	role catalog.Role
 	// verifier is nil if no password is given, and empty for PASSWORD NULL.
 	verifier *string
 	login    bool
@@ -50,7 +50,7 @@ func readUserOptions(options []*pg.Node) (o userOptions, err error) {
 			}
 		case option.Defname == "addroleto":
 			list := option.Arg.GetList().GetItems()
-			o.role = engine.Role(list[0].GetRoleSpec().GetRolename())
+			o.role = catalog.Role(list[0].GetRoleSpec().GetRolename())
 			if len(list) > 1 {
 				err = unsupported("a user in several roles", roleHint)
 			} else if !slices.Contains(roles, o.role) {
@@ -88,14 +88,14 @@ func (s *Session) planCreateUser(stmt *pg.CreateRoleStmt) *plan {
 		if stmt.StmtType != pg.RoleStmtType_ROLESTMT_USER && !o.login {
 			return nil, unsupported("creating a role", roleHint)
 		}
-		u := engine.User{Name: stmt.Role, Role: engine.ReaderRole}
+		u := catalog.User{Name: stmt.Role, Role: catalog.ReaderRole}
 		if o.role != "" {
 			u.Role = o.role
 		}
 		if o.verifier != nil {
 			u.Verifier = *o.verifier
 		}
-		if err := s.front.db.CreateUser(ctx, u); err != nil {
+		if err := s.front.db.Define.CreateUser(ctx, u); err != nil {
 			return nil, err
 		}
 		return append(o.notices, s.warnOfLockout()...), nil
@@ -105,7 +105,7 @@ func (s *Session) planCreateUser(stmt *pg.CreateRoleStmt) *plan {
 // warnOfLockout warns if passwords are needed and no admin has one.
 func (s *Session) warnOfLockout() []sqlerr.Notice {
 	for _, u := range s.front.db.Catalog().Users {
-		if u.Role == engine.AdminRole && u.Verifier != "" {
+		if u.Role == catalog.AdminRole && u.Verifier != "" {
 			return nil
 		}
 	}
@@ -130,9 +130,9 @@ func (s *Session) planAlterUser(stmt *pg.AlterRoleStmt) *plan {
 				WithHint("The server would then trust every connection. Set another password instead.")
 		}
 		if name == AdminName && users[name] == nil {
-			err = db.CreateUser(ctx, engine.User{Name: name, Role: engine.AdminRole, Verifier: *o.verifier})
+			err = db.Define.CreateUser(ctx, catalog.User{Name: name, Role: catalog.AdminRole, Verifier: *o.verifier})
 		} else {
-			err = db.AlterUser(ctx, name, func(u *engine.User) { u.Verifier = *o.verifier })
+			err = db.Define.AlterUser(ctx, name, func(u *catalog.User) { u.Verifier = *o.verifier })
 		}
 		return append(o.notices, s.warnOfLockout()...), err
 	})
@@ -143,7 +143,7 @@ func (s *Session) planAlterUser(stmt *pg.AlterRoleStmt) *plan {
 	return pl
 }
 
-func passwords(users map[string]*engine.User) (n int) {
+func passwords(users map[string]*catalog.User) (n int) {
 	for _, u := range users {
 		if u.Verifier != "" {
 			n++
@@ -161,6 +161,6 @@ func (s *Session) planDropUser(stmt *pg.DropRoleStmt) *plan {
 		if s.userID != 0 && slices.Contains(names, s.user) {
 			return nil, sqlerr.New(sqlerr.ObjectInUse, "current user cannot be dropped").WithHint("Connect as another admin.")
 		}
-		return s.front.db.Drop(ctx, engine.UserObject, names, stmt.MissingOk, false)
+		return s.front.db.Define.Drop(ctx, catalog.UserObject, names, stmt.MissingOk, false)
 	})
 }

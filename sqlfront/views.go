@@ -8,7 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
@@ -31,7 +31,7 @@ func (s *Session) planCreateView(stmt *pg.ViewStmt) *plan {
 		if len(q.Params) > 0 {
 			return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $1").WithHint("A view cannot have parameters.")
 		}
-		v := engine.View{Name: name, Uses: q.tables()}
+		v := catalog.View{Name: name, Uses: q.tables()}
 		if v.Columns, err = viewColumns(q.Fields, words(stmt.Aliases)); err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func (s *Session) planCreateView(stmt *pg.ViewStmt) *plan {
 				return nil, err
 			}
 		}
-		return nil, s.front.db.CreateView(ctx, v, stmt.Replace)
+		return nil, s.front.db.Define.CreateView(ctx, v, stmt.Replace)
 	})
 }
 
@@ -74,7 +74,7 @@ func viewColumns(fields []query.Field, names []string) (column.Schema, error) {
 
 // viewQuery returns a query for the columns that a view was made with. A star
 // in its own may have come to stand for more.
-func viewQuery(v *engine.View) string {
+func viewQuery(v *catalog.View) string {
 	if !strings.Contains(strings.ReplaceAll(v.Query, "(*)", ""), "*") {
 		return v.Query
 	}
@@ -87,7 +87,7 @@ func viewQuery(v *engine.View) string {
 }
 
 // checkReplacement lets a new definition only add columns, at the end.
-func (s *Session) checkReplacement(v *engine.View, fields []query.Field) error {
+func (s *Session) checkReplacement(v *catalog.View, fields []query.Field) error {
 	old, err := s.prepareQuery(selectAll(publicSchema, v.Name, nil), nil, nil, nil)
 	if err != nil {
 		return err
@@ -103,14 +103,14 @@ func (s *Session) checkReplacement(v *engine.View, fields []query.Field) error {
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change data type of view column %q", f.Name).WithHint(hint)
 		}
 	}
-	return s.checkViews(v.Name, func(c *engine.Catalog) {
+	return s.checkViews(v.Name, func(c *catalog.Catalog) {
 		c.Views = maps.Clone(c.Views)
 		c.Views[v.Name] = v
 	})
 }
 
-func (s *Session) checkViewsOf(t *engine.Table) error {
-	return s.checkViews(t.Name, func(c *engine.Catalog) {
+func (s *Session) checkViewsOf(t *catalog.Table) error {
+	return s.checkViews(t.Name, func(c *catalog.Catalog) {
 		c.Tables = maps.Clone(c.Tables)
 		c.Tables[t.Name] = t
 	})
@@ -118,7 +118,7 @@ func (s *Session) checkViewsOf(t *engine.Table) error {
 
 // checkViews refuses to give a relation more columns if that would break a view
 // of it, or move its columns. A view is kept as text, so its stars are expanded anew.
-func (s *Session) checkViews(relation string, change func(*engine.Catalog)) error {
+func (s *Session) checkViews(relation string, change func(*catalog.Catalog)) error {
 	before, err := s.checkingEnv(nil)
 	if err != nil {
 		return err

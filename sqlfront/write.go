@@ -8,7 +8,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -38,7 +38,7 @@ func relationName(r *pg.RangeVar) (string, error) {
 }
 
 // table finds a table that takes rows, which may be the input of a LIKE engine.
-func (s *Session) table(name string, position int) (*engine.Table, error) {
+func (s *Session) table(name string, position int) (*catalog.Table, error) {
 	c := s.front.db.Catalog()
 	switch {
 	case c.Tables[name] != nil:
@@ -54,7 +54,7 @@ func (s *Session) table(name string, position int) (*engine.Table, error) {
 		Suggest(name, slices.Sorted(maps.Keys(c.Tables)), "CREATE TABLE makes one.")
 }
 
-func (s *Session) tableOf(r *pg.RangeVar) (*engine.Table, error) {
+func (s *Session) tableOf(r *pg.RangeVar) (*catalog.Table, error) {
 	if _, err := relationName(r); err != nil {
 		return nil, err
 	}
@@ -62,10 +62,10 @@ func (s *Session) tableOf(r *pg.RangeVar) (*engine.Table, error) {
 }
 
 // addPlace adds the place of a column that a write names to those named before.
-func addPlace(places []int, t *engine.Table, name string, position int) ([]int, error) {
+func addPlace(places []int, t *catalog.Table, name string, position int) ([]int, error) {
 	i := t.Columns.Index(name)
 	switch {
-	case i < 0 && name == column.OffsetName && t.Kind == engine.Stream:
+	case i < 0 && name == column.OffsetName && t.Kind == catalog.Stream:
 		return nil, unsupported("writing "+name, "A stream numbers its rows itself.").At(position)
 	case i < 0:
 		return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, t.Name).At(position).
@@ -77,7 +77,7 @@ func addPlace(places []int, t *engine.Table, name string, position int) ([]int, 
 }
 
 // targetPlaces returns the places of the columns that INSERT or SET names.
-func targetPlaces(t *engine.Table, targets []*pg.Node) (places []int, err error) {
+func targetPlaces(t *catalog.Table, targets []*pg.Node) (places []int, err error) {
 	for _, node := range targets {
 		target := node.GetResTarget()
 		if len(target.Indirection) > 0 {
@@ -90,15 +90,15 @@ func targetPlaces(t *engine.Table, targets []*pg.Node) (places []int, err error)
 	return places, nil
 }
 
-func allPlaces(t *engine.Table) []int { return column.Everything(len(t.Columns)).Columns }
+func allPlaces(t *catalog.Table) []int { return column.Everything(len(t.Columns)).Columns }
 
 func (s *Session) fillDefault(v *column.Vector, c column.Column, n int) error {
-	return engine.FillDefault(v, c, n, s.txn.started, s.values.Zone)
+	return v.AppendDefault(c, n, s.txn.started, s.values.Zone)
 }
 
 // writePlan starts the plan of a statement that changes a table's rows.
-func writePlan(name string, t *engine.Table, params []uint32) *plan {
-	return &plan{name: name, needs: engine.WriterRole, writes: true, table: t, params: slices.Clone(params), uses: []string{t.Name}}
+func writePlan(name string, t *catalog.Table, params []uint32) *plan {
+	return &plan{name: name, needs: catalog.WriterRole, writes: true, table: t, params: slices.Clone(params), uses: []string{t.Name}}
 }
 
 // explainWrite explains a write by the query that finds its rows, if it has one.
@@ -188,7 +188,7 @@ func pickRows(b *column.Batch, rows []int32) *column.Batch {
 // returning is a RETURNING clause: a query over the rows that were written.
 type returning struct {
 	query   checkedQuery
-	table   *engine.Table
+	table   *catalog.Table
 	columns column.Schema
 	// offsets is set if it reads _offset, which only the commit gives.
 	offsets bool
@@ -196,7 +196,7 @@ type returning struct {
 
 // prepareReturning returns nil if the list is empty. joined says that the
 // statement reads other tables too.
-func (s *Session) prepareReturning(pl *plan, t *engine.Table, alias string, list []*pg.Node, joined bool) (*returning, error) {
+func (s *Session) prepareReturning(pl *plan, t *catalog.Table, alias string, list []*pg.Node, joined bool) (*returning, error) {
 	if len(list) == 0 {
 		return nil, nil
 	}
@@ -207,7 +207,7 @@ func (s *Session) prepareReturning(pl *plan, t *engine.Table, alias string, list
 			return nil, unsupported("RETURNING the columns of other tables", "Use RETURNING "+column.QuoteName(alias)+".*.").At(at(target.Location))
 		}
 		walk(item, func(ref *pg.ColumnRef) {
-			r.offsets = r.offsets || t.Kind == engine.Stream && slices.Contains(words(ref.Fields), column.OffsetName)
+			r.offsets = r.offsets || t.Kind == catalog.Stream && slices.Contains(words(ref.Fields), column.OffsetName)
 		})
 	}
 	if r.offsets {

@@ -63,16 +63,16 @@ func (w *Write) DiscardBlob(owner ID, blob Blob) {
 
 // SweepBlobs adds the deletion of every staged blob to w, before any is staged
 // anew. New ids start above those and above last, the stored LastBlob.
-func (s *Store) SweepBlobs(from *Snapshot, last uint64, w *Write) (garbage []Garbage, err error) {
-	err = from.each(prefixSpan(stagedPrefix), func(key, value []byte) error {
+func (s *Store) SweepBlobs(from *Snapshot, last uint64, w *Write) error {
+	err := from.each(prefixSpan(stagedPrefix), func(key, value []byte) error {
 		owner, blob := ownerOf(key), Blob{ID: numberOf(key), Size: int(pack.NewReader(value).Uint())}
 		w.DiscardBlob(owner, blob)
 		last = max(last, blob.ID)
-		garbage = append(garbage, Garbage{Owner: owner, Blob: blob.ID})
+		s.NoteGarbage(Garbage{Owner: owner, Blob: blob.ID, Size: max(int64(blob.Size), ReclaimBytes)})
 		return nil
 	})
 	s.blobIDs.Store(max(last, s.blobIDs.Load()))
-	return garbage, err
+	return err
 }
 
 // Blob appends a blob's data to b.

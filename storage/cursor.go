@@ -167,3 +167,32 @@ func (u *Unpacker) Commits() ([]block.Commit, error) {
 	u.commits = u.codec.ReadCommits(u.commits[:0], r)
 	return u.commits, r.Err()
 }
+
+// EachBlock visits the blocks that hold the offsets [from, to), until visit says no more.
+func (s *Snapshot) EachBlock(table ID, from, to int64, visit func(*Entry) (more bool, err error)) error {
+	cursor, err := s.Cursor(table, from, to)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for {
+		e, err := cursor.Next()
+		if e == nil {
+			return err
+		}
+		if more, err := visit(e); !more || err != nil {
+			return err
+		}
+	}
+}
+
+// BlocksBefore lists a stream's blocks that end at or before an offset.
+func (s *Snapshot) BlocksBefore(table ID, extent Extent, offset int64) (blocks Blocks, err error) {
+	err = s.EachBlock(table, extent.First, offset, func(e *Entry) (bool, error) {
+		if e.End() <= offset {
+			blocks.Add(e)
+		}
+		return true, nil
+	})
+	return blocks, err
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // FormatVersion numbers the layout of a data directory and all that is in it.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // A data directory holds a file that names its format, and the store.
 const (
@@ -27,7 +27,7 @@ func prepareDirectory(fs vfs.FS, dir string) error {
 	if errors.Is(err, iofs.ErrNotExist) {
 		err = createDirectory(fs, dir)
 	} else if err == nil {
-		err = errors.Join(checkFormat(file, dir), file.Close())
+		_, err = readFormat(file, dir)
 	}
 	if err != nil {
 		return err
@@ -35,17 +35,32 @@ func prepareDirectory(fs vfs.FS, dir string) error {
 	return MakeDirectory(fs, fs.PathJoin(dir, storeName))
 }
 
-func checkFormat(file io.Reader, dir string) error {
-	var version int
+// readFormat reads and closes the format file, and refuses a newer format.
+func readFormat(file io.ReadCloser, dir string) (version int, err error) {
+	defer file.Close()
 	if _, err := fmt.Fscanf(file, formatLine, &version); err != nil {
-		return sqlerr.New(sqlerr.DataCorrupted, "cannot read the file %s in %q: %v", formatName, dir, err).
+		return 0, sqlerr.New(sqlerr.DataCorrupted, "cannot read the file %s in %q: %v", formatName, dir, err).
 			WithHint("Check that --data names a tocsin data directory.")
 	}
 	if version > FormatVersion {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "data directory %q has format %d, and this tocsin reads formats up to %d",
+		return 0, sqlerr.New(sqlerr.FeatureNotSupported, "data directory %q has format %d, and this tocsin reads formats up to %d",
 			dir, version, FormatVersion).WithHint("Run the newer tocsin that wrote it.")
 	}
-	return nil
+	return version, nil
+}
+
+// upgradeFormat marks an older directory as of this format, before anything is written
+// that an older program would misread. What it holds is read as it is. The caller has its lock.
+func upgradeFormat(fs vfs.FS, dir string) error {
+	file, err := fs.Open(fs.PathJoin(dir, formatName))
+	if err != nil {
+		return err
+	}
+	version, err := readFormat(file, dir)
+	if err != nil || version == FormatVersion {
+		return err
+	}
+	return writeFormat(fs, dir)
 }
 
 func createDirectory(fs vfs.FS, dir string) error {

@@ -19,15 +19,15 @@ import (
 // failures in a row, or while writes are stalled, the store gives up instead.
 const maxFlushErrors = 10
 
-// streak is a run of failures.
-type streak struct {
+// failureRun counts failures in a row.
+type failureRun struct {
 	mu    sync.Mutex
 	count int
 	since time.Time
 }
 
-// hopeless adds a failure, and reports whether to give up.
-func (s *streak) hopeless(err error) bool {
+// giveUp adds a failure, and reports whether to give up.
+func (s *failureRun) giveUp(err error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.count++; s.count == 1 {
@@ -36,7 +36,7 @@ func (s *streak) hopeless(err error) bool {
 	return s.count >= maxFlushErrors && (!errors.Is(err, syscall.ENOSPC) || time.Since(s.since) >= roomPatience)
 }
 
-func (s *streak) end() {
+func (s *failureRun) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count = 0
@@ -50,7 +50,7 @@ type health struct {
 	failed chan struct{}
 	err    error
 
-	flushErrors, stallErrors streak
+	flushErrors, stallErrors failureRun
 	stalled                  atomic.Bool
 	lastLogged, lastFault    atomic.Int64
 }
@@ -74,8 +74,8 @@ func (h *health) reason() error {
 	}
 }
 
-// guard runs a call that writes to Pebble's log, where any error is fatal.
-func (h *health) guard(call func() error) (err error) {
+// writeLog runs a call that writes to Pebble's log, where any error is fatal.
+func (h *health) writeLog(call func() error) (err error) {
 	if err := h.reason(); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (h *health) watch(call func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if fatal := h.guard(func() error { err = call(); return nil }); fatal != nil {
+		if fatal := h.writeLog(func() error { err = call(); return nil }); fatal != nil {
 			err = fatal
 		}
 		done <- err
@@ -109,9 +109,9 @@ func (h *health) watch(call func() error) error {
 	}
 }
 
-// insist is watch for a call whose error is fatal, as with guard.
-func (h *health) insist(call func() error) error {
-	return h.watch(func() error { return h.guard(call) })
+// watchLog is watch for a call whose error is fatal, as with writeLog.
+func (h *health) watchLog(call func() error) error {
+	return h.watch(func() error { return h.writeLog(call) })
 }
 
 // Infof implements pebble.Logger.
@@ -148,7 +148,7 @@ func (h *health) listener(makeRoom func()) *pebble.EventListener {
 			// A flush that had nothing left to write is reported as an error too.
 			if info.Err == nil || strings.Contains(info.Err.Error(), "empty table") {
 				h.flushErrors.end()
-			} else if h.flushErrors.hopeless(info.Err) {
+			} else if h.flushErrors.giveUp(info.Err) {
 				h.fail(info.Err)
 			}
 		},
@@ -158,7 +158,7 @@ func (h *health) listener(makeRoom func()) *pebble.EventListener {
 			makeRoom()
 			h.Errorf("%v", err)
 			h.lastFault.Store(time.Now().UnixNano())
-			if h.stalled.Load() && h.stallErrors.hopeless(err) {
+			if h.stalled.Load() && h.stallErrors.giveUp(err) {
 				h.fail(err)
 			}
 			if h.reason() != nil {

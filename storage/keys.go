@@ -9,6 +9,7 @@ import (
 // engine or job. Numbers are big-endian, so keys sort by them.
 const (
 	blockPrefix    = 'b' // first offset: an Entry
+	delayPrefix    = 'c' // how far a stream's clock is behind the server's
 	blobPrefix     = 'd' // blob id, piece: part of a staged block or checkpoint
 	eventPrefix    = 'e' // sequence number: something that happened to an engine
 	journalPrefix  = 'j' // the stamp of the last commit

@@ -33,7 +33,7 @@ type unsynced struct {
 // Stage implements Log.
 func (s *Store) Stage(w *Write) error {
 	s.space.spend(w.Size())
-	if err := s.health.insist(func() error { return s.db.Apply(w.batch, pebble.NoSync) }); err != nil {
+	if err := s.health.watchLog(func() error { return s.db.Apply(w.batch, pebble.NoSync) }); err != nil {
 		return err
 	}
 	s.unsynced.staged.Store(true)
@@ -47,13 +47,13 @@ func (s *Store) Commit(w *Write) Pending {
 	alone, staged := s.unsynced.commits.Add(1) == 1, s.unsynced.staged.Swap(false)
 	if !alone || staged || !s.journal.fits(w) || !s.openJournal() {
 		s.journal.rewind()
-		return s.commit(w, s.health.insist, func() error { return s.db.ApplyNoSyncWait(w.batch, pebble.Sync) }, w.batch.SyncWait)
+		return s.commit(w, s.health.watchLog, func() error { return s.db.ApplyNoSyncWait(w.batch, pebble.Sync) }, w.batch.SyncWait)
 	}
-	call := s.health.insist
+	call := s.health.watchLog
 	if s.journal.direct != nil {
 		// Another goroutine would cost more than the commit. If the disk fails, Pebble
 		// may then keep this one for good, but the process is about to exit.
-		call = s.health.guard
+		call = s.health.writeLog
 	}
 	return s.commit(w, call, func() error {
 		if err := s.journal.start(w); err != nil {

@@ -10,20 +10,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// Garbage is where deleted data still takes room: all of an owner's keys up
-// to a block and a blob.
-type Garbage struct {
-	Owner  ID
-	Offset int64
-	Blob   uint64
-}
-
-// AllOf is the garbage of a dropped object.
-func AllOf(owner ID) Garbage { return Garbage{owner, math.MaxInt64, math.MaxUint64} }
-
-// Whole reports whether the owner was dropped.
-func (g Garbage) Whole() bool { return g == AllOf(g.Owner) }
-
 // Reclaim rewrites the files that hold garbage, which Pebble would otherwise
 // put off until more is written near it. An open snapshot keeps what it shows.
 func (s *Store) Reclaim(ctx context.Context, g Garbage) error {

@@ -29,6 +29,7 @@ type Store struct {
 	health   health
 	unsynced unsynced
 	journal  journal
+	garbage  garbageList
 	blobIDs  atomic.Uint64
 	// damaged says by id what is wrong with a blob, since Pebble spends seconds
 	// on each read of one, looking for a flipped bit.
@@ -72,6 +73,9 @@ func Open(fs vfs.FS, dir string, log *slog.Logger) (*Store, error) {
 }
 
 func (s *Store) recover() error {
+	if err := upgradeFormat(s.fs, s.dir); err != nil {
+		return err
+	}
 	if err := s.openPebble(); err != nil {
 		return err
 	}

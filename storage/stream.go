@@ -135,7 +135,7 @@ func (b *Blocks) Add(e *Entry) {
 
 // DropBlocks deletes a run of blocks, and returns where they were.
 func (w *Write) DropBlocks(table ID, b *Blocks) Garbage {
-	g := Garbage{Owner: table, Offset: b.End}
+	g := Garbage{Owner: table, Offset: b.End, Size: b.Bytes}
 	if b.First < b.End {
 		w.deleteSpan(span{numberKey(blockPrefix, table, uint64(b.First)), numberKey(blockPrefix, table, uint64(b.End))})
 	}

@@ -61,6 +61,7 @@ func (w *Write) DropEvents(engine ID, from, to uint64) {
 func (w *Write) DropObject(id ID) {
 	w.delete(ownerKey(objectPrefix, id))
 	w.delete(ownerKey(progressPrefix, id))
+	w.delete(ownerKey(delayPrefix, id))
 	for _, prefix := range []byte{blockPrefix, blobPrefix, eventPrefix, rowPrefix} {
 		w.deleteSpan(ownerSpan(prefix, id))
 	}

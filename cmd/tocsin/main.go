@@ -16,7 +16,7 @@ import (
 
 	"tocsin/cmd/tocsin/demo"
 	"tocsin/cmd/tocsin/load"
-	"tocsin/engine"
+	"tocsin/storage"
 	"tocsin/storage/sqlerr"
 )
 
@@ -77,6 +77,6 @@ func (versionCommand) Run() error {
 	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = build.Main.Version
 	}
-	_, err := fmt.Printf("tocsin %s\nstorage format %d\n", version, engine.FormatVersion)
+	_, err := fmt.Printf("tocsin %s\nstorage format %d\n", version, storage.FormatVersion)
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"tocsin/cmd/tocsin/serve"
 	"tocsin/engine"
+	"tocsin/engine/memory"
 	"tocsin/server/pgwire"
 	"tocsin/storage/column"
 )
@@ -96,7 +97,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(engine.MachineMemory() * heapPercent / 100)
+		debug.SetMemoryLimit(memory.Machine() * heapPercent / 100)
 	}
 	paceCollector()
 	config.Engine.Joining = ctx

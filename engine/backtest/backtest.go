@@ -1,38 +1,47 @@
-package engine
+// Package backtest runs a definition over stored rows, with the live engines' own code,
+// and gives its output to a query. It changes nothing, and holds no lock.
+package backtest
 
 import (
 	"context"
 	"math"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
+	"tocsin/engine/kinds"
+	"tocsin/engine/replay"
 	"tocsin/engine/spec"
+	"tocsin/engine/txn"
+	"tocsin/storage"
+	"tocsin/storage/block"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-// Backtest returns the rows that an engine with no state would write for the
+// New returns the rows that an engine with no state would write for the
 // stored rows whose time is in [from, to). Either bound, a text form, may be nil.
-func (r *Reader) Backtest(def *spec.Definition, from, to *string, zone *time.Location) (column.Source, error) {
-	source, refusal := r.newest.stream(def.Source.Value)
+func New(host *flow.Host, r *txn.Reader, def *spec.Definition, from, to *string, zone *time.Location) (column.Source, error) {
+	source, refusal := r.Catalog().Stream(def.Source.Value)
 	if refusal != nil {
 		return nil, refusal
 	}
-	if def.Like && r.newest.Engines[def.Name.Value] != nil {
+	if def.Like && r.Catalog().Engines[def.Name.Value] != nil {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "engine %q does not keep its input, so it cannot be backtested", def.Name.Value).
 			WithHint("Backtest a definition that has ON in place of LIKE.")
 	}
-	core, _, err := build(def, source.Columns)
+	engine, _, err := kinds.Build(def, source.Columns)
 	if err != nil {
 		return nil, err
 	}
-	b := &backtest{reader: r, def: def, source: source, columns: core.Output()}
+	b := &backtest{host: host, reader: r, def: def, source: source, columns: engine.Output()}
 	if len(b.columns) == 0 {
 		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "engine %q writes nothing", def.Name.Value).WithHint("Give it METRICS.")
 	}
 	if from == nil && to == nil {
 		return b, nil
 	}
-	b.times = timesFrom(def, source, math.MinInt64)
+	b.times = replay.TimesFrom(def, source, math.MinInt64)
 	// A bound may be finer than the column.
 	bounds := column.NewVector(column.Of(source.Columns[b.times.Column].Type.Kind))
 	if from != nil {
@@ -41,7 +50,8 @@ func (r *Reader) Backtest(def *spec.Definition, from, to *string, zone *time.Loc
 		}
 		b.times.Min = bounds.Ints[0]
 	}
-	if bounds.Reset(); to != nil {
+	bounds.Reset()
+	if to != nil {
 		if err := bounds.ParseText([]byte(*to), zone); err != nil {
 			return nil, err
 		}
@@ -51,9 +61,10 @@ func (r *Reader) Backtest(def *spec.Definition, from, to *string, zone *time.Loc
 }
 
 type backtest struct {
-	reader  *Reader
+	host    *flow.Host
+	reader  *txn.Reader
 	def     *spec.Definition
-	source  *Table
+	source  *catalog.Table
 	columns column.Schema
 	times   *column.Bound
 }
@@ -62,56 +73,64 @@ func (b *backtest) Schema() column.Schema { return b.columns }
 
 // Scan runs the engine in a goroutine of its own, which waits for its reader.
 func (b *backtest) Scan(ctx context.Context, sel column.Selection) (column.Scanner, error) {
-	db, snapshot := b.reader.db, b.reader.Snapshot
-	if snapshot == nil {
-		return nil, errReaderClosed()
-	}
-	core, _, err := build(b.def, b.source.Columns)
-	if err != nil {
-		return nil, err
-	}
-	extent, err := snapshot.Extent(b.source.ID)
+	snapshot, err := b.reader.Snapshot()
 	if err != nil {
 		return nil, err
 	}
 	scan := &backtestScan{batches: make(chan *column.Batch)}
 	ctx, scan.cancel = context.WithCancel(ctx)
-	out := &spec.Output{Rows: column.NewBatch(b.columns)}
-	for _, place := range sel.Columns {
-		out.Evidence = out.Evidence || place == len(b.columns)-1
-	}
-	out.Drain = func() {
-		if out.Rows.Len() > 0 {
-			select {
-			case scan.batches <- out.Rows.Pick(sel.Columns):
-			case <-ctx.Done():
-			}
-			out.Rows = out.Rows.Empty()
-		}
-	}
-	r := replay{core: core, source: b.source, out: out, next: extent.First, times: b.times, exact: b.times != nil, check: func() error {
-		if limit := db.options.EngineMemory; core.Stats().Memory > limit {
-			return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines may use", limit>>20).
-				WithHint("Backtest a shorter span, or raise --engine-memory.")
-		}
-		return nil
-	}}
-	// Gaps are judged on row times alone, so the outages that this server had excuse none.
-	r.adjust = func(now *spec.Clock) { now.Down = 0 }
 	snapshot.Hold()
 	go func() {
 		defer close(scan.batches)
 		defer snapshot.Release()
-		scan.err = db.protect(func() error {
-			if err := r.upTo(ctx, snapshot, extent.Next); err != nil {
-				return err
-			}
-			core.Finish(out)
-			out.Drain()
-			return ctx.Err()
-		})
+		scan.err = sqlerr.Protect(b.host.Log, func() error { return b.run(ctx, snapshot, sel, scan.batches) })
 	}()
 	return scan, nil
+}
+
+func (b *backtest) run(ctx context.Context, snapshot *storage.Snapshot, sel column.Selection, batches chan<- *column.Batch) error {
+	engine, _, err := kinds.Build(b.def, b.source.Columns)
+	if err != nil {
+		return err
+	}
+	extent, err := snapshot.Extent(b.source.ID)
+	if err != nil {
+		return err
+	}
+	out := &spec.Output{Rows: column.NewBatch(b.columns)}
+	for _, place := range sel.Columns {
+		out.Evidence = out.Evidence || place == len(b.columns)-1
+	}
+	take := func() error {
+		if out.Rows.Len() > 0 {
+			select {
+			case batches <- out.Rows.Pick(sel.Columns):
+			case <-ctx.Done():
+			}
+			out.Rows = out.Rows.Empty()
+		}
+		return ctx.Err()
+	}
+	memory := b.host.Memory.Trial(0)
+	defer memory.Close()
+	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take, Times: b.times, Exact: b.times != nil}
+	r.Adjust = func(now *spec.Clock, _ block.Commit) error {
+		// Gaps are judged on row times alone, so the outages that this server had excuse none.
+		now.Down = 0
+		memory.Hold(engine.Stats().Memory)
+		if memory.Fits() {
+			return nil
+		}
+		return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
+			WithHint("Backtest a shorter span, try again when other backtests have ended, or raise --engine-memory.")
+	}
+	if err := r.UpTo(ctx, snapshot, extent.Next); err != nil {
+		return err
+	}
+	if err := out.Collect(func() { engine.Finish(out) }, take); err != nil {
+		return err
+	}
+	return take()
 }
 
 type backtestScan struct {

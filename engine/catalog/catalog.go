@@ -1,23 +1,23 @@
-package engine
+// Package catalog holds the definitions of tables, views, engines, jobs and users,
+// and how they depend on each other. A Catalog is an immutable value. The package
+// knows nothing of rows, commits or running engines.
+package catalog
 
 import (
 	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
-	"tocsin/engine/spec"
 	"tocsin/storage"
-	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-// Objects' ids start where PostgreSQL's do, so that they can serve as OIDs.
-const firstID = 16384
+// FirstID is where objects' ids start. It is where PostgreSQL's do, so that they can serve as OIDs.
+const FirstID = 16384
 
-// Catalog is every object at one moment, by name. Neither it nor its objects
-// are ever changed.
+// Catalog is every object at one moment, by name. Once it has been shown to
+// anyone, neither it nor its objects are ever changed.
 type Catalog struct {
 	// Version grows with every change.
 	Version uint64
@@ -26,139 +26,73 @@ type Catalog struct {
 	Engines map[string]*Engine
 	Jobs    map[string]*Job
 	Users   map[string]*User
+	Dropped map[string]*DroppedEngine
 
+	// tablesByID has the system's own tables too.
 	tablesByID map[storage.ID]*Table
-	dropped    map[string]*droppedEngine
 }
 
-// TableKind says how a table takes writes.
-type TableKind string
-
-// The kinds of table.
-const (
-	// Stream is append-only.
-	Stream TableKind = "stream"
-	// Primary has a primary key, and refuses a duplicate.
-	Primary TableKind = "table"
-	// Keyed has a primary key, and a duplicate replaces the row.
-	Keyed TableKind = "keyed"
-	// Feed is the input of a LIKE engine, and has its name. It cannot be read.
-	Feed TableKind = "feed"
-)
-
-// Table is a table's definition.
-type Table struct {
-	ID   uint32    `json:"id"`
-	Name string    `json:"name"`
-	Kind TableKind `json:"kind"`
-	// Columns leaves out _offset. It only ever grows, at its end.
-	Columns column.Schema `json:"columns"`
-	// Key holds the places of the primary key's columns.
-	Key       []int     `json:"key,omitempty"`
-	Retention Retention `json:"retention,omitzero"`
-	// Absent holds, by name, the text form of what an added column has in the
-	// rows older than it, where that is not NULL.
-	Absent map[string]string `json:"absent,omitempty"`
-
-	layout storage.Layout
-}
-
-// Retention bounds a stream. Zero is no bound.
-type Retention struct {
-	Age   time.Duration `json:"age,omitempty"`
-	Bytes int64         `json:"bytes,omitempty"`
-}
-
-// View is a named query.
-type View struct {
-	ID      uint32        `json:"id"`
-	Name    string        `json:"name"`
-	Query   string        `json:"query"`
-	Columns column.Schema `json:"columns"`
-	// Uses names the tables, views and engines that the query reads.
-	Uses []string `json:"uses,omitempty"`
-}
-
-// Engine is an engine's definition, with what its names stood for.
-type Engine struct {
-	ID         uint32           `json:"id"`
-	Definition *spec.Definition `json:"definition"`
-	// Source, Output and Expected are tables' ids. The last two may be 0.
-	Source   uint32 `json:"source"`
-	Output   uint32 `json:"output,omitempty"`
-	Expected uint32 `json:"expected,omitempty"`
-	// Width is the number of columns that the source had.
-	Width int `json:"width"`
-	// Failure, if not empty, says why the engine has stopped for good.
-	Failure string `json:"failure,omitempty"`
-}
-
-// Name is the engine's name.
-func (e *Engine) Name() string { return e.Definition.Name.Value }
-
-// droppedEngine is how far an engine had got when it was dropped or replaced,
-// if it or an earlier one of its name has left snapshot files.
-type droppedEngine struct {
-	ID     uint32     `json:"id"`
-	Name   string     `json:"name"`
-	Source uint32     `json:"source"`
-	Offset int64      `json:"offset"`
-	Clock  spec.Clock `json:"clock"`
-}
-
-// object is the stored form of one entry of the catalog. One field is set.
-type object struct {
+// Object is the stored form of one entry of the catalog. One field is set.
+type Object struct {
 	Table   *Table         `json:"table,omitempty"`
 	View    *View          `json:"view,omitempty"`
 	Engine  *Engine        `json:"engine,omitempty"`
 	Job     *Job           `json:"job,omitempty"`
 	User    *User          `json:"user,omitempty"`
-	Dropped *droppedEngine `json:"dropped,omitempty"`
+	Dropped *DroppedEngine `json:"dropped,omitempty"`
 }
 
-func (t *Table) hasKey() bool { return t.Kind == Primary || t.Kind == Keyed }
-
-func (t *Table) prepare() error {
-	t.layout = storage.Layout{Table: t.ID, Columns: t.Columns, Absent: column.NewBatch(t.Columns)}
-	for place, v := range t.layout.Absent.Columns {
-		if text, ok := t.Absent[t.Columns[place].Name]; !ok {
-			v.AppendNull()
-		} else if err := v.ParseText([]byte(text), time.UTC); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func readCatalog(s *storage.Snapshot, version uint64) (*Catalog, error) {
+// New returns the catalog of an empty database.
+func New() *Catalog {
 	c := &Catalog{
-		Version: version, Tables: map[string]*Table{}, Views: map[string]*View{}, Engines: map[string]*Engine{},
-		Jobs: map[string]*Job{}, Users: map[string]*User{}, dropped: map[string]*droppedEngine{},
-		tablesByID: map[storage.ID]*Table{rejectedTable.ID: rejectedTable},
+		Tables:     map[string]*Table{},
+		Views:      map[string]*View{},
+		Engines:    map[string]*Engine{},
+		Jobs:       map[string]*Job{},
+		Users:      map[string]*User{},
+		Dropped:    map[string]*DroppedEngine{},
+		tablesByID: map[storage.ID]*Table{},
 	}
+	for _, t := range systemTables {
+		c.tablesByID[t.ID] = t
+	}
+	return c
+}
+
+// Read returns the stored catalog, whose version is stored elsewhere.
+func Read(s *storage.Snapshot, version uint64) (*Catalog, error) {
+	c := New()
+	c.Version = version
 	return c, s.Objects(func(definition []byte) error {
-		var o object
+		var o Object
 		if err := json.Unmarshal(definition, &o); err != nil {
 			return sqlerr.New(sqlerr.DataCorrupted, "the catalog is damaged: %v", err)
 		}
-		_, err := c.add(o)
+		_, err := c.Add(o)
 		return err
 	})
 }
 
-// successor returns a copy that may be changed until it is published.
-func (c *Catalog) successor() *Catalog {
+// Next returns a copy with the next version, which may be changed until it is shown.
+func (c *Catalog) Next() *Catalog {
 	return &Catalog{
-		c.Version + 1, maps.Clone(c.Tables), maps.Clone(c.Views), maps.Clone(c.Engines), maps.Clone(c.Jobs),
-		maps.Clone(c.Users), maps.Clone(c.tablesByID), maps.Clone(c.dropped),
+		Version:    c.Version + 1,
+		Tables:     maps.Clone(c.Tables),
+		Views:      maps.Clone(c.Views),
+		Engines:    maps.Clone(c.Engines),
+		Jobs:       maps.Clone(c.Jobs),
+		Users:      maps.Clone(c.Users),
+		Dropped:    maps.Clone(c.Dropped),
+		tablesByID: maps.Clone(c.tablesByID),
 	}
 }
 
-func (c *Catalog) add(o object) (storage.ID, error) {
+// Add adds an object or replaces it, and returns its id.
+func (c *Catalog) Add(o Object) (storage.ID, error) {
 	switch {
 	case o.Table != nil:
 		c.Tables[o.Table.Name], c.tablesByID[o.Table.ID] = o.Table, o.Table
-		return o.Table.ID, o.Table.prepare()
+		return o.Table.ID, o.Table.Prepare()
 	case o.View != nil:
 		c.Views[o.View.Name] = o.View
 		return o.View.ID, nil
@@ -172,14 +106,45 @@ func (c *Catalog) add(o object) (storage.ID, error) {
 		c.Users[o.User.Name] = o.User
 		return o.User.ID, nil
 	case o.Dropped != nil:
-		c.dropped[o.Dropped.Name] = o.Dropped
+		c.Dropped[o.Dropped.Name] = o.Dropped
 		return o.Dropped.ID, nil
 	}
 	return 0, sqlerr.New(sqlerr.DataCorrupted, "the catalog holds an object of an unknown kind")
 }
 
-// kindOf says what has a name that tables, views and engines share, or is empty.
-func (c *Catalog) kindOf(name string) ObjectKind {
+// Remove takes out an object that is there, and returns its id.
+func (c *Catalog) Remove(r Reference) (id storage.ID) {
+	switch r.Kind {
+	case TableObject:
+		id = c.Tables[r.Name].ID
+		delete(c.Tables, r.Name)
+		delete(c.tablesByID, id)
+	case EngineObject:
+		id = c.Engines[r.Name].ID
+		delete(c.Engines, r.Name)
+	case ViewObject:
+		id = c.Views[r.Name].ID
+		delete(c.Views, r.Name)
+	case UserObject:
+		id = c.Users[r.Name].ID
+		delete(c.Users, r.Name)
+	case HandlerObject, SourceObject, SinkObject:
+		id = c.Jobs[r.Name].ID
+		delete(c.Jobs, r.Name)
+	}
+	return id
+}
+
+// TableByID returns a table, which may be one of the system's own, or nil.
+func (c *Catalog) TableByID(id storage.ID) *Table { return c.tablesByID[id] }
+
+// AllTables lists the tables, with the system's own, in the order of their ids.
+func (c *Catalog) AllTables() []*Table {
+	return slices.SortedFunc(maps.Values(c.tablesByID), func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// KindOf says what has a name that tables, views and engines share, or is empty.
+func (c *Catalog) KindOf(name string) ObjectKind {
 	switch {
 	case c.Engines[name] != nil:
 		return EngineObject
@@ -191,17 +156,18 @@ func (c *Catalog) kindOf(name string) ObjectKind {
 	return ""
 }
 
-func (c *Catalog) checkNameFree(name string) error {
-	if kind := c.kindOf(name); kind != "" {
+// CheckNameFree refuses a name that a table, view or engine has.
+func (c *Catalog) CheckNameFree(name string) error {
+	if kind := c.KindOf(name); kind != "" {
 		return sqlerr.New(sqlerr.DuplicateTable, "relation %q already exists", name).
 			WithHint("Tables, views and engines share their names. Choose another, or drop the %s.", kind)
 	}
 	return nil
 }
 
-// table returns the named table, which is not a Feed.
-func (c *Catalog) table(name string) (*Table, *sqlerr.Error) {
-	switch kind := c.kindOf(name); kind {
+// Table returns the named table, which is not a Feed.
+func (c *Catalog) Table(name string) (*Table, *sqlerr.Error) {
+	switch kind := c.KindOf(name); kind {
 	case TableObject:
 		return c.Tables[name], nil
 	case "":
@@ -215,9 +181,9 @@ func (c *Catalog) table(name string) (*Table, *sqlerr.Error) {
 	}
 }
 
-// stream returns the named stream.
-func (c *Catalog) stream(name string) (*Table, *sqlerr.Error) {
-	t, err := c.table(name)
+// Stream returns the named stream.
+func (c *Catalog) Stream(name string) (*Table, *sqlerr.Error) {
+	t, err := c.Table(name)
 	if err == nil && t.Kind != Stream {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", name).
 			WithHint("A stream is a table without a primary key.")
@@ -225,47 +191,11 @@ func (c *Catalog) stream(name string) (*Table, *sqlerr.Error) {
 	return t, err
 }
 
-// byName returns a map's values in the order of their names.
-func byName[T any](objects map[string]T) []T {
+// ByName returns a map's values in the order of their names.
+func ByName[T any](objects map[string]T) []T {
 	sorted := make([]T, 0, len(objects))
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
 		sorted = append(sorted, objects[name])
 	}
 	return sorted
-}
-
-// flowOrder lists the engines so that each comes after all that feed it, and
-// otherwise by name.
-func (c *Catalog) flowOrder() []*Engine {
-	writers := map[storage.ID][]*Engine{}
-	for _, e := range c.Engines {
-		writers[e.Output] = append(writers[e.Output], e)
-	}
-	depths := map[storage.ID]int{}
-	var depth func(table storage.ID) int
-	depth = func(table storage.ID) int {
-		d, known := depths[table]
-		if !known {
-			for _, e := range writers[table] {
-				d = max(d, depth(e.Source)+1)
-			}
-			depths[table] = d
-		}
-		return d
-	}
-	engines := byName(c.Engines)
-	slices.SortStableFunc(engines, func(a, b *Engine) int { return cmp.Compare(depth(a.Source), depth(b.Source)) })
-	return engines
-}
-
-// flows reports whether rows of one table lead to rows of another, through any
-// engine but except.
-func (c *Catalog) flows(from, to storage.ID, except *Engine) bool {
-	reached := map[storage.ID]bool{from: true}
-	for _, e := range c.flowOrder() {
-		if e != except && reached[e.Source] {
-			reached[e.Output] = true
-		}
-	}
-	return reached[to]
 }

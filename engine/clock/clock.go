@@ -1,165 +1,210 @@
-package engine
+// Package clock divides the time that passes into running time, which timers count,
+// and down time, which excuses a device's silence. The server has one such clock, and
+// each flow's falls behind it while rows wait there. The package knows nothing of
+// locks or engines: it is told when rows arrive and when they are answered.
+package clock
 
 import (
+	"slices"
 	"sync"
 	"time"
 
 	"tocsin/engine/spec"
 	"tocsin/storage"
-	"tocsin/storage/block"
-	"tocsin/storage/pack"
 )
 
 const (
-	tickInterval = 100 * time.Millisecond
-	// The clock is stored this often even if nothing else is.
-	heartbeatInterval = time.Second
-	// The commit loop reads the clock at least every tick. Of a longer pause,
-	// as in a long commit, a stalled disk or a frozen process, only this much is running time.
+	// Tick is how often the clock must be read, and timers run.
+	Tick = 100 * time.Millisecond
+	// Of a longer pause between two readings, as in a frozen process, only this much is running time.
 	maxPause = 500 * time.Millisecond
+	// MaxWait is the most running time that passes in a flow while one write waits
+	// there. The rest of the wait is down time.
+	MaxWait = 250 * time.Millisecond
 )
 
-// ManualClock is a clock that moves only when told to.
-type ManualClock struct {
-	mu      sync.Mutex
-	wall    time.Time
-	elapsed time.Duration
-}
-
-// NewManualClock returns a clock that shows start.
-func NewManualClock(start time.Time) *ManualClock { return &ManualClock{wall: start} }
-
-// Advance lets d pass.
-func (c *ManualClock) Advance(d time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.wall, c.elapsed = c.wall.Add(d), c.elapsed+d
-}
-
-// Set steps the wall clock, as an operator might. No time passes.
-func (c *ManualClock) Set(wall time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.wall = wall
-}
-
-// Now is the wall time.
-func (c *ManualClock) Now() time.Time {
-	wall, _ := c.read()
-	return wall
-}
-
-func (c *ManualClock) read() (time.Time, time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.wall, c.elapsed
-}
-
-// runningClock divides the time that passes into running time and down time.
-type runningClock struct {
-	manual  *ManualClock
+// Server is the clock of a server that takes writes. Its methods may be called concurrently.
+type Server struct {
+	manual  *Manual
 	started time.Time
+	blocked func(now time.Time) bool
 
-	mu            sync.Mutex
+	mu sync.Mutex
+	// elapsed is the last reading of the monotonic clock, and wall that of the system's.
 	elapsed       time.Duration
+	wall          time.Time
 	running, down time.Duration
-	// paused is the running time that has passed since writers were first held up.
-	paused time.Duration
+	// waiting lists the flows in which writes wait.
+	waiting []*Flow
+	// delays has how far each stream's running time is behind the server's. It is kept by
+	// stream, so that an engine's time goes on as it was when flows are joined or split.
+	delays  map[storage.ID]time.Duration
+	unsaved map[storage.ID]bool
 }
 
-// resume goes on from the clock of the last commit. All since was an outage.
-func (c *runningClock) resume(manual *ManualClock, last spec.Clock) {
-	*c = runningClock{manual: manual, started: time.Now()}
-	c.running, c.down = time.Duration(last.Running)*time.Microsecond, time.Duration(last.Down)*time.Microsecond
-	var wall time.Time
-	if wall, c.elapsed = c.read(); last.Wall != 0 {
-		c.down += max(0, wall.Sub(time.UnixMicro(last.Wall)))
+// Flow is the clock of one flow. The server's mutex guards it.
+type Flow struct {
+	streams []storage.ID
+	// running advances only while a write waits, and arrivals has its value at each one's arrival, in order.
+	running  time.Duration
+	arrivals []time.Duration
+}
+
+// NewFlow returns the clock of a flow of these streams.
+func NewFlow(streams []storage.ID) *Flow { return &Flow{streams: streams} }
+
+// Wait is a write between its arrival and its answer.
+type Wait struct {
+	// Flow is where it waits.
+	Flow             *Flow
+	running, elapsed time.Duration
+}
+
+// Resume goes on from the stored clock and delays. All time since then was an outage,
+// and so is any at which blocked says that the disk takes no commit. manual may be nil.
+func Resume(manual *Manual, last spec.Clock, delays map[storage.ID]time.Duration, blocked func(now time.Time) bool) *Server {
+	s := &Server{manual: manual, started: time.Now(), blocked: blocked, delays: delays, unsaved: map[storage.ID]bool{}}
+	s.running, s.down = time.Duration(last.Running)*time.Microsecond, time.Duration(last.Down)*time.Microsecond
+	s.wall, s.elapsed = s.read()
+	if last.Wall != 0 {
+		s.down += max(0, s.wall.Sub(time.UnixMicro(last.Wall)))
 	}
+	return s
 }
 
-func (c *runningClock) read() (time.Time, time.Duration) {
-	if c.manual != nil {
-		return c.manual.read()
+func (s *Server) read() (wall time.Time, elapsed time.Duration) {
+	if s.manual != nil {
+		return s.manual.read()
 	}
 	now := time.Now()
-	return now, now.Sub(c.started)
+	return now, now.Sub(s.started)
 }
 
-// advance returns the time, in whole milliseconds so that it compresses well.
-// heldUp says that the pause goes on for other writers, although this one is served.
-func (c *runningClock) advance(writable, heldUp bool) spec.Clock {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	wall, elapsed := c.read()
-	passed := elapsed - c.elapsed
-	ran := c.runningPart(passed)
-	if !writable {
+// lockNow locks the clock, and brings it up to date.
+func (s *Server) lockNow() {
+	wall, elapsed := s.read()
+	blocked := s.blocked(wall)
+	s.mu.Lock()
+	if elapsed < s.elapsed {
+		return // another goroutine has brought a later reading
+	}
+	passed := elapsed - s.elapsed
+	ran := passed
+	if blocked {
 		ran = 0
+	} else if s.manual == nil {
+		ran = min(passed, maxPause)
 	}
-	if c.paused += ran; !heldUp {
-		c.paused = 0
+	s.wall, s.elapsed, s.running, s.down = wall, elapsed, s.running+ran, s.down+passed-ran
+	for _, f := range s.waiting {
+		allowed := min(ran, max(0, f.arrivals[0]+MaxWait-f.running))
+		f.running += allowed
+		if allowed < ran {
+			for _, stream := range f.streams {
+				s.delays[stream] += ran - allowed
+				s.unsaved[stream] = true
+			}
+		}
 	}
-	c.elapsed, c.running, c.down = elapsed, c.running+ran, c.down+passed-ran
-	return spec.Clock{Wall: wall.UnixMilli() * 1000, Running: c.running.Milliseconds() * 1000, Down: c.down.Milliseconds() * 1000}
 }
 
-// runningPart is how much counts as running, of the time since the last advance.
-func (c *runningClock) runningPart(passed time.Duration) time.Duration {
-	if c.manual != nil {
-		return passed
+// Advance reads the time, and returns the server's clock.
+func (s *Server) Advance() spec.Clock {
+	s.lockNow()
+	defer s.mu.Unlock()
+	return s.clock(s.running, s.down)
+}
+
+// clock is in whole milliseconds, so that it compresses well.
+func (s *Server) clock(running, down time.Duration) spec.Clock {
+	return spec.Clock{Wall: s.wall.UnixMilli() * 1000, Running: running.Milliseconds() * 1000, Down: down.Milliseconds() * 1000}
+}
+
+// Arrive notes that rows have come for a flow. Answer must follow.
+func (s *Server) Arrive(f *Flow) Wait {
+	s.lockNow()
+	defer s.mu.Unlock()
+	w := Wait{Flow: f, running: f.running, elapsed: s.elapsed}
+	s.add(w)
+	return w
+}
+
+// Move carries a wait over to the flow that has replaced its own.
+func (s *Server) Move(w *Wait, to *Flow) {
+	s.lockNow()
+	defer s.mu.Unlock()
+	s.remove(*w)
+	w.Flow, w.running = to, to.running-(w.Flow.running-w.running)
+	s.add(*w)
+}
+
+// Answer ends a wait.
+func (s *Server) Answer(w Wait) {
+	s.lockNow()
+	defer s.mu.Unlock()
+	s.remove(w)
+}
+
+func (s *Server) add(w Wait) {
+	f := w.Flow
+	if len(f.arrivals) == 0 {
+		s.waiting = append(s.waiting, f)
 	}
-	return min(passed, maxPause-c.paused)
+	place, _ := slices.BinarySearch(f.arrivals, w.running)
+	f.arrivals = slices.Insert(f.arrivals, place, w.running)
 }
 
-// downSoFar returns the Down that advance would. Any goroutine may call it.
-func (c *runningClock) downSoFar() int64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, elapsed := c.read()
-	passed := elapsed - c.elapsed
-	return (c.down + passed - c.runningPart(passed)).Milliseconds() * 1000
-}
-
-func commitAt(now spec.Clock) block.Commit {
-	return block.Commit{Wall: now.Wall, Running: now.Running, Down: now.Down, Cramped: now.Cramped}
-}
-
-func clockOf(c block.Commit) spec.Clock {
-	return spec.Clock{Wall: c.Wall, Running: c.Running, Down: c.Down, Cramped: c.Cramped}
-}
-
-func appendClock(b []byte, now spec.Clock) []byte { return commitAt(now).Append(b) }
-
-func readClock(r *pack.Reader) spec.Clock { return clockOf(block.ReadCommit(r)) }
-
-// progress is how far the database as a whole has come. Every commit stores it.
-type progress struct {
-	clock spec.Clock
-	// identity is random, and tells this database's streams from another's.
-	identity       uint64
-	catalogVersion uint64
-	lastID         storage.ID
-	lastBlob       uint64
-	// rowVersion is the version that the last change to keyed rows gave them.
-	rowVersion uint64
-}
-
-const databaseID = 0
-
-func (p *progress) append(b []byte) []byte {
-	b = appendClock(b, p.clock)
-	for _, n := range [...]uint64{p.identity, p.catalogVersion, uint64(p.lastID), p.lastBlob, p.rowVersion} {
-		b = pack.Uint(b, n)
+func (s *Server) remove(w Wait) {
+	f := w.Flow
+	place, _ := slices.BinarySearch(f.arrivals, w.running)
+	f.arrivals = slices.Delete(f.arrivals, place, place+1)
+	if len(f.arrivals) == 0 {
+		s.waiting = slices.DeleteFunc(s.waiting, func(other *Flow) bool { return other == f })
 	}
-	return b
 }
 
-// readProgress returns the zero value for a new database.
-func readProgress(s *storage.Snapshot) (progress, error) {
-	value, err := s.Progress(databaseID)
-	if value == nil {
-		return progress{}, err
+// AtArrival returns a stream's clock as it was when a write arrived. The wait thus
+// lies after the rows, which is where a device that awaits its answer leaves a gap.
+func (s *Server) AtArrival(stream storage.ID, w Wait) spec.Clock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delay, ran := s.delays[stream], w.Flow.running-w.running
+	return s.clock(s.running-delay-ran, s.down+delay-(s.elapsed-w.elapsed-ran))
+}
+
+// BeforeWaiting returns a stream's clock for timers: its running time is no later than
+// the arrival of any write that waits in f, which may be nil.
+func (s *Server) BeforeWaiting(stream storage.ID, f *Flow) spec.Clock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delay := s.delays[stream]
+	running := s.running - delay
+	if f != nil && len(f.arrivals) > 0 {
+		running -= f.running - f.arrivals[0]
 	}
-	r := pack.NewReader(value)
-	return progress{readClock(r), r.Uint(), r.Uint(), storage.ID(r.Uint()), r.Uint(), r.Uint()}, r.Err()
+	return s.clock(running, s.down+delay)
+}
+
+// Retire ends a flow that others replace, and forgets those of its streams that are gone.
+func (s *Server) Retire(f *Flow, exists func(stream storage.ID) bool) {
+	s.lockNow()
+	defer s.mu.Unlock()
+	for _, stream := range f.streams {
+		if !exists(stream) {
+			delete(s.delays, stream)
+			delete(s.unsaved, stream)
+		}
+	}
+	f.streams = nil
+}
+
+// Save returns the server's clock, and has put store the delays that have changed since the last call.
+func (s *Server) Save(put func(stream storage.ID, delay time.Duration)) spec.Clock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for stream := range s.unsaved {
+		put(stream, s.delays[stream])
+	}
+	clear(s.unsaved)
+	return s.clock(s.running, s.down)
 }

@@ -1,149 +1,109 @@
-package engine
+package flow
 
 import (
+	"errors"
 	"runtime"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/committed"
 	"tocsin/storage"
+	"tocsin/storage/sqlerr"
 )
 
-// flight is a group on its way to the disk. One that only read has no pending.
-type flight struct {
-	pending storage.Pending
-	catalog *Catalog
-	fresh   fresh
-	members []*request
+// batch is the contents of a group commit.
+type batch struct {
+	write  *storage.Write
+	recent committed.Recent
+	// catalog is nil unless a member has changed it.
+	catalog *catalog.Catalog
+	// hurried is set if the only member is a small write, whose client is waiting.
+	hurried bool
+	// snapshot is the store right after the batch, once that is durable.
+	snapshot *storage.Snapshot
 }
 
-// launch commits the requests that have run since the last launch, if there are
-// any. The caller has the turn, and must see that the flight lands.
-func (l *leader) launch() (f flight, ok bool) {
-	f = flight{catalog: l.catalog, fresh: l.fresh, members: l.members}
-	for _, e := range l.fresh.extents {
-		if l.catalog.tablesByID[e.table] != nil {
-			l.group.PutExtent(e.table, e.Extent)
+// addTo moves the commit's changes into a batch.
+func (c *Commit) addTo(b *batch) {
+	b.hurried = b.write == nil && c.request.InMemory
+	if b.write == nil {
+		b.write, c.Write = c.Write, nil
+	} else {
+		b.write.Add(c.Write)
+		c.Write.Reset()
+	}
+	for _, t := range c.tables {
+		if t.extent != t.before {
+			b.recent.SetExtent(t.id, t.extent)
 		}
 	}
-	l.fresh = fresh{}
-	if !l.group.Empty() {
-		l.progress.catalogVersion, l.progress.lastBlob = l.catalog.Version, l.db.store.LastBlob()
-		l.scratch = l.progress.append(l.scratch[:0])
-		l.group.PutProgress(databaseID, l.scratch)
-		l.heartbeat = l.progress.clock.Running + l.progress.clock.Down
-		f.pending = l.log.Commit(l.group)
-		l.group = l.db.store.NewWrite()
-	} else if len(f.members) == 0 {
-		return f, false
-	}
-	l.members = nil
-	l.airborne.Add(1)
-	return f, true
-}
-
-// flush is launch for a flight that landAll is to await.
-func (l *leader) flush() {
-	if f, ok := l.launch(); ok {
-		l.flights <- f
+	b.recent.Blocks = append(b.recent.Blocks, c.blocks...)
+	if c.redefines() {
+		b.catalog = c.Catalog
 	}
 }
 
-// settle waits until every earlier request is durable, and returns that state,
-// which the caller must release. The loop reads the store in no other way.
-func (l *leader) settle() (state, error) {
-	marker := &request{done: make(chan struct{})}
-	l.members = append(l.members, marker)
-	l.flush()
-	select {
-	case <-marker.done:
-	case <-l.db.Failed():
-		return state{}, l.db.Err()
-	}
-	if marker.err != nil {
-		return state{}, marker.err
-	}
-	l.recent = recentRows{}
-	return l.db.acquire()
+// commitSteps takes batches to the disk and to readers: it is the pipeline's Steps.
+type commitSteps struct {
+	set *Set
+	// catalog is that of the last batch sealed.
+	catalog *catalog.Catalog
+	// superseded is a snapshot that a hurried batch has left for the next to release.
+	superseded *storage.Snapshot
+	scratch    []byte
 }
 
-// stalled reports whether the disk is busy, and has finished nothing since the last call.
-func (l *leader) stalled() bool {
-	before := l.landingsSeen
-	l.landingsSeen = l.landings.Load()
-	return l.landingsSeen == before && l.airborne.Load() > 0
-}
-
-func (l *leader) landAll() {
-	defer close(l.landed)
-	for f := range l.flights {
-		l.landing.Lock()
-		l.land(f, false)
+// Seal adds what all members share: extents, clocks and counters.
+func (p *commitSteps) Seal(b *batch) {
+	s := p.set
+	if b.catalog != nil {
+		p.catalog = b.catalog
 	}
-	l.landing.Lock()
-	defer l.landing.Unlock()
-	l.releaseSuperseded()
-}
-
-func (l *leader) releaseSuperseded() {
-	if l.superseded != nil {
-		l.superseded.Release()
-		l.superseded = nil
-	}
-}
-
-// land awaits a flight, publishes it, answers the members and unlocks landing.
-// After one flight has failed, so do all later ones. hurried says that the caller
-// has a client waiting, and so leaves the tidying to the next flight.
-func (l *leader) land(f flight, hurried bool) {
-	l.releaseSuperseded()
-	var followed bool
-	if f.pending != nil {
-		snapshot, err := f.pending()
-		switch {
-		case err == nil && l.crash == nil:
-			l.superseded, followed = l.db.replace(state{snapshot, f.catalog, f.fresh})
-		case err == nil:
-			snapshot.Release()
-		case l.crash == nil:
-			l.crash = err
-			l.end(l.db.unsent(err))
+	for _, e := range b.recent.Extents {
+		if p.catalog.TableByID(e.Table) != nil {
+			b.write.PutExtent(e.Table, e.Extent)
 		}
 	}
-	if !hurried {
-		l.releaseSuperseded()
+	progress := committed.Progress{
+		Clock: s.clock.Save(b.write.PutDelay), Identity: s.identity, CatalogVersion: p.catalog.Version,
+		LastID: s.lastID.Load(), LastBlob: s.host.Store.LastBlob(), RowVersion: s.rowVersion.Load(),
 	}
-	l.landings.Add(1)
-	idle := l.airborne.Add(-1) == 0
-	for _, r := range f.members {
-		if l.crash != nil {
-			r.err = l.crash
-		}
-		if r.done != nil {
-			close(r.done)
-		} else if r.err == nil {
-			for _, work := range r.after {
-				go work()
-			}
-		}
+	p.scratch = progress.Append(p.scratch[:0])
+	b.write.PutProgress(committed.DatabaseID, p.scratch)
+}
+
+// Sync makes the batch durable. If that fails, the engines are ahead of the store, and the set ends.
+func (p *commitSteps) Sync(b *batch) (err error) {
+	pending := p.set.Stager.Log.Commit(b.write)
+	p.releaseSuperseded()
+	b.snapshot, err = pending()
+	if err != nil {
+		p.set.end(p.Unsent(err))
 	}
-	// Not before the answers: landed may now be closed, which fails those still waiting.
-	l.landing.Unlock()
-	// An alert is more urgent than the answer to its writer. And writers that are
-	// answered before the next sync starts come back sooner, and so share more syncs.
-	if hurried && followed || idle && len(f.members) > 1 {
-		runtime.Gosched()
-	}
-	if idle {
-		l.resume()
+	return err
+}
+
+// Publish shows the batch to readers, and wakes the subscribers.
+func (p *commitSteps) Publish(b *batch) {
+	latest := p.set.host.Latest
+	p.superseded = latest.Publish(committed.State{Snapshot: b.snapshot, Catalog: p.catalog, Recent: b.recent})
+	if !b.hurried {
+		p.releaseSuperseded()
+	} else if latest.Awaited() {
+		runtime.Gosched() // an alert is more urgent than the answer to its writer
 	}
 }
 
-// resume commits the group that has formed while the disk was busy.
-func (l *leader) resume() {
-	if !l.turn.TryLock() {
-		l.stir()
-		return
+// Unsent turns "the outcome is unknown" into a plain refusal, for writes that were never sent.
+func (p *commitSteps) Unsent(failure error) error {
+	if e, ok := errors.AsType[*sqlerr.Error](failure); ok && e.Code == sqlerr.TransactionResolutionUnknown {
+		return p.set.host.ErrStandby()
 	}
-	defer l.turn.Unlock()
-	if l.ended.Err() == nil && l.airborne.Load() == 0 {
-		l.flush()
+	return failure
+}
+
+func (p *commitSteps) releaseSuperseded() {
+	if p.superseded != nil {
+		p.superseded.Release()
+		p.superseded = nil
 	}
 }

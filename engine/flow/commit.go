@@ -1,52 +1,64 @@
-package engine
+package flow
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"runtime/debug"
 	"slices"
+	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
+	"tocsin/engine/committed"
 	"tocsin/engine/spec"
 	"tocsin/storage"
+	"tocsin/storage/pipeline"
 	"tocsin/storage/sqlerr"
 )
 
-// commit is one request's turn in the loop. Either all that it changes joins
-// the group, or none of it does.
-type commit struct {
-	*leader
-	request *request
-	now     spec.Clock
-	w       *storage.Write
-	// catalog is the loop's own until the first change to it.
-	catalog *Catalog
-	// failure is the first fault met where no error can be returned.
-	failure error
+// Commit is a request while it holds its flows. Either all that it changes joins a
+// group commit, or none of it does. It must not be used after Change has returned.
+type Commit struct {
+	// Write takes the changes to the store.
+	Write *storage.Write
+	// Catalog has the commit's own changes, and all earlier ones to its flows.
+	Catalog *catalog.Catalog
 
-	// changed has the extents that the request has changed, as they were before.
-	changed []tableExtent
-	// begun lists the streams that the current transaction has written to.
-	begun []storage.ID
-	// touched lists the engines whose memory is ahead of the store until this
-	// commit is in it, and running is the one that is being called.
-	touched []*instance
-	running *instance
+	set     *Set
+	ctx     context.Context
+	request Request
+	waits   []streamWait
+	layout  *layout
+	// locked are the flows held. flows is the same, until a change to the catalog regroups them.
+	locked, flows []*flow
+	// faulty is an engine that must be stopped before the request can run.
+	faulty *Instance
+	// group is the one that the commit has joined, if any.
+	group *pipeline.Group[batch]
+	changes
+}
+
+// changes is what one attempt has done.
+type changes struct {
+	wall int64
+	// tables and engines are those that it has touched, and created the tables that are in no flow yet.
+	tables  []*tableState
+	engines []*Instance
+	created map[storage.ID]*tableState
+	// running is the engine that is being called.
+	running *Instance
 	// staged lists the blobs to discard if the commit fails.
 	staged []stagedBlob
 	rows   []writtenRow
-	blocks []tableBlock
-	// blocked has the tables whose writers cannot overtake this commit, once one has asked.
-	blocked map[storage.ID]bool
+	blocks []committed.TableBlock
+	// storesClock has the commit written even if it is empty.
+	storesClock bool
+	notices     []sqlerr.Notice
+	after       []func() []sqlerr.Notice
 }
 
-type tableExtent struct {
-	table storage.ID
-	storage.Extent
-}
-
-func indexOf(extents []tableExtent, table storage.ID) int {
-	return slices.IndexFunc(extents, func(e tableExtent) bool { return e.table == table })
+type streamWait struct {
+	stream storage.ID
+	clock.Wait
 }
 
 type stagedBlob struct {
@@ -54,156 +66,182 @@ type stagedBlob struct {
 	blob  storage.Blob
 }
 
-func (l *leader) execute(r *request) {
-	defer func() { l.members = append(l.members, r) }()
-	r.running.Lock()
-	defer r.running.Unlock()
-	if r.err = r.ctx.Err(); r.err != nil || r.abandoned {
-		return
+// newCommit starts the waits of a request that has just arrived.
+func (s *Set) newCommit(ctx context.Context, r Request) *Commit {
+	c, _ := s.commits.Get().(*Commit)
+	if c == nil {
+		c = &Commit{set: s}
 	}
-	c := l.commit
-	c.w.Reset()
-	clear(c.touched)
+	c.ctx, c.request = ctx, r
+	for _, id := range r.Streams {
+		if f := s.layout.Load().flows[id]; f != nil {
+			c.waits = append(c.waits, streamWait{id, s.clock.Arrive(f.clock)})
+		}
+	}
+	return c
+}
+
+// close ends the waits, and leaves the commit's memory to a later one.
+func (c *Commit) close() {
+	for _, w := range c.waits {
+		c.set.clock.Answer(w.Wait)
+	}
+	c.forgetChanges()
+	clear(c.locked)
+	*c = Commit{Write: c.Write, set: c.set, waits: c.waits[:0], locked: c.locked[:0], changes: c.changes}
+	c.set.commits.Put(c)
+}
+
+func (c *Commit) forgetChanges() {
+	clear(c.tables)
+	clear(c.engines)
 	clear(c.blocks)
-	*c = commit{
-		leader: l, request: r, w: c.w, catalog: l.catalog,
-		changed: c.changed[:0], begun: c.begun[:0], touched: c.touched[:0], blocks: c.blocks[:0],
+	c.changes = changes{tables: c.tables[:0], engines: c.engines[:0], blocks: c.blocks[:0]}
+}
+
+// execute runs the change, and then keeps it or undoes it.
+func (c *Commit) execute() error {
+	if err := c.Err(); err != nil {
+		return err
 	}
-	l.progress.clock = l.clock.advance(l.db.store.Room() == nil, l.overtaking() || l.stalled())
-	c.now = l.progress.clock
-	r.err = l.db.protect(func() error {
-		if err := r.change(c); err != nil {
+	c.forgetChanges()
+	if c.Write == nil {
+		c.Write = c.set.host.Store.NewWrite()
+	}
+	c.Catalog, c.flows, c.wall = c.layout.catalog, c.locked, c.set.clock.Advance().Wall
+	err := sqlerr.Protect(c.set.host.Log, func() error {
+		if err := c.request.Change(c); err != nil {
 			return err
 		}
 		return c.finish()
 	})
-	if r.err != nil {
-		c.undo()
-		return
+	if err != nil {
+		c.undo(err)
+		c.faulty = c.findFaulty()
+		return err
 	}
-	for _, e := range c.changed {
-		if c.catalog.tablesByID[e.table] == nil {
-			delete(l.extents, e.table)
-		} else {
-			l.fresh.setExtent(e.table, *l.extents[e.table])
-		}
-	}
-	l.fresh.blocks = append(l.fresh.blocks, c.blocks...)
-	for _, in := range c.touched {
-		in.toucher = nil
-	}
-	l.recent.add(c.rows)
-	l.catalog = c.catalog
-	l.group.Add(c.w)
+	c.keep()
+	return nil
 }
 
-// protect turns a panic into an error, which ends only the work at hand.
-func (db *DB) protect(work func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			db.log.Error("internal error", "panic", p, "stack", string(debug.Stack()))
-			err = sqlerr.New(sqlerr.InternalError, "internal error: %v", p).WithHint("The server's log has the details.")
+// finish does what is left that can fail.
+func (c *Commit) finish() error {
+	if c.redefines() {
+		if err := c.regroup(); err != nil {
+			return err
 		}
-	}()
-	return work()
-}
-
-func (c *commit) finish() error {
-	if err := c.endTransaction(); err != nil {
+	}
+	if err := c.EndTransaction(); err != nil {
 		return err
 	}
 	c.warnOfMisfits()
-	for _, in := range c.touched {
+	for _, in := range c.engines {
 		if err := c.checkpointIfDue(in); err != nil {
 			return err
 		}
 	}
+	if c.request.Undo {
+		return c.Err()
+	}
 	return nil
 }
 
-// undo takes back a failed request. Engines cannot step back, so those that it
-// touched recover from the store, as after a crash.
-func (c *commit) undo() {
-	l := c.leader
-	for _, e := range c.changed {
-		if l.catalog.tablesByID[e.table] != nil {
-			*l.extents[e.table] = e.Extent
-		} else {
-			delete(l.extents, e.table)
+// keep hands the change to the group commit, and shows it to the next holders of the flows.
+func (c *Commit) keep() {
+	if c.redefines() {
+		c.retireFlows()
+	}
+	changed := func(t *tableState) bool { return t.extent != t.before }
+	if c.storesClock || !c.Write.Empty() || slices.ContainsFunc(c.tables, changed) {
+		c.group = c.set.pipeline.Join(c.addTo)
+		for _, f := range c.locked {
+			f.last = c.group
 		}
 	}
-	for _, s := range c.staged {
-		l.discard(l.group, s.owner, s.blob)
+	c.keepRows()
+	for _, t := range c.tables {
+		t.touched = false
 	}
-	if len(c.touched) == 0 && c.catalog == l.catalog {
-		return
+	for _, in := range c.engines {
+		c.keepEngine(in)
 	}
-	for _, in := range c.touched {
-		l.abandonCheckpoint(l.group, in)
-		delete(l.flow.instances, in.ID)
-	}
-	s, err := l.settle()
-	if err != nil {
-		return
-	}
-	defer s.Release()
-	lost, err := l.recoverEngines(s)
-	for _, cause := range lost {
-		err = cause
-	}
-	if err != nil {
-		l.db.store.Fail(fmt.Errorf("recovering an engine: %w", err))
-		l.end(l.db.Err())
+	if c.redefines() {
+		c.showFlows()
 	}
 }
 
-func (l *leader) discard(w *storage.Write, owner storage.ID, blob storage.Blob) {
-	w.DiscardBlob(owner, blob)
-	l.upkeep.note(storage.Garbage{Owner: owner, Blob: blob.ID}, int64(blob.Size))
+// Context is the request's.
+func (c *Commit) Context() context.Context { return c.ctx }
+
+// Err says why the commit should give up, or is nil.
+func (c *Commit) Err() error { return cause(c.ctx, c.set.ended) }
+
+// Say gives the statement notices, if it succeeds.
+func (c *Commit) Say(notices ...sqlerr.Notice) { c.notices = append(c.notices, notices...) }
+
+// After leaves work for when the commit is durable and holds no lock.
+func (c *Commit) After(work func() []sqlerr.Notice) { c.after = append(c.after, work) }
+
+// StoreClock makes sure that the commit is written, and with it the clock and the counters.
+// It cannot fail, and has an error so that it can serve as a Change.
+func (c *Commit) StoreClock() error {
+	c.storesClock = true
+	return nil
 }
 
-func (c *commit) ctx() context.Context { return c.request.ctx }
+// Wall is the system's time at the start of the commit.
+func (c *Commit) Wall() time.Time { return time.UnixMicro(c.wall) }
 
-func (c *commit) say(notices ...sqlerr.Notice) {
-	c.request.notices = append(c.request.notices, notices...)
-}
+// Now returns a stream's clock, which stays the same throughout the commit.
+func (c *Commit) Now(stream storage.ID) spec.Clock { return c.table(stream).now }
 
-// storeClock makes sure that the commit is written, and with it the clock.
-func (c *commit) storeClock() { c.w.PutProgress(databaseID, c.progress.append(nil)) }
+// Extent returns a table's extent, which the caller may change.
+func (c *Commit) Extent(table storage.ID) *storage.Extent { return &c.table(table).extent }
 
-// extent returns a table's extent, for the caller to change.
-func (c *commit) extent(table storage.ID) *storage.Extent {
-	e := c.extents[table]
-	if e == nil {
-		e = new(storage.Extent)
-		c.extents[table] = e
+// Read waits until the earlier changes to the commit's flows are durable, and returns
+// a state that has them. The caller must release it.
+func (c *Commit) Read() (committed.State, error) {
+	for _, f := range c.locked {
+		if err := f.last.Wait(); err != nil {
+			return committed.State{}, err
+		}
 	}
-	if indexOf(c.changed, table) < 0 {
-		c.changed = append(c.changed, tableExtent{table, *e})
-	}
-	return e
+	return c.set.host.Latest.Acquire()
 }
 
-func (c *commit) newID() storage.ID {
-	c.progress.lastID++
-	return c.progress.lastID
+// table returns a table of the commit's flows, or one that it creates, touched.
+func (c *Commit) table(id storage.ID) *tableState {
+	for _, f := range c.locked {
+		if t := f.tables[id]; t != nil {
+			return c.touchTable(t)
+		}
+	}
+	if c.layout.flows[id] != nil {
+		panic(fmt.Sprintf("the flow of table %d is not locked", id))
+	}
+	if c.created[id] == nil {
+		if c.created == nil {
+			c.created = map[storage.ID]*tableState{}
+		}
+		c.created[id] = &tableState{id: id}
+	}
+	return c.touchTable(c.created[id])
 }
 
-// edit returns the catalog, for the caller to change.
-func (c *commit) edit() *Catalog {
-	if c.catalog == c.leader.catalog {
-		c.catalog = c.catalog.successor()
+// touchTable notes a table's extent and reads its clock, the first time. Rows get the
+// clock of their arrival, and all else one that is ahead of no row that still waits.
+func (c *Commit) touchTable(t *tableState) *tableState {
+	if t.touched {
+		return t
 	}
-	return c.catalog
-}
-
-// put adds an object to the catalog, or replaces it.
-func (c *commit) put(o object) error {
-	id, err := c.edit().add(o)
-	if err != nil {
-		return err
+	t.touched, t.begun, t.before = true, false, t.extent
+	c.tables = append(c.tables, t)
+	var now spec.Clock
+	if i := slices.IndexFunc(c.waits, func(w streamWait) bool { return w.Flow == t.clock }); i >= 0 {
+		now = c.set.clock.AtArrival(t.id, c.waits[i].Wait)
+	} else {
+		now = c.set.clock.BeforeWaiting(t.id, t.clock)
 	}
-	definition, err := json.Marshal(o)
-	c.w.PutObject(id, definition)
-	return err
+	t.now = spec.Clock{Wall: c.wall, Running: max(now.Running, t.now.Running), Down: now.Down}
+	return t
 }

@@ -1,53 +1,57 @@
-package engine
+package flow
 
 import (
+	"tocsin/engine/catalog"
+	"tocsin/engine/committed"
+	"tocsin/engine/replay"
 	"tocsin/engine/spec"
+	"tocsin/engine/table"
 	"tocsin/storage"
 	"tocsin/storage/column"
 )
 
-// listing is the keys that a transaction added to and removed from a table of
+// edit is the keys that a transaction added to and removed from a table of
 // expected keys, as whole rows.
-type listing struct {
-	table           *Table
+type edit struct {
+	table           *catalog.Table
 	listed, retired *column.Batch
 }
 
-// listings returns an empty listing for each table that an engine watches.
-func (c *commit) listings() (byTable map[storage.ID]*listing) {
-	for _, in := range c.flow.order {
-		if t := c.catalog.tablesByID[in.Expected]; t != nil {
+// newEdits returns an empty edit for each table that an engine watches.
+func (c *Commit) newEdits() (byTable map[storage.ID]*edit) {
+	for in := range c.instances {
+		if t := c.Catalog.TableByID(in.Def.Expected); t != nil {
 			if byTable == nil {
-				byTable = map[storage.ID]*listing{}
+				byTable = map[storage.ID]*edit{}
 			}
-			byTable[t.ID] = &listing{t, column.NewBatch(t.Columns), column.NewBatch(t.Columns)}
+			byTable[t.ID] = &edit{t, column.NewBatch(t.Columns), column.NewBatch(t.Columns)}
 		}
 	}
 	return byTable
 }
 
-// note takes one key's change. A nil listing ignores it.
-func (l *listing) note(before, after storage.Row) error {
+// note takes one key's change. A nil edit ignores it.
+func (d *edit) note(before, after storage.Row) error {
 	switch {
-	case l != nil && before == nil && after != nil:
-		return l.table.layout.AppendRow(l.listed, after)
-	case l != nil && before != nil && after == nil:
-		return l.table.layout.AppendRow(l.retired, before)
+	case d != nil && before == nil && after != nil:
+		return d.table.Layout().AppendRow(d.listed, after)
+	case d != nil && before != nil && after == nil:
+		return d.table.Layout().AppendRow(d.retired, before)
 	}
 	return nil
 }
 
-func (c *commit) announce(listings map[storage.ID]*listing) error {
-	for _, in := range c.flow.order {
-		l := listings[in.Expected]
-		if l == nil {
+func (c *Commit) announce(edits map[storage.ID]*edit) error {
+	for in := range c.instances {
+		d := edits[in.Def.Expected]
+		if d == nil {
 			continue
 		}
-		for _, e := range []event{{kind: retireEvent, keys: l.retired.Pick(l.table.Key)}, {kind: listEvent, keys: l.listed.Pick(l.table.Key)}} {
-			if e.keys.Len() == 0 {
+		for _, e := range []replay.Event{{Kind: replay.RetireEvent, Keys: d.retired.Pick(d.table.Key)}, {Kind: replay.ListEvent, Keys: d.listed.Pick(d.table.Key)}} {
+			if e.Keys.Len() == 0 {
 				continue
 			}
-			if err := c.record(in, e); err != nil {
+			if err := c.Record(in, e); err != nil {
 				return err
 			}
 		}
@@ -57,8 +61,8 @@ func (c *commit) announce(listings map[storage.ID]*listing) error {
 
 // retireUnlisted retires the keys that an engine brought along, from a snapshot
 // file or its predecessor, and that its table lacks.
-func (c *commit) retireUnlisted(s state, in *instance, t *Table) error {
-	keys := in.core.(spec.Lister).Listed()
+func (c *Commit) retireUnlisted(s committed.State, in *Instance, t *catalog.Table) error {
+	keys := in.Engine.(spec.Lister).Listed()
 	gone, places := keys.Empty(), column.Everything(len(keys.Columns)).Columns
 	var finder storage.RowFinder
 	defer finder.Close()
@@ -74,15 +78,15 @@ func (c *commit) retireUnlisted(s state, in *instance, t *Table) error {
 	if gone.Len() == 0 {
 		return nil
 	}
-	return c.record(in, event{kind: retireEvent, keys: gone})
+	return c.Record(in, replay.Event{Kind: replay.RetireEvent, Keys: gone})
 }
 
-// listExpected makes an engine expect exactly the keys of its table.
-func (c *commit) listExpected(s state, in *instance, t *Table) error {
+// ListExpected makes an engine expect exactly the keys of its table.
+func (c *Commit) ListExpected(s committed.State, in *Instance, t *catalog.Table) error {
 	if err := c.retireUnlisted(s, in, t); err != nil {
 		return err
 	}
-	scan, err := scanKeyed(s.Snapshot, t, column.Selection{Columns: t.Key}, nil)
+	scan, err := table.ScanKeyed(s.Snapshot, t, column.Selection{Columns: t.Key}, nil)
 	if err != nil {
 		return err
 	}
@@ -92,8 +96,21 @@ func (c *commit) listExpected(s state, in *instance, t *Table) error {
 		if keys == nil {
 			return err
 		}
-		if err := c.record(in, event{kind: listEvent, keys: keys}); err != nil {
+		if err := c.Record(in, replay.Event{Kind: replay.ListEvent, Keys: keys}); err != nil {
 			return err
 		}
 	}
+}
+
+// retireAll tells the engines that expect a table's keys that it is empty.
+func (c *Commit) retireAll(t *catalog.Table) error {
+	for in := range c.instances {
+		if in.Def.Expected != t.ID {
+			continue
+		}
+		if err := c.Record(in, replay.Event{Kind: replay.RetireEvent}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

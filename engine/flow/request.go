@@ -1,116 +1,186 @@
-package engine
+package flow
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"slices"
 	"time"
 
+	"tocsin/engine/catalog"
 	"tocsin/storage"
+	"tocsin/storage/pipeline"
+	"tocsin/storage/sqlerr"
 )
 
-// request is one change, and its answer.
-type request struct {
-	ctx    context.Context
-	change func(*commit) error
-	// tables are all that it writes to, if it leaves the catalog alone. A small one may overtake a long one.
-	tables []storage.ID
-	small  bool
+// Request is one change, which happens whole or not at all.
+type Request struct {
+	// Streams are those that it brings rows for. Their flows are locked, and while it
+	// waits their timers do not count that as silence.
+	Streams []storage.ID
+	// Tables, if set, names further tables or jobs whose flows it needs under a
+	// catalog. It is called again if the catalog changes meanwhile.
+	Tables func(*catalog.Catalog) []storage.ID
+	// Defines lets it change the catalog. It must have the flow of all that it changes there.
+	Defines bool
+	// Prepare, if set, is work that needs no lock but counts as waiting.
+	Prepare func() error
+	// Change runs with the locks held. Unless it Defines, it may be run again after a failure.
+	Change func(*Commit) error
+	// InMemory says that Change does not read the store. It then runs on the caller's goroutine.
+	InMemory bool
+	// Undo has engines keep before-images, and lets the request be cancelled between any two
+	// steps. Without it, the engines of a request that fails are recovered from the store.
+	Undo bool
 
-	done    chan struct{}
-	err     error
-	notices Notices
-	// after is work for the requester's goroutine once the change is durable.
-	after []func() Notices
-
-	// running is held while change runs, which it never does once abandoned is set.
-	running   sync.Mutex
-	abandoned bool
+	stopsEngine bool
 }
 
-// abandon takes a request back when the disk has failed, so that its sender may
-// use what change refers to. A change that does not end soon is stuck on that disk for good.
-func (r *request) abandon() {
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if r.running.TryLock() {
-			r.abandoned = true
-			r.running.Unlock()
-			return
-		}
+// Only is Request.Tables for ids that do not depend on the catalog.
+func Only(ids ...storage.ID) func(*catalog.Catalog) []storage.ID {
+	return func(*catalog.Catalog) []storage.ID { return ids }
+}
+
+// Run makes a change, and returns once it is durable, with all that it has read. It
+// can be cancelled until it joins a group commit; its outcome is then the disk's.
+func (s *Set) Run(ctx context.Context, r Request) ([]sqlerr.Notice, error) {
+	if r.InMemory {
+		return s.run(ctx, r)
 	}
-}
-
-// do has the loop run a change, and returns once its writes are durable.
-func (l *leader) do(ctx context.Context, change func(*commit) error) (Notices, error) {
-	return l.queue(newRequest(ctx, change))
-}
-
-func newRequest(ctx context.Context, change func(*commit) error) *request {
-	return &request{ctx: ctx, change: change, done: make(chan struct{})}
-}
-
-func (l *leader) queue(r *request) (Notices, error) {
+	// A failed disk may keep a goroutine that reads it, and the caller must be answered.
+	type answer struct {
+		notices []sqlerr.Notice
+		err     error
+	}
+	done := make(chan answer, 1)
+	go func() {
+		notices, err := s.run(ctx, r)
+		done <- answer{notices, err}
+	}()
 	select {
-	case l.requests <- r:
-	default:
-		select {
-		case l.requests <- r:
-		case <-r.ctx.Done():
-			return nil, r.ctx.Err()
-		case <-l.ended.Done():
-			return nil, context.Cause(l.ended)
-		case <-l.db.Failed():
-			return nil, l.db.Err()
-		}
+	case a := <-done:
+		return a.notices, a.err
+	case <-s.host.Store.Failed():
 	}
-	return l.await(r)
-}
-
-// runHere is queue, but on the caller's goroutine if the turn is free: waking another
-// takes longer than a small change does. It is for changes that need not read the
-// store to succeed, since a caller that a failed disk holds there cannot be answered.
-func (l *leader) runHere(r *request) (Notices, error) {
-	if len(l.requests) > 0 || !l.turn.TryLock() {
-		return l.queue(r)
-	}
-	if l.ended.Err() != nil || l.needsLoop() || len(l.passed) > 0 {
-		l.turn.Unlock()
-		return l.queue(r)
-	}
-	if l.execute(r); l.needsLoop() {
-		l.stir()
-	} else if l.airborne.Load() == 0 {
-		f, _ := l.launch()
-		l.landing.Lock()
-		l.turn.Unlock()
-		l.land(f, true)
-		return r.answer()
-	}
-	l.turn.Unlock()
-	return l.await(r)
-}
-
-func (l *leader) await(r *request) (Notices, error) {
 	select {
-	case <-r.done:
-	case <-l.landed:
-		select {
-		case <-r.done:
-		default:
-			return nil, context.Cause(l.ended)
-		}
-	case <-l.db.Failed():
-		r.abandon()
-		return nil, l.db.Err()
+	case a := <-done:
+		return a.notices, a.err
+	case <-time.After(time.Second): // it is stuck for good, and no longer uses what the caller owns
+		return nil, s.host.Store.Err()
 	}
-	return r.answer()
 }
 
-func (r *request) answer() (Notices, error) {
-	if r.err != nil {
-		return nil, r.err
+func (s *Set) run(ctx context.Context, r Request) ([]sqlerr.Notice, error) {
+	s.requests.Add(1)
+	defer s.requests.Add(-1)
+	if err := cause(ctx, s.ended); err != nil {
+		return nil, err
 	}
-	for _, work := range r.after {
-		r.notices = append(r.notices, work()...)
+	c := s.newCommit(ctx, r)
+	defer c.close()
+	if r.Prepare != nil {
+		if err := r.Prepare(); err != nil {
+			return nil, err
+		}
 	}
-	return r.notices, nil
+	for {
+		ran, err := c.attempt()
+		if c.faulty == nil {
+			if err != nil {
+				return nil, err
+			}
+			return c.answer(), nil
+		}
+		// An engine that has panicked is stopped, and the request then goes on without it.
+		if err := s.stopEngine(c.faulty); err != nil {
+			return nil, err
+		}
+		if ran && r.Defines {
+			return nil, err
+		}
+	}
+}
+
+// attempt runs the change under its locks, and then waits for the disk without them.
+func (c *Commit) attempt() (ran bool, err error) {
+	c.faulty = nil
+	if err := c.lock(); err != nil {
+		return false, err
+	}
+	c.faulty = c.findFaulty()
+	if c.faulty == nil {
+		ran, err = true, c.execute()
+	}
+	var few [4]*pipeline.Group[batch]
+	groups := few[:0]
+	for _, f := range c.locked {
+		groups = append(groups, f.last)
+	}
+	unlockAll(c.locked)
+	if err != nil && c.ctx.Err() != nil {
+		return ran, err
+	}
+	// A refusal waits too: whoever tries again must see the commit that caused it.
+	for _, g := range append(groups, c.group) {
+		err = cmp.Or(err, g.Wait())
+	}
+	return ran, err
+}
+
+// lock takes the locks of the flows that the request needs, under a layout that is still current then.
+func (c *Commit) lock() error {
+	for {
+		c.findFlows()
+		if err := lockAll(c.ctx, c.set.ended, c.locked); err != nil {
+			return err
+		}
+		if c.layout == c.set.layout.Load() {
+			return nil
+		}
+		held := slices.Clone(c.locked)
+		c.findFlows()
+		if slices.Equal(held, c.locked) {
+			return nil
+		}
+		unlockAll(held)
+	}
+}
+
+// findFlows looks up the request's flows in the current layout, and moves its waits there.
+// An id with no flow is that of something dropped, which Change finds out.
+func (c *Commit) findFlows() {
+	c.layout, c.locked = c.set.layout.Load(), c.locked[:0]
+	add := func(id storage.ID) {
+		if f := c.layout.flows[id]; f != nil && !slices.Contains(c.locked, f) {
+			c.locked = append(c.locked, f)
+		}
+	}
+	for _, id := range c.request.Streams {
+		add(id)
+	}
+	if c.request.Tables != nil {
+		for _, id := range c.request.Tables(c.layout.catalog) {
+			if id != catalogLock {
+				add(id)
+			}
+		}
+	}
+	if c.request.Defines {
+		add(catalogLock)
+	}
+	// All take their locks in one order, with those that everybody shares last.
+	slices.SortFunc(c.locked, func(a, b *flow) int { return cmp.Compare(b.id, a.id) })
+	for i := range c.waits {
+		w := &c.waits[i]
+		if f := c.layout.flows[w.stream]; f != nil && f.clock != w.Flow {
+			c.set.clock.Move(&w.Wait, f.clock)
+		}
+	}
+}
+
+// answer does the work that was left for when the change is durable.
+func (c *Commit) answer() []sqlerr.Notice {
+	for _, work := range c.after {
+		c.notices = append(c.notices, work()...)
+	}
+	return c.notices
 }

@@ -1,251 +1,237 @@
-package engine
+package flow
 
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
+	"tocsin/engine/committed"
+	"tocsin/engine/table"
 	"tocsin/storage"
+	"tocsin/storage/pipeline"
+	"tocsin/storage/sqlerr"
 )
 
-const (
-	// A group is committed once it has this many requests or bytes.
-	maxGroupRequests = 256
-	maxGroupBytes    = 512 << 10
-	// The loop waits when this many groups are waiting for their sync.
-	maxFlights = 64
-)
+// Set is all the flows of a server, for as long as it takes writes.
+type Set struct {
+	// Stager stages blocks for this set's commits.
+	Stager *table.Stager
 
-// leader is the commit loop. It runs requests in turn, commits those that were
-// waiting as one group, and goes on while a second goroutine awaits the sync,
-// publishes the new state and answers them. A small write that finds them idle
-// does the work of both itself.
-type leader struct {
-	db       *DB
-	log      storage.Log
-	requests chan *request
-	flights  chan flight
-	// airborne counts the flights that are not published yet, and landings the others.
-	airborne, landings atomic.Int64
-	stirred            chan struct{}
-	upkeep             upkeep
-	// quit stops the ticker and upkeep, which background waits for.
-	quit       context.CancelFunc
-	background sync.WaitGroup
-	// ended is cancelled, with the reason, when the loop takes no more requests.
-	ended context.Context
-	end   context.CancelCauseFunc
-	// landed is closed when the last flight has been answered.
-	landed chan struct{}
+	host     *Host
+	clock    *clock.Server
+	pipeline *pipeline.Pipeline[batch]
+	steps    *commitSteps
+	layout   atomic.Pointer[layout]
+	commits  sync.Pool
 
-	// landing is held, in the order of the flights, by whoever awaits one.
-	landing sync.Mutex
-	// crash is why a flight has failed.
-	crash error
-	// superseded is a snapshot that a writer left for the next flight to release.
-	superseded *storage.Snapshot
+	// These are the counters of committed.Progress.
+	identity   uint64
+	lastID     atomic.Uint32
+	rowVersion atomic.Uint64
 
-	clock runningClock
-
-	// turn guards the rest.
-	turn         sync.Mutex
-	progress     progress
-	heartbeat    int64
-	landingsSeen int64
-	catalog      *Catalog
-	extents      map[storage.ID]*storage.Extent
-	recent       recentRows
-	flow         flow
-	group        *storage.Write
-	// fresh is the group's. Its extents are written only when it is launched.
-	fresh   fresh
-	members []*request
-	// passed are the requests that a long commit took from the queue, and did not run.
-	passed []*request
-	// commit is the one that is running: the first of commits, or the second while that makes way.
-	commit  *commit
-	commits [2]commit
-	packer  storage.Packer
-	scratch []byte
+	// ended is cancelled, with the reason, when no more requests are taken, and
+	// working, which is that of timers and upkeep, a little before.
+	ended, working context.Context
+	end            context.CancelCauseFunc
+	stopWorking    context.CancelFunc
+	// requests counts those under way, and workers the goroutines that go with working.
+	requests, workers atomic.Int64
 }
 
-// lead recovers the engines from the published state, and starts to take
-// writes, through log.
-func (db *DB) lead(log storage.Log) error {
-	s, err := db.acquire()
+// Start recovers the engines from the latest state, and has the host take writes, through log.
+func (h *Host) Start(log storage.Log) (*Set, error) {
+	state, err := h.Latest.Acquire()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer s.Release()
-	l := &leader{
-		db: db, log: log, requests: make(chan *request, maxGroupRequests), flights: make(chan flight, maxFlights),
-		stirred: make(chan struct{}, 1), landed: make(chan struct{}),
-		catalog: s.catalog, extents: map[storage.ID]*storage.Extent{}, group: db.store.NewWrite(),
-	}
-	l.upkeep.leader, l.upkeep.startedFull = l, db.store.Room() != nil
-	l.commit, l.commits[0].w, l.commits[1].w = &l.commits[0], db.store.NewWrite(), db.store.NewWrite()
-	if l.progress, err = readProgress(s.Snapshot); err != nil {
-		return err
-	}
-	if l.progress.identity == 0 {
-		l.progress.identity, l.progress.lastID = rand.Uint64()|1, firstID-1
-	}
-	for id := range s.catalog.tablesByID {
-		extent, err := s.Extent(id)
-		if err != nil {
-			return err
+	defer state.Release()
+	s := &Set{host: h}
+	s.ended, s.end = context.WithCancelCause(context.Background())
+	s.working, s.stopWorking = context.WithCancel(s.ended)
+	s.Stager = &table.Stager{Store: h.Store, Log: log, Latest: h.Latest, Logger: h.Log, Ended: s.ended}
+	s.steps = &commitSteps{set: s, catalog: state.Catalog}
+	s.pipeline = pipeline.New[batch](s.steps)
+	s.layout.Store(&layout{})
+	go func() {
+		select {
+		case <-h.Store.Failed():
+			s.end(h.Store.Err())
+		case <-s.ended.Done():
 		}
-		l.extents[id] = &extent
+	}()
+	if err := s.recover(state); err != nil {
+		s.Stop(err)
+		return nil, err
 	}
-	orphans, err := db.store.SweepBlobs(s.Snapshot, l.progress.lastBlob, l.group)
+	if h.Clock == nil {
+		s.Every(clock.Tick, "timers", s.startTicks)
+		s.Every(heartbeatInterval, "storing the clock", s.heartbeat)
+	}
+	h.set.Store(s)
+	return s, nil
+}
+
+func (s *Set) recover(state committed.State) error {
+	progress, err := committed.ReadProgress(state.Snapshot)
 	if err != nil {
 		return err
 	}
-	for _, g := range orphans {
-		l.upkeep.note(g, reclaimBytes)
+	if progress.Identity == 0 {
+		progress.Identity, progress.LastID = rand.Uint64()|1, catalog.FirstID-1
 	}
-	lost, err := l.recoverEngines(s)
+	s.identity = progress.Identity
+	s.lastID.Store(progress.LastID)
+	s.rowVersion.Store(progress.RowVersion)
+	sweep := s.host.Store.NewWrite()
+	if err := s.host.Store.SweepBlobs(state.Snapshot, progress.LastBlob, sweep); err != nil {
+		return err
+	}
+	l, err := s.recoverLayout(state)
 	if err != nil {
 		return err
 	}
-	l.clock.resume(db.options.Clock, l.progress.clock)
-	l.start()
-	_, err = l.do(context.Background(), func(c *commit) error {
-		c.storeClock()
-		for e, cause := range lost {
-			c.stopEngine(e, cause)
+	s.layout.Store(l)
+	delays, err := state.Delays()
+	if err != nil {
+		return err
+	}
+	s.clock = clock.Resume(s.host.Clock, progress.Clock, delays, s.blocked)
+	_, err = s.Run(s.ended, Request{Change: func(c *Commit) error {
+		c.Write.Add(sweep)
+		return c.StoreClock()
+	}})
+	for _, in := range l.instances {
+		if err == nil && in.fault != nil {
+			err = s.stopEngine(in)
 		}
-		return nil
-	})
-	if err != nil {
-		l.stop(err)
-		return err
-	}
-	db.leader.Store(l)
-	return nil
-}
-
-func (l *leader) start() {
-	l.ended, l.end = context.WithCancelCause(context.Background())
-	var ctx context.Context
-	ctx, l.quit = context.WithCancel(l.ended)
-	go l.run()
-	go l.landAll()
-	if l.db.options.Clock == nil {
-		l.every(ctx, tickInterval, "timers", l.tick)
-		l.every(ctx, upkeepInterval, "merging and retention", func(ctx context.Context) error { return l.upkeep.round(ctx, false) })
-	}
-}
-
-// every repeats work until ctx ends, and logs a fault once for as long as it lasts.
-func (l *leader) every(ctx context.Context, interval time.Duration, what string, work func(context.Context) error) {
-	l.background.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		var last string
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			}
-			if err := l.db.protect(func() error { return work(ctx) }); err == nil {
-				last = ""
-			} else if ctx.Err() == nil && err.Error() != last {
-				last = err.Error()
-				l.db.log.Error(what+" failed", "error", err)
-			}
-		}
-	})
-}
-
-// close ends the loop so that the next start has nothing to replay.
-func (l *leader) close() error {
-	defer l.stop(errShutdown())
-	if l.ended.Err() != nil {
-		return nil
-	}
-	l.quit()
-	l.background.Wait()
-	ctx := context.Background()
-	_, err := l.do(ctx, (*commit).checkpointAll)
-	if untidy := l.upkeep.round(ctx, true); untidy != nil {
-		l.db.log.Error("merging and retention failed", "error", untidy)
 	}
 	return err
 }
 
-// stop ends the loop. Requests that it has not run fail with cause.
-func (l *leader) stop(cause error) {
-	l.end(cause)
-	l.background.Wait()
-	select {
-	case <-l.landed:
-	case <-l.db.Failed():
+func (s *Set) recoverLayout(state committed.State) (*layout, error) {
+	tables := map[storage.ID]*tableState{}
+	for _, t := range state.Catalog.AllTables() {
+		extent, err := state.Extent(t.ID)
+		if err != nil {
+			return nil, err
+		}
+		tables[t.ID] = &tableState{id: t.ID, extent: extent}
 	}
+	instances := map[storage.ID]*Instance{}
+	for _, e := range state.Catalog.Engines {
+		if e.Failure != "" {
+			continue
+		}
+		in := s.newInstance(e)
+		if err := in.load(state, s.host); err != nil {
+			return nil, err
+		}
+		instances[e.ID] = in
+	}
+	flows, err := connect(state.Catalog, tables, instances)
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range instances {
+		in.measure()
+	}
+	return new(layout).replace(state.Catalog, nil, flows), nil
 }
 
-// run executes the requests in the queue, and the steps of checkpoints. A group
-// stays open while the disk is busy with an earlier one: it could not be synced sooner.
-func (l *leader) run() {
-	for busy := false; l.ended.Err() == nil; {
-		var first *request
-		if !busy {
+// blocked reports whether the disk takes no commit now, because it is full or stalls.
+func (s *Set) blocked(now time.Time) bool {
+	return s.host.Store.Room() != nil || s.host.Clock == nil && s.pipeline.SyncingFor(now) > clock.MaxWait
+}
+
+// Ended is cancelled, with the reason, when the set takes no more requests.
+func (s *Set) Ended() context.Context { return s.ended }
+
+// Identity tells this database's streams from another's.
+func (s *Set) Identity() uint64 { return s.identity }
+
+// Every repeats work until the set closes, and logs a fault once for as long as it lasts.
+func (s *Set) Every(interval time.Duration, what string, work func(context.Context) error) {
+	s.goWork(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		faults := faultLog{set: s, what: what}
+		for {
 			select {
-			case first = <-l.requests:
-			case <-l.stirred:
-			case <-l.ended.Done():
+			case <-s.working.Done():
+				return
+			case <-ticker.C:
+				faults.note(sqlerr.Protect(s.host.Log, func() error { return work(s.working) }))
 			}
 		}
-		l.turn.Lock()
-		if first != nil {
-			l.execute(first)
-		}
-		for waiting := l.waiting(); min(waiting, l.waiting()) > 0 && !l.full() && l.ended.Err() == nil; waiting-- {
-			l.execute(l.next())
-		}
-		if l.airborne.Load() == 0 || l.needsLoop() {
-			l.flush()
-		}
-		if l.flow.saving > 0 {
-			l.execute(&request{ctx: l.ended, change: (*commit).continueCheckpoints})
-			l.flush()
-		}
-		busy = l.flow.saving > 0 || len(l.passed) > 0
-		l.turn.Unlock()
-	}
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	l.flush()
-	close(l.flights)
+	})
 }
 
-func (l *leader) waiting() int { return len(l.passed) + len(l.requests) }
-
-// next takes the oldest of the requests that are waiting.
-func (l *leader) next() *request {
-	if len(l.passed) == 0 {
-		return <-l.requests
-	}
-	r := l.passed[0]
-	l.passed = slices.Delete(l.passed, 0, 1)
-	return r
+// goWork starts a goroutine that ends soon after working does.
+func (s *Set) goWork(work func()) {
+	s.workers.Add(1)
+	go func() {
+		defer s.workers.Add(-1)
+		work()
+	}()
 }
 
-func (l *leader) full() bool {
-	return len(l.members) >= maxGroupRequests || l.group.Size() >= maxGroupBytes
+// faultLog logs the errors of repeated work, but none twice in a row.
+type faultLog struct {
+	set        *Set
+	what, last string
 }
 
-// needsLoop reports whether there is work that cannot wait for the disk to be idle.
-func (l *leader) needsLoop() bool { return l.full() || l.flow.saving > 0 }
-
-// stir has run look for work.
-func (l *leader) stir() {
-	select {
-	case l.stirred <- struct{}{}:
-	default:
+func (l *faultLog) note(err error) {
+	if err == nil {
+		l.last = ""
+	} else if l.set.working.Err() == nil && err.Error() != l.last {
+		l.last = err.Error()
+		l.set.host.Log.Error(l.what+" failed", "error", err)
 	}
+}
+
+// Settle ends timers and all other work in the background, and checkpoints the
+// engines, so that the next start has nothing to replay. Stop must follow.
+func (s *Set) Settle() error {
+	s.stopWorking()
+	s.awaitZero(&s.workers)
+	if s.ended.Err() != nil {
+		return nil
+	}
+	for _, f := range s.layout.Load().withEngines {
+		if _, err := s.Run(s.ended, Request{Tables: Only(f.id), Change: (*Commit).checkpointAll}); err != nil {
+			return err
+		}
+	}
+	_, err := s.Run(s.ended, Request{Change: (*Commit).StoreClock})
+	return err
+}
+
+// Stop fails the requests that have not joined a group commit with cause, and waits for the others.
+func (s *Set) Stop(cause error) {
+	s.end(cause)
+	if !s.awaitZero(&s.workers) || !s.awaitZero(&s.requests) {
+		return
+	}
+	s.steps.releaseSuperseded()
+	for _, in := range s.layout.Load().instances {
+		in.account.Close()
+	}
+}
+
+// awaitZero gives up if the disk has failed, which may hold a goroutine for good.
+// Unlike a WaitGroup, the count may rise from zero meanwhile.
+func (s *Set) awaitZero(count *atomic.Int64) bool {
+	for count.Load() > 0 {
+		select {
+		case <-s.host.Store.Failed():
+			return false
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return true
 }

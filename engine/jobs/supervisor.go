@@ -1,4 +1,4 @@
-package engine
+package jobs
 
 import (
 	"context"
@@ -7,7 +7,11 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
+	"tocsin/engine/txn"
 	"tocsin/storage"
+	"tocsin/storage/sqlerr"
 )
 
 // A job that fails is run again after a pause between these.
@@ -16,14 +20,15 @@ const (
 	maxJobPause = 10 * time.Second
 )
 
-// supervisor keeps the catalog's jobs running, while this server takes writes.
-type supervisor struct {
-	db *DB
+// Supervisor keeps the catalog's jobs running, while this server takes writes.
+type Supervisor struct {
+	host *flow.Host
+	txns *txn.Config
 	// changing lets one goroutine start and stop jobs at a time.
 	changing sync.Mutex
 
 	mu      sync.Mutex
-	runners map[JobKind]Runner
+	runners map[catalog.JobKind]Runner
 	running map[storage.ID]*supervised
 }
 
@@ -33,45 +38,46 @@ type supervised struct {
 	done   chan struct{}
 }
 
-// StartJobs runs the jobs of these kinds from now on.
-func (db *DB) StartJobs(runners map[JobKind]Runner) {
-	db.jobs.mu.Lock()
-	db.jobs.runners = runners
-	db.jobs.mu.Unlock()
-	db.jobs.reconcile()
+// NewSupervisor returns a supervisor that runs nothing yet.
+func NewSupervisor(txns *txn.Config) *Supervisor { return &Supervisor{host: txns.Host, txns: txns} }
+
+// Start runs the jobs of these kinds from now on.
+func (s *Supervisor) Start(runners map[catalog.JobKind]Runner) {
+	s.mu.Lock()
+	s.runners = runners
+	s.mu.Unlock()
+	s.Reconcile()
 }
 
-// StopJobs ends every job, and waits for them. Close does so too.
-func (db *DB) StopJobs() { db.jobs.stop() }
+// Stop ends every job, and waits for them.
+func (s *Supervisor) Stop() { s.Start(nil) }
 
-func (s *supervisor) stop() { s.db.StartJobs(nil) }
-
-func (s *supervisor) runner(kind JobKind) Runner {
+func (s *Supervisor) runner(kind catalog.JobKind) Runner {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.runners[kind]
 }
 
-// reconcile starts the jobs that should run, and waits for the end of those that should not.
-func (s *supervisor) reconcile() {
+// Reconcile starts the jobs that should run, and waits for the end of those that should not.
+func (s *Supervisor) Reconcile() {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	l, catalog := s.db.leader.Load(), s.db.Catalog()
+	flows, objects := s.host.Current(), s.host.Latest.Catalog()
 	s.mu.Lock()
 	old := s.running
 	s.running = map[storage.ID]*supervised{}
-	for _, job := range catalog.Jobs {
+	for _, job := range objects.Jobs {
 		runner := s.runners[job.Kind]
-		if runner == nil || l == nil {
+		if runner == nil || flows == nil {
 			continue
 		}
 		j := old[job.ID]
-		if j != nil && j.run.leader == l {
+		if j != nil && j.run.flows == flows {
 			delete(old, job.ID)
 		} else {
-			j = &supervised{run: &Run{Job: job, db: s.db, leader: l}, done: make(chan struct{})}
+			j = &supervised{run: &Run{Job: job, host: s.host, txns: s.txns, flows: flows}, done: make(chan struct{})}
 			var ctx context.Context
-			ctx, j.cancel = context.WithCancel(l.ended)
+			ctx, j.cancel = context.WithCancel(flows.Ended())
 			go j.keepRunning(ctx, runner)
 		}
 		s.running[job.ID] = j
@@ -83,7 +89,7 @@ func (s *supervisor) reconcile() {
 	for _, j := range old {
 		select {
 		case <-j.done:
-		case <-s.db.Failed():
+		case <-s.host.Store.Failed():
 		}
 	}
 }
@@ -95,13 +101,14 @@ func (j *supervised) keepRunning(ctx context.Context, runner Runner) {
 	pauses.InitialInterval, pauses.MaxInterval = minJobPause, maxJobPause
 	for {
 		started := time.Now()
-		err := r.db.protect(func() error {
-			s, err := r.db.acquire()
+		err := sqlerr.Protect(r.host.Log, func() error {
+			s, err := r.host.Latest.Acquire()
 			if err != nil {
 				return err
 			}
 			r.position, err = s.Progress(r.Job.ID)
-			if s.Release(); err != nil {
+			s.Release()
+			if err != nil {
 				return err
 			}
 			return runner.Run(ctx, r)
@@ -109,7 +116,8 @@ func (j *supervised) keepRunning(ctx context.Context, runner Runner) {
 		if ctx.Err() != nil {
 			return
 		}
-		if r.Report(err); time.Since(started) > maxJobPause {
+		r.Report(err)
+		if time.Since(started) > maxJobPause {
 			pauses.Reset()
 		}
 		select {
@@ -120,40 +128,8 @@ func (j *supervised) keepRunning(ctx context.Context, runner Runner) {
 	}
 }
 
-// jobStatus is what tocsin.jobs shows of a running job.
-type jobStatus struct {
-	mu sync.Mutex
-	jobHealth
-}
-
-type jobHealth struct {
-	failing     bool
-	lag, errors int64
-	lastError   string
-}
-
-// Report counts an error and shows it. nil says that the job is working again.
-func (r *Run) Report(err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
-		if !r.failing || r.lastError != err.Error() {
-			r.db.log.Warn("job failed", string(r.Job.Kind), r.Job.Name, "error", err)
-		}
-		r.errors, r.lastError = r.errors+1, err.Error()
-	}
-	r.failing = err != nil
-}
-
-// SetLag says how many messages wait for a source.
-func (r *Run) SetLag(lag int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.lag = lag
-}
-
-// health reports on a job, if it is running here.
-func (s *supervisor) health(job *Job) (h jobHealth, running bool) {
+// Health reports on a job, if it is running here.
+func (s *Supervisor) Health(job *catalog.Job) (h Health, running bool) {
 	s.mu.Lock()
 	j := s.running[job.ID]
 	s.mu.Unlock()
@@ -162,5 +138,5 @@ func (s *supervisor) health(job *Job) (h jobHealth, running bool) {
 	}
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
-	return j.run.jobHealth, true
+	return j.run.health, true
 }

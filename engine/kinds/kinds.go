@@ -1,4 +1,5 @@
-package engine
+// Package kinds lists the kinds of engine, so that no other package needs to.
+package kinds
 
 import (
 	"tocsin/engine/anomaly"
@@ -6,6 +7,7 @@ import (
 	"tocsin/engine/spec"
 	"tocsin/engine/timeseries"
 	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
 )
 
 var builders = map[spec.Kind]spec.Builder{
@@ -14,6 +16,7 @@ var builders = map[spec.Kind]spec.Builder{
 	spec.CrossSection: crosssection.New,
 }
 
-func build(def *spec.Definition, input column.Schema) (spec.Engine, Notices, error) {
+// Build checks a definition against its input, and returns an engine with no state.
+func Build(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notice, error) {
 	return builders[def.Kind](def, input)
 }

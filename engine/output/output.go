@@ -1,4 +1,5 @@
-package engine
+// Package output fits an engine's rows to the columns of its output table.
+package output
 
 import (
 	"fmt"
@@ -7,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -21,19 +23,20 @@ const (
 // An anomaly engine's last three columns are matched by these names, as is "engine".
 var namedOutputs = []string{"state", "since", "evidence"}
 
-// mapping turns an engine's rows into rows of its output table.
-type mapping struct {
-	engine   string
-	columns  column.Schema
-	from     []int
-	evidence bool
+// Mapping turns an engine's rows into rows of its output table.
+type Mapping struct {
+	engine  string
+	columns column.Schema
+	from    []int
+	// Evidence is set if the table has a column for it.
+	Evidence bool
 	own      *column.Batch
 	shared   column.Batch
 }
 
-// mapOutput refuses a table that could not take every row that the engine may write.
-func mapOutput(def *spec.Definition, produced column.Schema, source, output *Table) (*mapping, error) {
-	m := &mapping{engine: def.Name.Value, columns: output.Columns, own: column.NewBatch(output.Columns)}
+// Map refuses a table that could not take every row that the engine may write.
+func Map(def *spec.Definition, produced column.Schema, source, output *catalog.Table) (*Mapping, error) {
+	m := &Mapping{engine: def.Name.Value, columns: output.Columns, own: column.NewBatch(output.Columns)}
 	refuse := func(format string, args ...any) error {
 		return sqlerr.New(sqlerr.DatatypeMismatch, "table %q cannot be the output of engine %q: %s",
 			output.Name, m.engine, fmt.Sprintf(format, args...)).At(def.Output.Position).
@@ -67,7 +70,7 @@ func mapOutput(def *spec.Definition, produced column.Schema, source, output *Tab
 		}
 	}
 	if def.Kind == spec.Anomaly {
-		m.evidence = slices.Contains(m.from, len(produced)-1)
+		m.Evidence = slices.Contains(m.from, len(produced)-1)
 		if strings.EqualFold(def.Option("emit").Value, "changes") && !slices.Contains(m.from, positional) {
 			return nil, refuse(`emit = 'changes' needs a text column named "state"`)
 		}
@@ -101,7 +104,7 @@ type outputValue struct {
 	measured bool
 }
 
-func describeOutput(def *spec.Definition, produced column.Schema, source *Table, from int) outputValue {
+func describeOutput(def *spec.Definition, produced column.Schema, source *catalog.Table, from int) outputValue {
 	if from == fromName {
 		return outputValue{Type: column.Of(column.Text), what: "the engine's name", longest: utf8.RuneCountInString(def.Name.Value)}
 	}
@@ -114,7 +117,7 @@ func describeOutput(def *spec.Definition, produced column.Schema, source *Table,
 	case from == 0:
 		v.what = "the time"
 	case after <= 0:
-		key := keyColumns(def, source)[from-1]
+		key := source.KeyColumns(def)[from-1]
 		v.what, v.nullable = fmt.Sprintf("the key %q", key.Name), !key.NotNull
 	case def.Kind != spec.Anomaly:
 		v.what, v.nullable, v.measured = "the metric "+def.Metrics[after-1].Expression.Value, true, true
@@ -169,16 +172,16 @@ func createStatement(name string, columns column.Schema) string {
 	return fmt.Sprintf("CREATE TABLE %s (%s)", column.QuoteName(name), strings.Join(parts, ", "))
 }
 
-// convert returns the table's rows, which are valid until rows changes or the
+// Convert returns the table's rows, which are valid until rows changes or the
 // next call. A value that its column cannot hold is NULL, as any overflow is.
-func (m *mapping) convert(rows *column.Batch, now time.Time) (*column.Batch, error) {
+func (m *Mapping) Convert(rows *column.Batch, now time.Time) (*column.Batch, error) {
 	n := rows.Len()
 	m.own.Reset()
 	m.shared.Columns = append(m.shared.Columns[:0], m.own.Columns...)
 	for place, v := range m.own.Columns {
 		switch from := m.from[place]; {
 		case from == fromDefault:
-			if err := FillDefault(v, m.columns[place], n, now, time.UTC); err != nil {
+			if err := v.AppendDefault(m.columns[place], n, now, time.UTC); err != nil {
 				return nil, err
 			}
 		case from == fromName:
@@ -198,25 +201,4 @@ func (m *mapping) convert(rows *column.Batch, now time.Time) (*column.Batch, err
 		}
 	}
 	return &m.shared, nil
-}
-
-// FillDefault appends a column's default, or NULL, to v n times.
-func FillDefault(v *column.Vector, c column.Column, n int, now time.Time, zone *time.Location) error {
-	if n == 0 {
-		return nil
-	}
-	first := v.Len()
-	var err error
-	switch {
-	case c.Default == nil:
-		v.AppendNull()
-	case c.Default.Now:
-		err = v.AppendCast(&column.Vector{Type: column.Of(column.TimestampTZ), Ints: []int64{now.UnixMicro()}}, 0, 1, zone)
-	default:
-		err = v.ParseText([]byte(c.Default.Literal), time.UTC)
-	}
-	for i := 1; i < n && err == nil; i++ {
-		v.AppendValue(v, first)
-	}
-	return err
 }

@@ -1,52 +1,62 @@
-package engine
+package replay
 
 import (
-	"time"
-
+	"tocsin/engine/clock"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
 
-// eventKind is stored.
-type eventKind byte
+// EventKind says what happened. Its values are stored.
+type EventKind byte
 
+// The kinds of event.
 const (
-	tickEvent eventKind = iota + 1
-	resetEvent
-	listEvent
-	retireEvent
+	// TickEvent is a run of timers that changed something.
+	TickEvent EventKind = iota + 1
+	// ResetEvent forgets Keys.
+	ResetEvent
+	// ListEvent starts to expect Keys.
+	ListEvent
+	// RetireEvent ends that.
+	RetireEvent
+	// LimitEvent gives the calls that follow the Limit of its clock. It alone may lie within a transaction.
+	LimitEvent
 )
 
-// event is something other than a row that changes an engine's state. It is
+// Event is something other than a row that changes an engine's state. It is
 // stored with the output that it caused, until the next checkpoint.
-type event struct {
-	kind eventKind
-	// offset is that of the engine's next row.
-	offset int64
-	now    spec.Clock
-	// keys has the KEY columns, or is nil for every key.
-	keys *column.Batch
+type Event struct {
+	Kind EventKind
+	// Offset is that of the engine's next row.
+	Offset int64
+	Now    spec.Clock
+	// Keys has the KEY columns, or is nil for every key.
+	Keys *column.Batch
 }
 
-// happen reports whether the event changed anything.
-func (e *event) happen(core spec.Engine, out *spec.Output) bool {
-	switch e.kind {
-	case tickEvent:
-		return core.Tick(e.now, out)
-	case resetEvent:
-		core.Reset(e.keys, e.now, out)
-	case listEvent, retireEvent:
-		core.Expect(e.keys, e.kind == listEvent, e.now, out)
+// Happen makes the engine's call for the event, and reports whether that changed anything.
+func (e *Event) Happen(engine spec.Engine, out *spec.Output) bool {
+	switch e.Kind {
+	case TickEvent:
+		return engine.Tick(e.Now, out)
+	case ResetEvent:
+		engine.Reset(e.Keys, e.Now, out)
+	case ListEvent, RetireEvent:
+		engine.Expect(e.Keys, e.Kind == ListEvent, e.Now, out)
 	}
 	return true
 }
 
-func (e *event) append(b []byte) []byte {
-	b = appendClock(pack.Int(append(b, byte(e.kind)), e.offset), e.now)
-	if e.keys != nil {
-		for i := range e.keys.Len() {
-			for _, v := range e.keys.Columns {
+// Append appends the stored form.
+func (e *Event) Append(b []byte) []byte {
+	b = clock.Append(pack.Int(append(b, byte(e.Kind)), e.Offset), e.Now)
+	if e.Kind == LimitEvent {
+		return append(b, byte(e.Now.Limit))
+	}
+	if e.Keys != nil {
+		for i := range e.Keys.Len() {
+			for _, v := range e.Keys.Columns {
 				b = v.Pack(b, i)
 			}
 		}
@@ -54,44 +64,20 @@ func (e *event) append(b []byte) []byte {
 	return b
 }
 
-func readEvent(stored []byte, keys column.Schema) (event, error) {
+// readEvent reads an event of an engine that was under limit before it.
+func readEvent(stored []byte, keys column.Schema, limit spec.Limit) (Event, error) {
 	r := pack.NewReader(stored)
-	e := event{kind: eventKind(r.Byte()), offset: r.Int(), now: readClock(r)}
+	e := Event{Kind: EventKind(r.Byte()), Offset: r.Int(), Now: clock.Read(r)}
+	e.Now.Limit = limit
+	if e.Kind == LimitEvent {
+		e.Now.Limit = spec.Limit(r.Byte())
+	}
 	if r.Remaining() > 0 && len(keys) > 0 {
-		for e.keys = column.NewBatch(keys); r.Remaining() > 0; {
-			for _, v := range e.keys.Columns {
+		for e.Keys = column.NewBatch(keys); r.Remaining() > 0; {
+			for _, v := range e.Keys.Columns {
 				v.Unpack(r)
 			}
 		}
 	}
 	return e, r.Err()
-}
-
-// record makes an event happen now, as a transaction of its own.
-func (c *commit) record(in *instance, e event) error {
-	e.offset, e.now = in.next, c.now
-	touched, started := in.toucher == c, time.Now()
-	c.touch(in)
-	c.running = in
-	changed := e.happen(in.core, &in.out)
-	c.running = nil
-	if !changed {
-		if !touched {
-			in.toucher, c.touched = nil, c.touched[:len(c.touched)-1]
-		}
-		return nil
-	}
-	in.work += time.Since(started) + eventOverhead
-	c.w.PutEvent(in.ID, in.sequence, e.append(nil))
-	in.sequence++
-	return c.endTransaction()
-}
-
-// keyColumns returns the columns of the source that KEY names.
-func keyColumns(def *spec.Definition, source *Table) column.Schema {
-	places := make([]int, len(def.Keys))
-	for i, key := range def.Keys {
-		places[i] = source.Columns.Index(key.Value)
-	}
-	return source.Columns.Pick(places)
 }

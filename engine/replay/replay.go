@@ -1,79 +1,82 @@
-package engine
+// Package replay rebuilds an engine's state from what the store holds: a checkpoint,
+// the rows after it with their commits' clocks, and the events between them. It defines
+// the stored form of checkpoints and events, and knows nothing of live commits.
+package replay
 
 import (
 	"context"
 	"math"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
 	"tocsin/engine/spec"
 	"tocsin/storage"
+	"tocsin/storage/block"
 	"tocsin/storage/column"
-	"tocsin/storage/sqlerr"
 )
 
-// replay passes stored rows to an engine as they were first committed. It
+// StepRows is the most that an engine is given at once. Its memory is measured that often.
+const StepRows = 4096
+
+// Replay passes stored rows to an engine as they were first committed. It
 // serves recovery, catching up, replacement and backtests alike.
-type replay struct {
-	core   spec.Engine
-	source *Table
-	out    *spec.Output
-	// next is the offset of the next row.
-	next int64
-	// times, if set, leaves out the blocks with no time within it, and if exact
+type Replay struct {
+	Engine spec.Engine
+	Source *catalog.Table
+	// Next is the offset of the next row.
+	Next int64
+	// Out gets the output, and Take empties it when it is full. A muted Out needs no Take.
+	Out  *spec.Output
+	Take func() error
+	// Times, if set, leaves out the blocks with no time within it, and if Exact
 	// is set, every such row.
-	times *column.Bound
-	exact bool
-	// adjust, if set, may change each commit's clock.
-	adjust func(*spec.Clock)
-	// check, if set, is asked after each block whether to go on.
-	check func() error
+	Times *column.Bound
+	Exact bool
+	// Adjust, if set, comes before each step, and may change its clock or end the replay.
+	Adjust func(now *spec.Clock, stored block.Commit) error
 
 	unpacker *storage.Unpacker
 	part     *column.Batch
 	picked   []int32
-	open     bool
-	now      spec.Clock
+	// open is set from a transaction's first rows until its end, and now is their clock.
+	open bool
+	now  spec.Clock
 }
 
-// timesFrom bounds an engine's TIME column from below.
-func timesFrom(def *spec.Definition, source *Table, since int64) *column.Bound {
+// TimesFrom bounds an engine's TIME column from below.
+func TimesFrom(def *spec.Definition, source *catalog.Table, since int64) *column.Bound {
 	return &column.Bound{Column: source.Columns.Index(def.Time.Value), Min: since, Max: math.MaxInt64}
 }
 
-// upTo replays the rows before an offset, which lies between two transactions.
-func (r *replay) upTo(ctx context.Context, s *storage.Snapshot, to int64) error {
-	if r.next >= to {
+// UpTo replays the rows before an offset, which lies between two transactions.
+func (r *Replay) UpTo(ctx context.Context, s *storage.Snapshot, to int64) error {
+	if err := r.rowsBefore(ctx, s, to); err != nil {
+		return err
+	}
+	return r.endTransaction()
+}
+
+// rowsBefore is UpTo for an offset that may lie within a transaction.
+func (r *Replay) rowsBefore(ctx context.Context, s *storage.Snapshot, to int64) error {
+	if r.Next >= to {
 		return nil
 	}
 	if r.unpacker == nil {
-		r.unpacker = storage.NewUnpacker(&r.source.layout, column.Everything(len(r.source.Columns)).Columns)
-		r.part = column.NewBatch(r.source.Columns)
+		r.unpacker = storage.NewUnpacker(r.Source.Layout(), column.Everything(len(r.Source.Columns)).Columns)
+		r.part = column.NewBatch(r.Source.Columns)
 	}
-	cursor, err := s.Cursor(r.source.ID, r.next, to)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	for r.next < to {
-		e, err := cursor.Next()
-		if err == nil && (r.times == nil || !e.Zones.Excludes([]column.Bound{*r.times})) {
-			err = r.block(s, e, to)
+	return s.EachBlock(r.Source.ID, r.Next, to, func(e *storage.Entry) (bool, error) {
+		if r.Times == nil || !e.Zones.Excludes([]column.Bound{*r.Times}) {
+			if err := r.block(ctx, s, e, to); err != nil {
+				return false, err
+			}
 		}
-		if err == nil && r.check != nil {
-			err = r.check()
-		}
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err != nil {
-			return err
-		}
-		r.next = min(e.End(), to)
-	}
-	r.endTransaction()
-	return nil
+		r.Next = min(e.End(), to)
+		return true, ctx.Err()
+	})
 }
 
-func (r *replay) block(s *storage.Snapshot, e *storage.Entry, to int64) error {
+func (r *Replay) block(ctx context.Context, s *storage.Snapshot, e *storage.Entry, to int64) error {
 	rows, err := r.unpacker.Read(s, e)
 	if err != nil {
 		return err
@@ -86,121 +89,61 @@ func (r *replay) block(s *storage.Snapshot, e *storage.Entry, to int64) error {
 	for _, c := range commits {
 		start := end
 		end += int64(c.Rows)
-		from, until := max(start, r.next), min(end, to)
-		if from >= until {
-			continue
-		}
-		if c.Begins {
-			r.endTransaction()
-		}
-		if part := r.cut(rows, int(from-e.First), int(until-e.First)); part.Len() > 0 {
-			if r.now, r.open = clockOf(c), true; r.adjust != nil {
-				r.adjust(&r.now)
+		for from, until := max(start, r.Next), min(end, to); from < until && err == nil; from += StepRows {
+			if c.Begins && from == start {
+				err = r.endTransaction()
 			}
-			r.core.At(from)
-			r.core.Apply(part, r.now, r.out)
+			if err == nil {
+				err = r.step(rows, int(from-e.First), int(min(from+StepRows, until)-e.First), from, c)
+			}
+			if c.Rows > StepRows && err == nil {
+				err = ctx.Err()
+			}
 		}
 	}
-	return nil
+	return err
 }
 
-// cut returns those of rows [from, to) that are wanted.
-func (r *replay) cut(rows *column.Batch, from, to int) *column.Batch {
-	r.part.Reset()
-	switch {
-	case r.exact:
-		times := rows.Columns[r.times.Column]
-		r.picked = r.picked[:0]
-		for i := from; i < to; i++ {
-			if t := times.Ints[i]; t >= r.times.Min && t <= r.times.Max && !times.IsNull(i) {
-				r.picked = append(r.picked, int32(i))
-			}
-		}
-		r.part.AppendRows(rows, r.picked)
-	case to-from < rows.Len():
-		r.part.AppendRange(rows, from, to)
-	default:
-		return rows
+// step applies those of rows [from, to) that are wanted. The first has this offset.
+func (r *Replay) step(rows *column.Batch, from, to int, offset int64, stored block.Commit) error {
+	if r.Exact {
+		rows = r.within(rows, from, to)
+		from, to = 0, rows.Len()
 	}
+	if from == to {
+		return nil
+	}
+	r.now, r.open = clock.Of(stored), true
+	if r.Adjust != nil {
+		if err := r.Adjust(&r.now, stored); err != nil {
+			return err
+		}
+	}
+	first := offset - int64(from)
+	return r.Out.Collect(func() {
+		r.Engine.At(first + int64(from))
+		from = r.Engine.Apply(rows, from, to, r.now, r.Out)
+	}, r.Take)
+}
+
+// within returns those of rows [from, to) whose time is within Times.
+func (r *Replay) within(rows *column.Batch, from, to int) *column.Batch {
+	times := rows.Columns[r.Times.Column]
+	r.picked = r.picked[:0]
+	for i := from; i < to; i++ {
+		if t := times.Ints[i]; t >= r.Times.Min && t <= r.Times.Max && !times.IsNull(i) {
+			r.picked = append(r.picked, int32(i))
+		}
+	}
+	r.part.Reset()
+	r.part.AppendRows(rows, r.picked)
 	return r.part
 }
 
-func (r *replay) endTransaction() {
-	if r.open {
-		r.open = false
-		r.core.EndTransaction(r.now, r.out)
+func (r *Replay) endTransaction() error {
+	if !r.open {
+		return nil
 	}
-}
-
-// recoverEngines starts every engine of s that is not running, and returns
-// those whose stored state is beyond recovery.
-func (l *leader) recoverEngines(s state) (lost map[*Engine]error, err error) {
-	lost = map[*Engine]error{}
-	if l.flow.instances == nil {
-		l.flow.instances = map[storage.ID]*instance{}
-	}
-	for _, e := range s.catalog.Engines {
-		if l.flow.instances[e.ID] != nil || e.Failure != "" {
-			continue
-		}
-		err := l.db.protect(func() error {
-			in, err := recoverEngine(s, e)
-			if err == nil {
-				l.flow.instances[e.ID] = in
-			}
-			return err
-		})
-		if sqlerr.Is(err, sqlerr.IOError) {
-			return nil, err
-		} else if err != nil {
-			lost[e] = err
-		}
-	}
-	return lost, l.rewire(s.catalog)
-}
-
-// recoverEngine loads the last checkpoint, and repeats what followed with the
-// output muted: that output is in the store already.
-func recoverEngine(s state, e *Engine) (*instance, error) {
-	source := s.catalog.tablesByID[e.Source]
-	core, _, err := build(e.Definition, source.Columns[:e.Width])
-	if err != nil {
-		return nil, err
-	}
-	in := &instance{Engine: e, core: core}
-	if in.files, err = readSnapshotOptions(e.Definition); err != nil {
-		return nil, err
-	}
-	if in.saved, err = readCheckpoint(s.Snapshot, e.ID); err != nil {
-		return nil, err
-	}
-	if err := in.saved.each(s.Snapshot, e.ID, core.Load); err != nil {
-		return nil, err
-	}
-	extent, err := s.Extent(e.Source)
-	if err != nil {
-		return nil, err
-	}
-	ctx, keys := context.Background(), keyColumns(e.Definition, source)
-	r := replay{core: core, source: source, out: &spec.Output{}, next: in.saved.offset}
-	in.sequence, in.filed = in.saved.sequence, core.Stats().RowsIn
-	err = s.Events(e.ID, in.sequence, func(stored []byte) error {
-		event, err := readEvent(stored, keys)
-		if err == nil {
-			err = r.upTo(ctx, s.Snapshot, event.offset)
-		}
-		if err == nil {
-			event.happen(core, r.out)
-			in.sequence++
-		}
-		return err
-	})
-	if err == nil {
-		err = r.upTo(ctx, s.Snapshot, extent.Next)
-	}
-	in.next, in.memory = r.next, core.Stats().Memory
-	if in.next > in.saved.offset || in.sequence > in.saved.sequence {
-		in.work = maxReplay
-	}
-	return in, err
+	r.open = false
+	return r.Out.Collect(func() { r.Engine.EndTransaction(r.now, r.Out) }, r.Take)
 }

@@ -1,41 +1,55 @@
-package engine
+package sysview
 
 import (
 	"context"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
 	"tocsin/engine/spec"
+	"tocsin/engine/txn"
 	"tocsin/storage/column"
 )
 
 // Writers wait while this many keys are described, and no longer.
 const keysPerTurn = 2048
 
-// keySource is tocsin.keys or tocsin.active_alerts.
-type keySource struct {
-	db      *DB
-	columns column.Schema
-	alerts  bool
+var (
+	keyColumns = column.SchemaOf("engine", column.Text, "key", column.JSONB, "newest", column.Text, "idle", column.Interval,
+		"rows_late rows_ahead", column.Int8)
+	alertColumns = column.SchemaOf("engine", column.Text, "key", column.JSONB, "type", column.Int4, "metric state since", column.Text)
+)
+
+func scanKeys(ctx context.Context, v *Views, _ *txn.Reader, sel column.Selection) (column.Scanner, error) {
+	return newKeyScan(ctx, v, keyColumns, sel, describeKey), nil
 }
 
-func (s *keySource) Schema() column.Schema { return s.columns }
-
-func (s *keySource) Scan(ctx context.Context, sel column.Selection) (column.Scanner, error) {
-	scan := &keyScan{keySource: s, ctx: ctx, places: sel.Columns, rows: column.NewBatch(s.columns)}
-	if !s.db.Standby() {
-		scan.engines = byName(s.db.Catalog().Engines)
-	}
-	return scan, nil
+func scanAlerts(ctx context.Context, v *Views, _ *txn.Reader, sel column.Selection) (column.Scanner, error) {
+	return newKeyScan(ctx, v, alertColumns, sel, describeAlerts), nil
 }
 
+// keyRows appends the rows of one key, whose engine has times of this type.
+type keyRows func(rows *column.Batch, engine string, times column.Type, key *spec.KeyStatus)
+
+// keyScan goes over the keys of every running engine.
 type keyScan struct {
-	*keySource
-	ctx    context.Context
-	places []int
-	rows   *column.Batch
+	ctx      context.Context
+	flows    *flow.Set
+	objects  *catalog.Catalog
+	describe keyRows
+	places   []int
+	rows     *column.Batch
 	// engines are those left, and from the place in the first of them.
-	engines []*Engine
+	engines []*catalog.Engine
 	from    int
+}
+
+func newKeyScan(ctx context.Context, v *Views, columns column.Schema, sel column.Selection, describe keyRows) *keyScan {
+	s := &keyScan{ctx: ctx, flows: v.Host.Current(), objects: v.Host.Latest.Catalog(), describe: describe, places: sel.Columns, rows: column.NewBatch(columns)}
+	if s.flows != nil {
+		s.engines = catalog.ByName(s.objects.Engines)
+	}
+	return s
 }
 
 func (s *keyScan) Next() (*column.Batch, error) {
@@ -45,49 +59,45 @@ func (s *keyScan) Next() (*column.Batch, error) {
 		}
 		e, from := s.engines[0], s.from
 		var keys []spec.KeyStatus
-		var times column.Type
 		var next int
-		err := s.db.exec(s.ctx, func(c *commit) error {
-			if in := c.flow.instances[e.ID]; in != nil {
-				source := c.catalog.tablesByID[e.Source].Columns
-				times = source[source.Index(e.Definition.Time.Value)].Type
-				keys, next = in.core.Keys(from, keysPerTurn, c.now)
-			}
-			return nil
-		})
+		_, err := s.flows.Inspect(s.ctx, e, func(engine spec.Engine, now spec.Clock) { keys, next = engine.Keys(from, keysPerTurn, now) })
 		if err != nil {
 			return nil, err
 		}
-		if s.from = next; next == 0 {
+		s.from = next
+		if next == 0 {
 			s.engines = s.engines[1:]
 		}
-		s.describe(e.Name(), times, keys)
+		source := s.objects.TableByID(e.Source).Columns
+		times := source[source.Index(e.Definition.Time.Value)].Type
+		for i := range keys {
+			s.describe(s.rows, e.Name(), times, &keys[i])
+		}
 	}
 	return s.rows.Pick(s.places), nil
 }
 
-// describe shows times as text, since each engine's have their own type.
-func (s *keyScan) describe(engine string, times column.Type, keys []spec.KeyStatus) {
-	text := func(t int64) string {
-		return string((&column.Vector{Type: times, Ints: []int64{t}}).FormatText(nil, 0, time.UTC))
-	}
-	for _, key := range keys {
-		if !s.alerts {
-			newest := ""
-			if key.Accepted {
-				newest = text(key.Newest)
-			}
-			appendRow(s.rows, engine, key.Key, newest, key.Idle, key.Late, key.Ahead)
-			continue
-		}
-		for _, alert := range key.Alerts {
-			state := "pending"
-			if alert.Firing {
-				state = "firing"
-			}
-			appendRow(s.rows, engine, key.Key, int64(alert.Type), alert.Metric, state, text(alert.Since))
-		}
-	}
+func (s *keyScan) Close() {}
+
+// timeText shows a time as text, since each engine's have their own type.
+func timeText(times column.Type, t int64) string {
+	return string((&column.Vector{Type: times, Ints: []int64{t}}).FormatText(nil, 0, time.UTC))
 }
 
-func (s *keyScan) Close() {}
+func describeKey(rows *column.Batch, engine string, times column.Type, key *spec.KeyStatus) {
+	newest := ""
+	if key.Accepted {
+		newest = timeText(times, key.Newest)
+	}
+	rows.AppendValues(engine, key.Key, newest, key.Idle, key.Late, key.Ahead)
+}
+
+func describeAlerts(rows *column.Batch, engine string, times column.Type, key *spec.KeyStatus) {
+	for _, alert := range key.Alerts {
+		state := "pending"
+		if alert.Firing {
+			state = "firing"
+		}
+		rows.AppendValues(engine, key.Key, int64(alert.Type), alert.Metric, state, timeText(times, alert.Since))
+	}
+}

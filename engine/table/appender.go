@@ -1,78 +1,115 @@
-package engine
+package table
 
 import (
 	"cmp"
 	"slices"
 
+	"tocsin/engine/catalog"
 	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-// streamWriter holds the rows that are to be appended to a stream: full batches
-// as staged blocks, and the rest in memory. It stages one batch in the
-// background while its goroutine fills the next.
-type streamWriter struct {
-	leader *leader
-	table  *Table
-	// rows counts them all, and first is the offset that the commit gave them.
-	rows, first int64
-	// discarded counts the earlier rows that Txn.Discard took, which marks include.
-	discarded int64
-	entries   []storage.Entry
-	tail      *column.Batch
+// Appender holds the rows that are to be appended to a stream: full batches
+// as staged blocks, and the rest in memory. It belongs to one goroutine, and stages
+// one batch in the background while that fills the next.
+type Appender struct {
+	// Table is the widest form of the stream that rows were added for.
+	Table *catalog.Table
+
+	stager  *Stager
+	rows    int64
+	entries []storage.Entry
+	tail    *column.Batch
 	// sealed is the tail as a block.
 	sealed storage.Entry
 
-	staging chan staged
+	staging chan stagedBlock
 	spare   *column.Batch
 	failure error
 }
 
-type staged struct {
+type stagedBlock struct {
 	entry storage.Entry
 	rows  *column.Batch
 	err   error
 }
 
-// add takes ownership of rows.
-func (w *streamWriter) add(rows *column.Batch) error {
-	n := rows.Len()
-	if n > 2*column.BatchRows {
-		for from := 0; from < n && w.failure == nil; from += column.BatchRows {
-			w.failure = w.add(rows.Slice(from, min(n, from+column.BatchRows)))
-		}
-		return w.failure
+// NewAppender returns an appender with no rows.
+func (s *Stager) NewAppender(t *catalog.Table) *Appender { return &Appender{Table: t, stager: s} }
+
+// Rows counts the rows held.
+func (a *Appender) Rows() int64 { return a.rows }
+
+// InMemory reports whether no block has to be read back from the store.
+func (a *Appender) InMemory() bool { return len(a.entries) == 0 && a.staging == nil }
+
+// Spare returns a batch that has been staged, empty, if there is one with t's columns.
+func (a *Appender) Spare(t *catalog.Table) *column.Batch {
+	rows := a.spare
+	if rows == nil || len(rows.Columns) != len(t.Columns) {
+		return nil
 	}
-	if w.tail == nil || w.tail.Len() == 0 {
-		w.tail = rows
-	} else {
-		w.tail.AppendRange(rows, 0, n)
-	}
-	if w.rows += int64(n); w.tail.Full() {
-		return w.spill()
-	}
-	return w.failure
+	a.spare = nil
+	rows.Reset()
+	return rows
 }
 
-// spill starts to stage the tail.
-func (w *streamWriter) spill() error {
-	db := w.leader.db
-	if err := cmp.Or(w.wait(), db.store.Room()); err != nil || w.tail == nil || w.tail.Len() == 0 {
+// Add takes ownership of rows, which have the columns of t. Columns may have been
+// added to the stream since the earlier rows.
+func (a *Appender) Add(t *catalog.Table, rows *column.Batch) error {
+	if len(t.Columns) > len(a.Table.Columns) {
+		if err := t.CheckAdded(len(a.Table.Columns)); err != nil && a.rows > 0 {
+			return err
+		}
+		a.Table = t
+		if a.tail != nil {
+			t.Layout().Widen(a.tail)
+		}
+	}
+	a.Table.Layout().Widen(rows)
+	return a.add(rows)
+}
+
+func (a *Appender) add(rows *column.Batch) error {
+	n := rows.Len()
+	if n > 2*column.BatchRows {
+		for from := 0; from < n && a.failure == nil; from += column.BatchRows {
+			a.failure = a.add(rows.Slice(from, min(n, from+column.BatchRows)))
+		}
+		return a.failure
+	}
+	if a.tail == nil || a.tail.Len() == 0 {
+		a.tail = rows
+	} else {
+		a.tail.AppendRange(rows, 0, n)
+	}
+	a.rows += int64(n)
+	if a.tail.Full() {
+		return a.Spill()
+	}
+	return a.failure
+}
+
+// Spill starts to stage the rows that are in memory.
+func (a *Appender) Spill() error {
+	s := a.stager
+	err := cmp.Or(a.wait(), s.Store.Room())
+	if err != nil || a.tail == nil || a.tail.Len() == 0 {
 		return err
 	}
-	s, err := db.acquire() // keeps the store open
+	state, err := s.Latest.Acquire() // keeps the store open
 	if err != nil {
 		return err
 	}
-	result, done, table := staged{rows: w.tail}, make(chan staged, 1), w.table.ID
-	w.tail, w.staging = nil, done
+	result, done, table := stagedBlock{rows: a.tail}, make(chan stagedBlock, 1), a.Table.ID
+	a.tail, a.staging = nil, done
 	go func() {
-		defer s.Release()
-		result.err = db.protect(func() (err error) {
+		defer state.Release()
+		result.err = sqlerr.Protect(s.Logger, func() (err error) {
 			packer := packers.Get().(*storage.Packer)
 			defer packers.Put(packer)
-			result.entry, err = packer.Stage(db.store, w.leader.log, table, result.rows)
+			result.entry, err = packer.Stage(s.Store, s.Log, table, result.rows)
 			return err
 		})
 		done <- result
@@ -81,179 +118,96 @@ func (w *streamWriter) spill() error {
 }
 
 // wait returns once nothing is being staged. A batch that could not be staged
-// is lost, so from then on the writer only fails.
-func (w *streamWriter) wait() error {
-	if w.staging != nil {
+// is lost, so from then on the appender only fails.
+func (a *Appender) wait() error {
+	if a.staging != nil {
 		select {
-		case result := <-w.staging:
-			w.entries, w.spare, w.failure = append(w.entries, result.entry), result.rows, cmp.Or(w.failure, result.err)
-		case <-w.leader.db.Failed():
-			w.failure = w.leader.db.Err()
+		case result := <-a.staging:
+			a.entries, a.spare, a.failure = append(a.entries, result.entry), result.rows, cmp.Or(a.failure, result.err)
+		case <-a.stager.Store.Failed():
+			a.failure = a.stager.Store.Err()
 		}
-		w.staging = nil
+		a.staging = nil
 	}
-	return w.failure
+	return a.failure
 }
 
-// seal compresses the tail, so that the commit loop does not have to.
-func (w *streamWriter) seal() (err error) {
-	if err := w.wait(); err != nil || w.tail == nil || w.tail.Len() == 0 {
+// Seal compresses the last rows, so that no lock is held for that. No more may be added.
+func (a *Appender) Seal() error {
+	err := a.wait()
+	if err != nil || a.tail == nil || a.tail.Len() == 0 {
 		return err
 	}
 	// Staged only to be refused, the retries of writers would use up the reserve.
-	if err := w.leader.db.store.Room(); err != nil {
+	if err := a.stager.Store.Room(); err != nil {
 		return err
 	}
-	packer := packers.Get().(*storage.Packer)
-	defer packers.Put(packer)
-	w.sealed, err = packer.Pack(w.leader.db.store, w.leader.log, w.table.ID, w.tail, nil)
+	a.sealed, err = a.stager.Pack(a.Table.ID, a.tail, nil)
 	return err
 }
 
-// truncate keeps the first n rows.
-func (w *streamWriter) truncate(n int64) {
-	if n >= w.rows {
+// Truncate keeps the first n rows.
+func (a *Appender) Truncate(n int64) {
+	if n >= a.rows {
 		return
 	}
-	_ = w.wait()
-	w.rows = n
+	_ = a.wait()
+	a.rows = n
 	var blobs []storage.Blob
-	if w.sealed.Blob.Size > 0 {
-		blobs = append(blobs, w.sealed.Blob)
+	if a.sealed.Blob.Size > 0 {
+		blobs = append(blobs, a.sealed.Blob)
 	}
-	var kept []storage.Entry // a copy, since a Reader may hold the old list
-	for _, e := range w.entries {
-		if e.Rows = int(min(int64(e.Rows), n)); e.Rows > 0 {
+	var kept []storage.Entry // a copy, since a scan may hold the old list
+	for _, e := range a.entries {
+		e.Rows = int(min(int64(e.Rows), n))
+		if e.Rows > 0 {
 			kept, n = append(kept, e), n-int64(e.Rows)
 		} else {
 			blobs = append(blobs, e.Blob)
 		}
 	}
-	if w.entries, w.sealed = kept, (storage.Entry{}); w.tail != nil {
-		w.tail = w.tail.Slice(0, min(int(n), w.tail.Len()))
+	a.entries, a.sealed = kept, storage.Entry{}
+	if a.tail != nil {
+		a.tail = a.tail.Slice(0, min(int(n), a.tail.Len()))
 	}
-	w.leader.discardStaged(w.table.ID, blobs)
+	a.stager.Discard(a.Table.ID, blobs...)
 }
 
-// discardStaged deletes blobs that no commit will publish. What it cannot
-// delete is swept when a server next starts to lead.
-func (l *leader) discardStaged(owner storage.ID, blobs []storage.Blob) {
-	if len(blobs) == 0 || l.ended.Err() != nil {
-		return
+// Uncommitted returns the rows so far as blocks that have no offsets, for a scan.
+func (a *Appender) Uncommitted() ([]storage.Entry, error) {
+	if err := a.wait(); err != nil {
+		return nil, err
 	}
-	s, err := l.db.acquire()
-	if err != nil {
-		return
+	entries := slices.Clip(a.entries)
+	if a.tail != nil && a.tail.Len() > 0 {
+		entries = append(entries, storage.InlineEntry(a.tail))
 	}
-	defer s.Release()
-	for some := range slices.Chunk(blobs, 1024) {
-		w := l.db.store.NewWrite()
-		for _, blob := range some {
-			l.discard(w, owner, blob)
+	return entries, nil
+}
+
+// Each visits the blocks of a sealed appender. If decode is set, it gives their rows too,
+// with the columns of t, and reads each staged block back while the one before is visited.
+func (a *Appender) Each(t *catalog.Table, decode bool, visit func(storage.Entry, *column.Batch) error) error {
+	var ahead *lookahead
+	if decode && len(a.entries) > 0 {
+		ahead = readAhead(a.stager, t, a.entries)
+		defer ahead.close()
+	}
+	for i, e := range a.entries {
+		var block stagedBlock
+		if ahead != nil {
+			block = ahead.read(i)
 		}
-		_ = l.log.Stage(w)
-	}
-}
-
-// current returns the table as it is now, if the rows built for t still fit it.
-func (c *commit) current(t *Table) (*Table, error) {
-	now := c.catalog.tablesByID[t.ID]
-	if now == nil {
-		return nil, sqlerr.New(sqlerr.UndefinedTable, "relation %q was dropped while the transaction wrote to it", t.Name)
-	}
-	for place := len(t.Columns); place < len(now.Columns); place++ {
-		if now.Columns[place].NotNull && now.layout.Absent.Columns[place].IsNull(0) {
-			return nil, errNull(now, place)
+		if block.err != nil {
+			return block.err
 		}
-	}
-	return now, nil
-}
-
-// appendStream publishes a sealed writer's rows.
-func (c *commit) appendStream(w *streamWriter) error {
-	t, err := c.current(w.table)
-	if err != nil {
-		return err
-	}
-	w.first = c.extents[t.ID].Next
-	if len(w.entries) > 0 {
-		if err := c.appendStaged(t, w.entries); err != nil {
+		if err := visit(e, block.rows); err != nil {
 			return err
 		}
 	}
-	if w.sealed.Rows == 0 {
+	if a.sealed.Rows == 0 {
 		return nil
 	}
-	t.layout.Widen(w.tail)
-	return c.publish(t, &w.sealed, w.tail)
-}
-
-// appendStaged publishes staged blocks. If engines read them, each is read back
-// and decoded while the one before is evaluated.
-func (c *commit) appendStaged(t *Table, entries []storage.Entry) error {
-	read := func(int) (*column.Batch, error) { return nil, nil }
-	if len(c.flow.readers[t.ID]) > 0 {
-		ahead := readAhead(c.db, t, entries)
-		defer ahead.close()
-		read = ahead.read
-	}
-	for i, e := range entries {
-		rows, err := read(i)
-		if err := cmp.Or(err, c.ctx().Err()); err != nil {
-			return err
-		}
-		if err := c.publish(t, &e, rows); err != nil {
-			return err
-		}
-		c.makeWay()
-	}
-	return nil
-}
-
-// lookahead decodes staged blocks one ahead of their reader.
-type lookahead struct {
-	db        *DB
-	snapshot  *storage.Snapshot
-	entries   []storage.Entry
-	unpackers [2]*storage.Unpacker
-	next      chan staged
-}
-
-func readAhead(db *DB, t *Table, entries []storage.Entry) *lookahead {
-	a := &lookahead{db: db, snapshot: db.store.Snapshot(), entries: entries}
-	for i := range a.unpackers {
-		a.unpackers[i] = storage.NewUnpacker(&t.layout, column.Everything(len(t.Columns)).Columns)
-	}
-	a.start(0)
-	return a
-}
-
-func (a *lookahead) start(i int) {
-	if a.next = nil; i == len(a.entries) {
-		return
-	}
-	done := make(chan staged, 1)
-	a.next = done
-	go func() {
-		var result staged
-		result.err = a.db.protect(func() (err error) {
-			result.rows, err = a.unpackers[i%2].Read(a.snapshot, &a.entries[i])
-			return err
-		})
-		done <- result
-	}()
-}
-
-// read returns block i, which is valid until the next call.
-func (a *lookahead) read(i int) (*column.Batch, error) {
-	result := <-a.next
-	a.start(i + 1)
-	return result.rows, result.err
-}
-
-func (a *lookahead) close() {
-	if a.next != nil {
-		<-a.next
-	}
-	a.snapshot.Release()
+	t.Layout().Widen(a.tail)
+	return visit(a.sealed, a.tail)
 }

@@ -1,10 +1,13 @@
-package engine
+package table
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/memory"
 	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -12,24 +15,29 @@ import (
 
 // Changes to keyed rows wait in memory and are committed as one write, so they
 // have a limit of their own: a commit takes several times as much at its peak.
-func maxKeyedBytes() int64 { return min(512<<20, MachineMemory()/16) }
+func maxKeyedBytes() int64 { return min(512<<20, memory.Machine()/16) }
 
 // Each change costs this much besides its bytes.
 const changeOverhead = 128
 
-type changeKind uint8
+// ChangeKind says what a statement does to the rows that it names.
+type ChangeKind uint8
 
+// The kinds of change.
 const (
-	insertRow changeKind = iota
-	putRow
-	deleteRow
+	// Insert refuses a duplicate key in a Primary table, and replaces the row of a Keyed one.
+	Insert ChangeKind = iota
+	// Put inserts or replaces.
+	Put
+	// Delete reads only the rows' keys.
+	Delete
 )
 
-// rowChange gives a key a row, or none.
-type rowChange struct {
-	table *Table
-	key   string
-	row   storage.Row
+// Change gives a key a row, or none.
+type Change struct {
+	Table *catalog.Table
+	Key   string
+	Row   storage.Row
 	// guarded changes hold only if the key still has the version seen. A
 	// violation is a duplicate key if the first of them was an insert.
 	guarded, inserted bool
@@ -38,69 +46,82 @@ type rowChange struct {
 	previous int
 }
 
-func (r *rowChange) size() int64 { return int64(len(r.key) + len(r.row) + changeOverhead) }
+func (c *Change) size() int64 { return int64(len(c.Key) + len(c.Row) + changeOverhead) }
 
-// keyedChanges is a transaction's changes in order, and the last for each key.
-type keyedChanges struct {
-	list   []rowChange
+// Check refuses the change if another transaction has changed the key, whose row in t now has this version.
+func (c *Change) Check(t *catalog.Table, version uint64) error {
+	if !c.guarded || version == c.seen {
+		return nil
+	}
+	rows := column.NewBatch(t.Columns)
+	if c.inserted && c.Row != nil && t.Layout().AppendRow(rows, c.Row) == nil {
+		return errDuplicate(t, rows, 0)
+	}
+	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
+		WithDetail("Another transaction changed a row of %q meanwhile.", t.Name).WithHint("Run the transaction again.")
+}
+
+// Changes is what a transaction does to tables with a primary key. The zero value is empty.
+type Changes struct {
+	list []Change
+	// latest has the place of each key's last change.
 	latest map[string]int
 	size   int64
-	// tables has at least those of the list.
 	tables []storage.ID
 }
 
-func (k *keyedChanges) truncate(n int) {
+// List returns the changes in order. Later calls leave it as it is.
+func (k *Changes) List() []Change { return k.list }
+
+// Tables lists at least the tables that are changed.
+func (k *Changes) Tables() []storage.ID { return k.tables }
+
+// Net visits the last change of each key.
+func (k *Changes) Net() iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
+		for i := range k.list {
+			latest, ok := k.latest[k.list[i].Key]
+			if ok && latest == i && !yield(&k.list[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Truncate keeps the first n changes.
+func (k *Changes) Truncate(n int) {
 	if n == 0 {
-		*k = keyedChanges{}
+		*k = Changes{}
 	}
 	if n >= len(k.list) {
 		return
 	}
 	for _, change := range slices.Backward(k.list[n:]) {
-		if k.size -= change.size(); change.previous < 0 {
-			delete(k.latest, change.key)
+		k.size -= change.size()
+		if change.previous < 0 {
+			delete(k.latest, change.Key)
 		} else {
-			k.latest[change.key] = change.previous
+			k.latest[change.Key] = change.previous
 		}
 	}
-	k.list = slices.Clip(k.list[:n]) // a Reader may hold the rest
+	k.list = slices.Clip(k.list[:n]) // a scan may hold the rest
 }
 
-// discard blanks a table's changes in place, so that marks stay valid.
-func (k *keyedChanges) discard(table storage.ID) {
-	k.list = slices.Clone(k.list) // a Reader may hold the list
+// Discard blanks a table's changes in place, so that counts for Truncate stay valid.
+func (k *Changes) Discard(table storage.ID) {
+	k.list = slices.Clone(k.list) // a scan may hold the list
 	for i, change := range k.list {
-		if change.table.ID == table {
-			delete(k.latest, change.key)
-			k.list[i] = rowChange{table: &Table{}, previous: -1}
+		if change.Table.ID == table {
+			delete(k.latest, change.Key)
+			k.list[i] = Change{Table: &catalog.Table{}, previous: -1}
 			k.size += k.list[i].size() - change.size()
 		}
 	}
 }
 
-// Put inserts or replaces rows. The commit fails with 40001 if one has changed
-// since the transaction's snapshot.
-func (tx *Txn) Put(t *Table, rows *column.Batch) error {
-	if err := checkNulls(t, rows); err != nil {
-		return err
-	}
-	if err := tx.admit(rows); err != nil {
-		return err
-	}
-	return tx.change(t, rows, putRow)
-}
-
-// Delete removes the rows with the keys of rows, which has all of t's columns.
-// It conflicts as Put does.
-func (tx *Txn) Delete(t *Table, rows *column.Batch) error {
-	if err := tx.admit(rows); err != nil {
-		return err
-	}
-	return tx.change(t, rows, deleteRow)
-}
-
-func (tx *Txn) change(t *Table, rows *column.Batch, kind changeKind) error {
-	k := &tx.keyed
+// Add changes the keys of rows, which has all of t's columns. snapshot gives what
+// the transaction reads, and is not called if nothing depends on that.
+func (k *Changes) Add(kind ChangeKind, t *catalog.Table, rows *column.Batch, snapshot func() (*storage.Snapshot, error)) error {
 	if k.latest == nil {
 		k.latest = map[string]int{}
 	}
@@ -110,37 +131,37 @@ func (tx *Txn) change(t *Table, rows *column.Batch, kind changeKind) error {
 	var finder storage.RowFinder
 	defer finder.Close()
 	for i := range rows.Len() {
-		change := rowChange{table: t, key: storage.RowKey(t.ID, rows, t.Key, i), previous: -1}
+		change := Change{Table: t, Key: storage.RowKey(t.ID, rows, t.Key, i), previous: -1}
 		var held storage.Row
-		if previous, ok := k.latest[change.key]; ok {
+		if previous, ok := k.latest[change.Key]; ok {
 			p := k.list[previous]
-			held, change.guarded, change.inserted, change.seen, change.previous = p.row, p.guarded, p.inserted, p.seen, previous
-		} else if kind != insertRow || t.Kind == Primary {
-			s, err := tx.snapshot()
+			held, change.guarded, change.inserted, change.seen, change.previous = p.Row, p.guarded, p.inserted, p.seen, previous
+		} else if kind != Insert || t.Kind == catalog.Primary {
+			s, err := snapshot()
 			if err != nil {
 				return err
 			}
-			if change.seen, held, err = finder.Find(s.Snapshot, change.key); err != nil {
+			if change.seen, held, err = finder.Find(s, change.Key); err != nil {
 				return err
 			}
-			change.guarded, change.inserted = true, kind == insertRow
+			change.guarded, change.inserted = true, kind == Insert
 		}
-		if kind == insertRow && t.Kind == Primary && held != nil {
+		if kind == Insert && t.Kind == catalog.Primary && held != nil {
 			return errDuplicate(t, rows, i)
 		}
-		if kind != deleteRow {
-			change.row = storage.PackRow(rows, i)
+		if kind != Delete {
+			change.Row = storage.PackRow(rows, i)
 		}
 		if limit := maxKeyedBytes(); k.size+change.size() > limit {
 			return sqlerr.New(sqlerr.ProgramLimitExceeded, "one transaction may change at most %d MiB of rows in tables with a primary key", limit>>20).
 				WithHint("Change them in several transactions.")
 		}
-		k.latest[change.key], k.list, k.size = len(k.list), append(k.list, change), k.size+change.size()
+		k.latest[change.Key], k.list, k.size = len(k.list), append(k.list, change), k.size+change.size()
 	}
 	return nil
 }
 
-func errDuplicate(t *Table, rows *column.Batch, i int) error {
+func errDuplicate(t *catalog.Table, rows *column.Batch, i int) error {
 	var values []string
 	for _, place := range t.Key {
 		values = append(values, string(rows.Columns[place].FormatText(nil, i, time.UTC)))
@@ -152,157 +173,28 @@ func errDuplicate(t *Table, rows *column.Batch, i int) error {
 	return err
 }
 
-// Lookup returns the rows that t now holds under the keys of rows, in the same
+// Lookup returns the rows that t holds, in s and these changes, under the keys of rows, in the same
 // places. Where found is false they are NULL.
-func (tx *Txn) Lookup(t *Table, rows *column.Batch) (held *column.Batch, found []bool, err error) {
-	s, err := tx.snapshot()
-	if err != nil {
-		return nil, nil, err
-	}
+func (k *Changes) Lookup(s *storage.Snapshot, t *catalog.Table, rows *column.Batch) (held *column.Batch, found []bool, err error) {
 	held, found = column.NewBatch(t.Columns), make([]bool, rows.Len())
 	var finder storage.RowFinder
 	defer finder.Close()
 	for i := range found {
 		key := storage.RowKey(t.ID, rows, t.Key, i)
 		var row storage.Row
-		if place, ok := tx.keyed.latest[key]; ok {
-			row = tx.keyed.list[place].row
-		} else if _, row, err = finder.Find(s.Snapshot, key); err != nil {
+		if place, ok := k.latest[key]; ok {
+			row = k.list[place].Row
+		} else if _, row, err = finder.Find(s, key); err != nil {
 			return nil, nil, err
 		}
-		if found[i] = row != nil; !found[i] {
+		found[i] = row != nil
+		if row == nil {
 			for _, v := range held.Columns {
 				v.AppendNull()
 			}
-		} else if err := t.layout.AppendRow(held, row); err != nil {
+		} else if err := t.Layout().AppendRow(held, row); err != nil {
 			return nil, nil, err
 		}
 	}
 	return held, found, nil
-}
-
-// writtenRow is a key's row as a commit left it.
-type writtenRow struct {
-	key     string
-	version uint64
-	row     storage.Row
-}
-
-// recentRows holds the keyed rows that the loop has written but that may not be
-// published yet, so that checking a change need not wait for a sync.
-type recentRows struct {
-	rows map[string]writtenRow
-	// incomplete is set when rows have changed that it does not list.
-	incomplete bool
-}
-
-const maxRecentRows = 1 << 16
-
-func (r *recentRows) add(rows []writtenRow) {
-	if len(r.rows)+len(rows) > maxRecentRows {
-		*r = recentRows{incomplete: true}
-		return
-	}
-	for _, row := range rows {
-		if r.rows == nil {
-			r.rows = map[string]writtenRow{}
-		}
-		r.rows[row.key] = row
-	}
-}
-
-// keyedState returns the state which, with l.recent on top, has every keyed row.
-func (l *leader) keyedState() (state, error) {
-	if l.airborne.Load() == 0 && l.group.Empty() {
-		l.recent = recentRows{}
-	}
-	if l.recent.incomplete {
-		return l.settle()
-	}
-	return l.db.acquire()
-}
-
-// changeRows checks and writes a transaction's changes, then tells the engines
-// that expect those keys.
-func (c *commit) changeRows(k *keyedChanges) error {
-	if len(k.list) == 0 {
-		return nil
-	}
-	s, err := c.keyedState()
-	if err != nil {
-		return err
-	}
-	defer s.Release()
-	c.progress.rowVersion++
-	// The commits that overtake this one may move on to a later state.
-	version, recent, listings := c.progress.rowVersion, c.recent.rows, c.listings()
-	var finder storage.RowFinder
-	defer finder.Close()
-	for i, change := range k.list {
-		if i > 0 && i%column.BatchRows == 0 {
-			if err := c.ctx().Err(); err != nil {
-				return err
-			}
-			c.makeWay()
-		}
-		if latest, ok := k.latest[change.key]; !ok || latest != i {
-			continue
-		}
-		t, err := c.current(change.table)
-		if err != nil {
-			return err
-		}
-		held, ok := recent[change.key]
-		if !ok {
-			if held.version, held.row, err = finder.Find(s.Snapshot, change.key); err != nil {
-				return err
-			}
-		}
-		if change.guarded && held.version != change.seen {
-			return errConflict(t, change)
-		}
-		written := writtenRow{change.key, version, change.row}
-		if change.row == nil {
-			written.version = 0
-		}
-		c.w.PutRow(written.key, written.version, written.row)
-		c.rows = append(c.rows, written)
-		c.count(t, held.row, -1)
-		c.count(t, written.row, 1)
-		if err := listings[t.ID].note(held.row, written.row); err != nil {
-			return err
-		}
-	}
-	return c.announce(listings)
-}
-
-func (c *commit) count(t *Table, row storage.Row, sign int64) {
-	const keyAndVersion = 24
-	if row != nil {
-		extent := c.extent(t.ID)
-		extent.Next, extent.Bytes = extent.Next+sign, extent.Bytes+sign*int64(len(row)+keyAndVersion)
-	}
-}
-
-func errConflict(t *Table, change rowChange) error {
-	if rows := column.NewBatch(t.Columns); change.inserted && change.row != nil && t.layout.AppendRow(rows, change.row) == nil {
-		return errDuplicate(t, rows, 0)
-	}
-	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
-		WithDetail("Another transaction changed a row of %q meanwhile.", t.Name).WithHint("Run the transaction again.")
-}
-
-func (c *commit) truncateKeyed(t *Table) error {
-	extent := c.extent(t.ID)
-	c.w.DropRows(t.ID)
-	c.upkeep.note(storage.Garbage{Owner: t.ID}, extent.Bytes)
-	*extent, c.recent.incomplete = storage.Extent{}, true
-	for _, in := range c.flow.order {
-		if in.Expected == t.ID {
-			if err := c.record(in, event{kind: retireEvent}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

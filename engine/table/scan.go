@@ -1,10 +1,7 @@
-package engine
+package table
 
 import (
-	"maps"
-	"math"
-	"slices"
-
+	"tocsin/engine/catalog"
 	"tocsin/storage"
 	"tocsin/storage/column"
 )
@@ -12,9 +9,9 @@ import (
 // A scan joins smaller blocks into batches of about this many rows.
 const minScanRows = 1024
 
-// streamScan reads a stream in the order of its offsets: the committed blocks,
+// StreamScan reads a stream in the order of its offsets: the committed blocks,
 // then those of the reader's own transaction.
-type streamScan struct {
+type StreamScan struct {
 	snapshot *storage.Snapshot
 	cursor   *storage.Cursor
 	unpacker *storage.Unpacker
@@ -26,8 +23,8 @@ type streamScan struct {
 	joined    *column.Batch
 }
 
-// scanStream reads the rows that are left from an offset on.
-func scanStream(s *storage.Snapshot, t *Table, sel column.Selection, from int64) (*streamScan, error) {
+// ScanStream reads the rows that are left from an offset on.
+func ScanStream(s *storage.Snapshot, t *catalog.Table, sel column.Selection, from int64) (*StreamScan, error) {
 	extent, err := s.Extent(t.ID)
 	if err != nil {
 		return nil, err
@@ -38,7 +35,7 @@ func scanStream(s *storage.Snapshot, t *Table, sel column.Selection, from int64)
 			from, to = max(from, min(b.Min, extent.Next)), min(to-1, b.Max)+1
 		}
 	}
-	scan := &streamScan{snapshot: s, unpacker: storage.NewUnpacker(&t.layout, sel.Columns), bounds: sel.Bounds, next: from, end: extent.Next}
+	scan := &StreamScan{snapshot: s, unpacker: storage.NewUnpacker(t.Layout(), sel.Columns), bounds: sel.Bounds, next: from, end: extent.Next}
 	if scan.cursor, err = s.Cursor(t.ID, from, to); err != nil {
 		return nil, err
 	}
@@ -46,8 +43,14 @@ func scanStream(s *storage.Snapshot, t *Table, sel column.Selection, from int64)
 	return scan, nil
 }
 
+// Continue has the scan go on with a transaction's own blocks, whose bodies are in staged.
+func (s *StreamScan) Continue(own []storage.Entry, staged *storage.Snapshot) {
+	s.own, s.staged = own, staged
+	staged.Hold()
+}
+
 // block returns the next block that may have wanted rows, and how many to skip of it.
-func (s *streamScan) block() (rows *column.Batch, skip int, err error) {
+func (s *StreamScan) block() (rows *column.Batch, skip int, err error) {
 	for {
 		from := s.snapshot
 		e, err := s.cursor.Next()
@@ -68,7 +71,7 @@ func (s *streamScan) block() (rows *column.Batch, skip int, err error) {
 }
 
 // Next implements column.Scanner.
-func (s *streamScan) Next() (*column.Batch, error) {
+func (s *StreamScan) Next() (*column.Batch, error) {
 	if s.joined != nil {
 		s.joined.Reset()
 	}
@@ -95,86 +98,14 @@ func (s *streamScan) Next() (*column.Batch, error) {
 }
 
 // Close implements column.Scanner.
-func (s *streamScan) Close() {
+func (s *StreamScan) Close() {
 	if s.cursor == nil {
 		return
 	}
 	s.cursor.Close()
 	s.snapshot.Release()
-	if s.cursor = nil; s.staged != nil {
+	s.cursor = nil
+	if s.staged != nil {
 		s.staged.Release()
-	}
-}
-
-// keyedScan reads a keyed table in the order of its keys, with a transaction's
-// own changes on top.
-type keyedScan struct {
-	snapshot *storage.Snapshot
-	cursor   *storage.RowCursor
-	table    *Table
-	places   []int
-	rows     *column.Batch
-	// key and row are the cursor's, and own the changed keys that are left, sorted.
-	key     []byte
-	row     storage.Row
-	own     []string
-	changed map[string]storage.Row
-}
-
-func scanKeyed(s *storage.Snapshot, t *Table, sel column.Selection, changes []rowChange) (*keyedScan, error) {
-	lowest, highest := int64(math.MinInt64), int64(math.MaxInt64)
-	for _, b := range sel.Bounds {
-		if b.Column == t.Key[0] && t.Columns[b.Column].Type.Kind.Class() == column.IntClass {
-			lowest, highest = max(lowest, b.Min), min(highest, b.Max)
-		}
-	}
-	cursor, err := s.Rows(t.ID, lowest, highest)
-	if err != nil {
-		return nil, err
-	}
-	s.Hold()
-	scan := &keyedScan{snapshot: s, cursor: cursor, table: t, places: sel.Columns, rows: column.NewBatch(t.Columns), changed: map[string]storage.Row{}}
-	for _, change := range changes {
-		if change.table.ID == t.ID {
-			scan.changed[change.key] = change.row
-		}
-	}
-	scan.own = slices.Sorted(maps.Keys(scan.changed))
-	if scan.key, scan.row, err = cursor.Next(); err != nil {
-		scan.Close()
-		return nil, err
-	}
-	return scan, nil
-}
-
-// Next implements column.Scanner.
-func (s *keyedScan) Next() (_ *column.Batch, err error) {
-	for s.rows.Reset(); !s.rows.Full() && (s.key != nil || len(s.own) > 0); {
-		row, stored := s.row, true
-		if len(s.own) > 0 && (s.key == nil || s.own[0] <= string(s.key)) {
-			row, stored, s.own = s.changed[s.own[0]], s.own[0] == string(s.key), s.own[1:]
-		}
-		if row != nil {
-			err = s.table.layout.AppendRow(s.rows, row)
-		}
-		if stored && err == nil {
-			s.key, s.row, err = s.cursor.Next()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if s.rows.Len() == 0 {
-		return nil, nil
-	}
-	return s.rows.Pick(s.places), nil
-}
-
-// Close implements column.Scanner.
-func (s *keyedScan) Close() {
-	if s.cursor != nil {
-		s.cursor.Close()
-		s.snapshot.Release()
-		s.cursor = nil
 	}
 }

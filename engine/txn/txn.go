@@ -1,15 +1,25 @@
-package engine
+// Package txn is a transaction: it holds writes until they are committed together, and
+// reads one state of the database with its own writes on top. It knows nothing of SQL.
+package txn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/committed"
+	"tocsin/engine/flow"
+	"tocsin/engine/table"
 	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
+
+// DefaultMaxSize bounds the rows of one transaction, in bytes.
+const DefaultMaxSize = 4 << 30
 
 const (
 	// A transaction stages its part-filled batches too once they take this much memory.
@@ -18,25 +28,43 @@ const (
 	maxLent = 3
 )
 
-var (
-	packers = sync.Pool{New: func() any { return new(storage.Packer) }}
-	batches sync.Pool
-)
+var batches sync.Pool
+
+// Config is what the transactions of one database share. Only Host must be set.
+type Config struct {
+	Host *flow.Host
+	// MaxSize is a limit in bytes.
+	MaxSize int64
+	// UndoRows replaces the number of rows from which a commit keeps before-images.
+	UndoRows int64
+	// Observe is told how long each transaction took to commit.
+	Observe func(time.Duration)
+}
 
 // Txn buffers writes until they are committed together. It belongs to one goroutine.
 type Txn struct {
-	db     *DB
-	leader *leader
+	config *Config
+	// flows are those of the first write: a transaction does not outlast a change of leader.
+	flows *flow.Set
 	// state is what the transaction reads; it is taken when first needed.
-	state   state
-	streams []*streamWriter
-	keyed   keyedChanges
+	state   committed.State
+	streams []*stream
+	keyed   table.Changes
 	// size counts the bytes written, and buffered those since the last spill.
 	size, buffered int64
-	positions      []position
-	committed      []*streamWriter
+	positions      []Position
+	committed      []*stream
 	// lent are the batches from NewBatch that go back to the pool.
 	lent []*column.Batch
+}
+
+// stream is a transaction's rows for one stream.
+type stream struct {
+	*table.Appender
+	// discarded counts the earlier rows that Discard took, which marks include.
+	discarded int64
+	// first is the offset that the commit gave the rows.
+	first int64
 }
 
 // Mark is a point that a transaction can roll back to.
@@ -47,32 +75,32 @@ type Mark struct {
 }
 
 // Begin starts a transaction.
-func (db *DB) Begin() *Txn { return &Txn{db: db} }
+func (c *Config) Begin() *Txn { return &Txn{config: c} }
 
 // Refresh makes later reads see what has been committed by then.
 func (tx *Txn) Refresh() {
 	if tx.state.Snapshot != nil {
 		tx.state.Release()
-		tx.state = state{}
+		tx.state = committed.State{}
 	}
 }
 
-func (tx *Txn) snapshot() (_ state, err error) {
+func (tx *Txn) snapshot() (_ *storage.Snapshot, err error) {
 	if tx.state.Snapshot == nil {
-		tx.state, err = tx.db.acquire()
+		tx.state, err = tx.config.Host.Latest.Acquire()
 	}
-	return tx.state, err
+	return tx.state.Snapshot, err
 }
 
 // admit counts rows that are about to be written.
 func (tx *Txn) admit(rows *column.Batch) (err error) {
-	if tx.leader == nil {
-		if tx.leader, err = tx.db.writer(); err != nil {
+	if tx.flows == nil {
+		if tx.flows, err = tx.config.Host.Flows(); err != nil {
 			return err
 		}
 	}
 	size := int64(rows.Size() + rows.Len())
-	if limit := tx.db.options.MaxTransaction; tx.size+size > limit {
+	if limit := cmp.Or(tx.config.MaxSize, DefaultMaxSize); tx.size+size > limit {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the rows of one transaction or COPY may take at most %d MiB", limit>>20).
 			WithHint("Write them in several transactions, as tocsin load does, or raise --max-transaction.")
 	}
@@ -80,25 +108,23 @@ func (tx *Txn) admit(rows *column.Batch) (err error) {
 	return nil
 }
 
-func (tx *Txn) stream(table storage.ID) *streamWriter {
-	for _, w := range tx.streams {
-		if w.table.ID == table {
-			return w
+func find(streams []*stream, id storage.ID) *stream {
+	for _, s := range streams {
+		if s.Table.ID == id {
+			return s
 		}
 	}
 	return nil
 }
 
 // NewBatch returns an empty batch for Insert, reusing an earlier one's memory if it can.
-func (tx *Txn) NewBatch(t *Table) *column.Batch {
-	w := tx.stream(t.ID)
-	if w != nil && w.spare != nil && len(w.spare.Columns) == len(t.Columns) {
-		rows := w.spare
-		w.spare = nil
-		rows.Reset()
-		return rows
+func (tx *Txn) NewBatch(t *catalog.Table) *column.Batch {
+	if s := find(tx.streams, t.ID); s != nil {
+		if rows := s.Spare(t); rows != nil {
+			return rows
+		}
 	}
-	if t.hasKey() || len(tx.lent) == maxLent {
+	if t.HasKey() || len(tx.lent) == maxLent {
 		return column.NewBatch(t.Columns)
 	}
 	rows, _ := batches.Get().(*column.Batch)
@@ -121,177 +147,98 @@ func (tx *Txn) recycle() {
 
 // Insert adds rows, which have all of t's columns, and takes ownership of them.
 // A duplicate key is refused by a Primary table, and replaces the row of a Keyed one.
-func (tx *Txn) Insert(_ context.Context, t *Table, rows *column.Batch) error {
-	if err := checkNulls(t, rows); err != nil {
+func (tx *Txn) Insert(_ context.Context, t *catalog.Table, rows *column.Batch) error {
+	if err := t.CheckNulls(rows); err != nil {
 		return err
 	}
 	if err := tx.admit(rows); err != nil || rows.Len() == 0 {
 		return err
 	}
-	if t.hasKey() {
-		return tx.change(t, rows, insertRow)
+	if t.HasKey() {
+		return tx.keyed.Add(table.Insert, t, rows, tx.snapshot)
 	}
-	w := tx.stream(t.ID)
-	if w == nil {
-		w = &streamWriter{leader: tx.leader, table: t}
-		tx.streams = append(tx.streams, w)
+	s := find(tx.streams, t.ID)
+	if s == nil {
+		s = &stream{Appender: tx.flows.Stager.NewAppender(t)}
+		tx.streams = append(tx.streams, s)
 	}
-	// A column may have been added in the course of the transaction.
-	if len(t.Columns) > len(w.table.Columns) {
-		for place := len(w.table.Columns); place < len(t.Columns) && w.rows > 0; place++ {
-			if t.Columns[place].NotNull && t.layout.Absent.Columns[place].IsNull(0) {
-				return errNull(t, place)
-			}
-		}
-		if w.table = t; w.tail != nil {
-			t.layout.Widen(w.tail)
-		}
-	}
-	w.table.layout.Widen(rows)
-	if err := w.add(rows); err != nil || tx.buffered < maxBuffered || len(tx.streams) == 1 {
+	if err := s.Add(t, rows); err != nil || tx.buffered < maxBuffered || len(tx.streams) == 1 {
 		return err
 	}
 	tx.buffered = 0
-	for _, w := range tx.streams {
-		if err := w.spill(); err != nil {
+	for _, s := range tx.streams {
+		if err := s.Spill(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func checkNulls(t *Table, rows *column.Batch) error {
-	for place, v := range rows.Columns {
-		if t.Columns[place].NotNull && slices.Contains(v.Nulls, true) {
-			return errNull(t, place)
-		}
+// Put inserts or replaces rows. The commit fails with 40001 if one has changed
+// since the transaction's snapshot.
+func (tx *Txn) Put(t *catalog.Table, rows *column.Batch) error {
+	if err := t.CheckNulls(rows); err != nil {
+		return err
 	}
-	return nil
+	if err := tx.admit(rows); err != nil {
+		return err
+	}
+	return tx.keyed.Add(table.Put, t, rows, tx.snapshot)
 }
 
-func errNull(t *Table, place int) error {
-	name := t.Columns[place].Name
-	err := sqlerr.New(sqlerr.NotNullViolation, "null value in column %q of relation %q violates not-null constraint", name, t.Name)
-	err.Table, err.Column = t.Name, name
-	return err
+// Delete removes the rows with the keys of rows, which has all of t's columns.
+// It conflicts as Put does.
+func (tx *Txn) Delete(t *catalog.Table, rows *column.Batch) error {
+	if err := tx.admit(rows); err != nil {
+		return err
+	}
+	return tx.keyed.Add(table.Delete, t, rows, tx.snapshot)
+}
+
+// Lookup returns the rows that t now holds under the keys of rows, in the same
+// places. Where found is false they are NULL.
+func (tx *Txn) Lookup(t *catalog.Table, rows *column.Batch) (held *column.Batch, found []bool, err error) {
+	s, err := tx.snapshot()
+	if err != nil {
+		return nil, nil, err
+	}
+	return tx.keyed.Lookup(s, t, rows)
 }
 
 // Mark returns the point that the transaction has reached.
 func (tx *Txn) Mark() Mark {
-	m := Mark{changes: len(tx.keyed.list), size: tx.size}
-	for _, w := range tx.streams {
-		m.rows = append(m.rows, w.discarded+w.rows)
+	m := Mark{changes: len(tx.keyed.List()), size: tx.size}
+	for _, s := range tx.streams {
+		m.rows = append(m.rows, s.discarded+s.Rows())
 	}
 	return m
 }
 
 // RollbackTo undoes the writes since m.
 func (tx *Txn) RollbackTo(m Mark) {
-	for i, w := range tx.streams {
+	for i, s := range tx.streams {
 		if i < len(m.rows) {
-			w.truncate(max(0, m.rows[i]-w.discarded))
+			s.Truncate(max(0, m.rows[i]-s.discarded))
 		} else {
-			w.truncate(0)
+			s.Truncate(0)
 		}
 	}
 	tx.streams, tx.size = tx.streams[:min(len(m.rows), len(tx.streams))], m.size
-	tx.keyed.truncate(m.changes)
+	tx.keyed.Truncate(m.changes)
 }
 
 // Discard forgets the writes to a table for good, as its TRUNCATE or DROP does.
-func (tx *Txn) Discard(table uint32) {
-	if w := tx.stream(table); w != nil {
-		w.discarded += w.rows
-		w.truncate(0)
+func (tx *Txn) Discard(id storage.ID) {
+	if s := find(tx.streams, id); s != nil {
+		s.discarded += s.Rows()
+		s.Truncate(0)
 	}
-	tx.keyed.discard(table)
+	tx.keyed.Discard(id)
 }
 
 // Rollback ends the transaction, and undoes whatever was not committed.
 func (tx *Txn) Rollback() {
 	tx.RollbackTo(Mark{})
 	tx.Refresh()
-	tx.positions, tx.leader, tx.lent = nil, nil, nil
-}
-
-// Commit ends the transaction. If it succeeds, the writes and the alerts that
-// they caused are on disk.
-func (tx *Txn) Commit(ctx context.Context) (Notices, error) {
-	defer tx.Rollback()
-	tx.Refresh()
-	if tx.leader == nil {
-		return nil, nil
-	}
-	if observe := tx.db.options.ObserveCommit; observe != nil {
-		defer func(started time.Time) { observe(time.Since(started)) }(time.Now())
-	}
-	down := tx.leader.clock.downSoFar()
-	for _, w := range tx.streams {
-		if err := w.seal(); err != nil {
-			return nil, err
-		}
-	}
-	tx.streams = slices.DeleteFunc(tx.streams, func(w *streamWriter) bool { return w.rows == 0 })
-	streams, keyed, positions := tx.streams, tx.keyed, tx.positions
-	notices, err := tx.submit(ctx, func(c *commit) error {
-		// A pause that held these rows up lies after them, where a client that waits leaves a gap.
-		c.now.Down = min(c.now.Down, down)
-		// A sink that could not save its position would deliver the same rows again.
-		if err := c.db.store.Room(); err != nil && len(streams)+len(keyed.list) > 0 {
-			return err
-		}
-		if err := c.savePositions(positions); err != nil {
-			return err
-		}
-		// All that can be refused is, before an engine has changed.
-		for _, w := range streams {
-			if _, err := c.current(w.table); err != nil {
-				return err
-			}
-		}
-		if err := c.changeRows(&keyed); err != nil {
-			return err
-		}
-		for _, w := range streams {
-			if err := c.appendStream(w); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		tx.committed = streams
-		tx.recycle()
-		for _, p := range positions {
-			p.run.position = p.value
-		}
-	}
-	// Unless the loop refused them, the blocks may be in use.
-	if err == nil || tx.leader.ended.Err() != nil || tx.db.Err() != nil {
-		tx.streams = nil
-	}
-	return notices, err
-}
-
-// submit has the transaction's change run, in the quickest way that its size allows.
-func (tx *Txn) submit(ctx context.Context, change func(*commit) error) (Notices, error) {
-	r := newRequest(ctx, change)
-	r.tables, r.small = slices.Clip(tx.keyed.tables), len(tx.keyed.list) <= column.BatchRows
-	for _, w := range tx.streams {
-		r.tables, r.small = append(r.tables, w.table.ID), r.small && len(w.entries) == 0
-	}
-	if r.small && len(tx.keyed.list) == 0 {
-		return tx.leader.runHere(r)
-	}
-	return tx.leader.queue(r)
-}
-
-// Committed returns the offset of the first row that Commit appended to t.
-func (tx *Txn) Committed(t *Table) (firstOffset int64) {
-	for _, w := range tx.committed {
-		if w.table.ID == t.ID {
-			return w.first
-		}
-	}
-	return 0
+	tx.positions, tx.flows, tx.lent = nil, nil, nil
 }

@@ -1,9 +1,12 @@
-package engine
+package upkeep
 
 import (
 	"context"
 	"errors"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/committed"
+	"tocsin/engine/flow"
 	"tocsin/storage"
 	"tocsin/storage/block"
 	"tocsin/storage/column"
@@ -31,18 +34,16 @@ type smallBlock struct {
 
 // merge joins runs of a stream's small blocks. A merged block keeps each
 // commit's clock, so replays and backtests give what they would have before.
-func (u *upkeep) merge(ctx context.Context, t *Table, last bool) error {
-	if u.merged == nil {
-		u.merged = map[storage.ID]mergeProgress{}
-	}
-	s, err := u.leader.db.acquire()
+func (u *Upkeep) merge(ctx context.Context, t *catalog.Table, last bool) error {
+	s, err := u.host.Latest.Acquire()
 	if err != nil {
 		return err
 	}
 	defer s.Release()
 	p := u.merged[t.ID]
 	extent, err := s.Extent(t.ID)
-	if t = s.catalog.tablesByID[t.ID]; err != nil || t == nil || extent.Next == p.seen && !last {
+	t = s.Catalog.TableByID(t.ID)
+	if err != nil || t == nil || extent.Next == p.seen && !last {
 		return err
 	}
 	limit := int64(settledBytes)
@@ -61,7 +62,7 @@ func (u *upkeep) merge(ctx context.Context, t *Table, last bool) error {
 	// A fault is passed over, so that one damaged block does not stop all merging.
 	var faults error
 	p.settled = max(p.settled, extent.First)
-	err = eachBlock(s.Snapshot, t.ID, p.settled, extent.Next, func(e *storage.Entry) (bool, error) {
+	err = s.EachBlock(t.ID, p.settled, extent.Next, func(e *storage.Entry) (bool, error) {
 		if e.Rows >= settledRows || e.Size() >= limit {
 			faults, p.settled = errors.Join(faults, finish(e.First)), e.End()
 			return true, ctx.Err()
@@ -86,12 +87,12 @@ func (u *upkeep) merge(ctx context.Context, t *Table, last bool) error {
 
 // join replaces the blocks of [from, to) by one, or by several if their rows
 // take much more memory than disk.
-func (u *upkeep) join(ctx context.Context, s state, t *Table, first, from, to int64) error {
-	unpacker := storage.NewUnpacker(&t.layout, column.Everything(len(t.Columns)).Columns)
+func (u *Upkeep) join(ctx context.Context, s committed.State, t *catalog.Table, first, from, to int64) error {
+	unpacker := storage.NewUnpacker(t.Layout(), column.Everything(len(t.Columns)).Columns)
 	joined := column.NewBatch(t.Columns)
 	var commits []block.Commit
 	var old storage.Blocks
-	return eachBlock(s.Snapshot, t.ID, from, to, func(e *storage.Entry) (bool, error) {
+	return s.EachBlock(t.ID, from, to, func(e *storage.Entry) (bool, error) {
 		rows, err := unpacker.Read(s.Snapshot, e)
 		if err != nil {
 			return false, err
@@ -99,7 +100,8 @@ func (u *upkeep) join(ctx context.Context, s state, t *Table, first, from, to in
 		arrived, err := unpacker.Commits()
 		joined.AppendRange(rows, 0, rows.Len())
 		commits = append(commits, arrived...)
-		if old.Add(e); err != nil || e.End() < to && joined.Size() < column.BatchBytes {
+		old.Add(e)
+		if err != nil || e.End() < to && joined.Size() < column.BatchBytes {
 			return true, err
 		}
 		err = u.replace(ctx, t, first, &old, joined, commits)
@@ -110,25 +112,25 @@ func (u *upkeep) join(ctx context.Context, s state, t *Table, first, from, to in
 }
 
 // replace publishes a merged block, unless the stream no longer starts at first.
-func (u *upkeep) replace(ctx context.Context, t *Table, first int64, old *storage.Blocks, rows *column.Batch, commits []block.Commit) error {
-	l := u.leader
-	e, err := u.packer.Pack(l.db.store, l.log, t.ID, rows, commits)
+func (u *Upkeep) replace(ctx context.Context, t *catalog.Table, first int64, old *storage.Blocks, rows *column.Batch, commits []block.Commit) error {
+	e, err := u.flows.Stager.Pack(t.ID, rows, commits)
 	if err != nil {
 		return err
 	}
 	e.First = old.First
 	published := false
-	_, err = l.do(ctx, func(c *commit) error {
-		if c.catalog.tablesByID[t.ID] != nil && c.extents[t.ID].First == first {
-			c.upkeep.note(c.w.DropBlocks(t.ID, old), old.Bytes)
-			c.w.PutEntry(t.ID, &e)
-			c.extent(t.ID).Bytes += e.Size() - old.Bytes
-			published = true
+	err = u.commit(ctx, t.ID, func(c *flow.Commit) error {
+		extent := c.Extent(t.ID)
+		published = extent.First == first
+		if published {
+			u.host.Store.NoteGarbage(c.Write.DropBlocks(t.ID, old))
+			c.Write.PutEntry(t.ID, &e)
+			extent.Bytes += e.Size() - old.Bytes
 		}
 		return nil
 	})
-	if l.db.Err() == nil && !published && e.Blob.Size > 0 {
-		l.discardStaged(t.ID, []storage.Blob{e.Blob})
+	if u.host.Store.Err() == nil && !published && e.Blob.Size > 0 {
+		u.flows.Stager.Discard(t.ID, e.Blob)
 	}
 	return err
 }

@@ -1,51 +1,25 @@
-package engine
+package upkeep
 
 import (
 	"cmp"
 	"context"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
 	"tocsin/storage"
 )
 
-// blocksBefore lists a stream's blocks that end at or before an offset.
-func blocksBefore(s *storage.Snapshot, table storage.ID, extent storage.Extent, offset int64) (blocks storage.Blocks, err error) {
-	err = eachBlock(s, table, extent.First, offset, func(e *storage.Entry) (bool, error) {
-		if e.End() <= offset {
-			blocks.Add(e)
-		}
-		return true, nil
-	})
-	return blocks, err
-}
-
-// eachBlock visits the blocks that hold the offsets [from, to), until visit says no more.
-func eachBlock(s *storage.Snapshot, table storage.ID, from, to int64, visit func(*storage.Entry) (more bool, err error)) error {
-	cursor, err := s.Cursor(table, from, to)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	for more := true; more && err == nil; {
-		var e *storage.Entry
-		if e, err = cursor.Next(); e == nil {
-			break
-		}
-		more, err = visit(e)
-	}
-	return err
-}
-
 // expired returns the offset of the oldest row that a stream's retention keeps.
 // Age is exact. Size goes by whole blocks, and spares the newest.
-func expired(s *storage.Snapshot, t *Table, extent storage.Extent, wall int64) (first int64, err error) {
+func expired(s *storage.Snapshot, t *catalog.Table, extent storage.Extent, wall int64) (first int64, err error) {
 	switch {
-	case t.Kind == Feed:
+	case t.Kind == catalog.Feed:
 		return extent.Next, nil
-	case t == rejectedTable:
-		return extent.Next - keptRejections, nil
+	case t == catalog.Rejected:
+		return extent.Next - catalog.KeptRejections, nil
 	}
 	first, size, cutoff := extent.First, extent.Bytes, wall-t.Retention.Age.Microseconds()
-	err = eachBlock(s, t.ID, extent.First, extent.Next, func(e *storage.Entry) (bool, error) {
+	err = s.EachBlock(t.ID, extent.First, extent.Next, func(e *storage.Entry) (bool, error) {
 		tooLarge := t.Retention.Bytes > 0 && size > t.Retention.Bytes && e.End() < extent.Next
 		if tooLarge || t.Retention.Age > 0 && e.Last.Wall < cutoff {
 			first, size = e.End(), size-e.Size()
@@ -54,7 +28,7 @@ func expired(s *storage.Snapshot, t *Table, extent storage.Extent, wall int64) (
 		if t.Retention.Age == 0 || e.Last.Rows == e.Rows {
 			return false, nil
 		}
-		unpacker := storage.NewUnpacker(&t.layout, nil)
+		unpacker := storage.NewUnpacker(t.Layout(), nil)
 		if err := unpacker.Open(s, e); err != nil {
 			return false, err
 		}
@@ -69,12 +43,11 @@ func expired(s *storage.Snapshot, t *Table, extent storage.Extent, wall int64) (
 }
 
 // retain drops a stream's expired rows, but none that a recovery would replay.
-func (u *upkeep) retain(ctx context.Context, t *Table) error {
-	if t.Kind == Stream && t != rejectedTable && t.Retention == (Retention{}) {
+func (u *Upkeep) retain(ctx context.Context, t *catalog.Table) error {
+	if t.Kind == catalog.Stream && t != catalog.Rejected && t.Retention == (catalog.Retention{}) {
 		return nil
 	}
-	l := u.leader
-	s, err := l.db.acquire()
+	s, err := u.host.Latest.Acquire()
 	if err != nil {
 		return err
 	}
@@ -83,48 +56,31 @@ func (u *upkeep) retain(ctx context.Context, t *Table) error {
 	if err != nil {
 		return err
 	}
-	first, err := expired(s.Snapshot, t, extent, l.db.Now().UnixMicro())
+	first, err := expired(s.Snapshot, t, extent, u.host.Now().UnixMicro())
 	if err != nil || first <= extent.First {
 		return err
 	}
-	var cramped error
-	_, err = l.do(ctx, func(c *commit) error {
-		for _, in := range c.flow.readers[t.ID] {
-			// A feed only waits for its engine's next checkpoint.
-			if in.saved.offset < first && in.saving == nil && t.Kind != Feed {
-				if cramped = c.roomToSave(in); cramped != nil {
-					break
-				}
-				c.startCheckpoint(in, false)
-				if err := c.continueCheckpoint(in); err != nil {
-					return err
-				}
-			}
+	var noRoom error
+	err = u.commit(ctx, t.ID, func(c *flow.Commit) (err error) {
+		// A feed only waits for its engine's next checkpoint.
+		if t.Kind != catalog.Feed {
+			noRoom, err = c.StartCheckpoints(t.ID, first)
 		}
-		first = c.replayedFrom(t.ID, first)
-		return nil
+		first = c.ReplayedFrom(t.ID, first)
+		return err
 	})
 	if err != nil || first <= extent.First {
-		return cmp.Or(err, cramped)
+		return cmp.Or(err, noRoom)
 	}
-	blocks, err := blocksBefore(s.Snapshot, t.ID, extent, first)
+	blocks, err := s.BlocksBefore(t.ID, extent, first)
 	if err != nil {
 		return err
 	}
-	_, err = l.do(ctx, func(c *commit) error {
-		now := c.catalog.tablesByID[t.ID]
-		if now != nil && now.Retention == t.Retention && c.extents[t.ID].First == extent.First && c.replayedFrom(t.ID, first) == first {
-			c.dropRows(t.ID, &blocks, first)
+	return u.commit(ctx, t.ID, func(c *flow.Commit) error {
+		same := c.Catalog.TableByID(t.ID).Retention == t.Retention && c.Extent(t.ID).First == extent.First
+		if same && c.ReplayedFrom(t.ID, first) == first {
+			c.DropRows(t.ID, &blocks, first)
 		}
 		return nil
 	})
-	return err
-}
-
-// replayedFrom lowers an offset of a stream to the oldest that a recovery needs.
-func (c *commit) replayedFrom(table storage.ID, offset int64) int64 {
-	for _, in := range c.flow.readers[table] {
-		offset = min(offset, in.saved.offset)
-	}
-	return offset
 }

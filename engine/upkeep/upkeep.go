@@ -1,4 +1,6 @@
-package engine
+// Package upkeep merges small blocks, applies retention and frees the disk. It reads and
+// stages with no lock held; a short commit then checks and publishes its work.
+package upkeep
 
 import (
 	"context"
@@ -7,68 +9,55 @@ import (
 	"sync"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
 	"tocsin/storage"
 	"tocsin/storage/sqlerr"
 )
 
-const (
-	upkeepInterval = time.Second
-	// An owner's files are rewritten once this much of them is garbage, and at
-	// least a reclaimShare of what it holds, or sooner if the disk is full.
-	reclaimBytes = 4 << 20
-	reclaimShare = 16
-)
+// Interval is how often a round should run.
+const Interval = time.Second
 
-// upkeep merges small blocks, applies retention and frees the disk. It reads and
-// stages outside the commit loop, which only checks and publishes its work.
-type upkeep struct {
-	leader *leader
+// An owner's files are rewritten once storage.ReclaimBytes of them are garbage, and at
+// least this share of what it holds, or sooner if the disk is full.
+const reclaimShare = 16
 
-	// running lets one round run at a time, which owns the next three.
+// Upkeep tends the tables of one set of flows.
+type Upkeep struct {
+	host  *flow.Host
+	flows *flow.Set
+
+	// running lets one round run at a time, which owns the rest.
 	running sync.Mutex
-	// A crash loses the record of garbage, and on a full disk no write would stir it up.
+	// A crash loses the list of garbage, and on a full disk no write would bring it to light.
 	startedFull bool
 	merged      map[storage.ID]mergeProgress
-	packer      storage.Packer
-
-	mu      sync.Mutex
-	garbage map[storage.ID]heap
 }
 
-// heap is an owner's garbage, and about how large it is.
-type heap struct {
-	storage.Garbage
-	size int64
+// New returns the upkeep of flows that have just started.
+func New(host *flow.Host, flows *flow.Set) *Upkeep {
+	return &Upkeep{host: host, flows: flows, startedFull: host.Store.Room() != nil, merged: map[storage.ID]mergeProgress{}}
 }
 
-// note records garbage for a later round. It may be called from any goroutine.
-func (u *upkeep) note(g storage.Garbage, size int64) {
-	if size == 0 {
-		return
-	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.garbage == nil {
-		u.garbage = map[storage.ID]heap{}
-	}
-	h := u.garbage[g.Owner]
-	u.garbage[g.Owner] = heap{storage.Garbage{Owner: g.Owner, Offset: max(g.Offset, h.Offset), Blob: max(g.Blob, h.Blob)}, h.size + size}
-}
+// Round tends every stream.
+func (u *Upkeep) Round(ctx context.Context) error { return u.round(ctx, false) }
 
-// round tends every stream. The last one before a stop leaves nothing for later.
-func (u *upkeep) round(ctx context.Context, last bool) error {
+// LastRound is the one before a stop, which leaves nothing for later.
+func (u *Upkeep) LastRound(ctx context.Context) error { return u.round(ctx, true) }
+
+func (u *Upkeep) round(ctx context.Context, last bool) error {
 	u.running.Lock()
 	defer u.running.Unlock()
-	db := u.leader.db
-	tables := db.Catalog().tablesByID
-	maps.DeleteFunc(u.merged, func(id storage.ID, _ mergeProgress) bool { return tables[id] == nil })
+	objects := u.host.Latest.Catalog()
+	maps.DeleteFunc(u.merged, func(id storage.ID, _ mergeProgress) bool { return objects.TableByID(id) == nil })
 	// Garbage is freed a round after it was made, when readers have moved on from it.
 	errs := []error{u.reclaim(ctx, false)}
-	for _, t := range tables {
-		if t.hasKey() {
+	for _, t := range objects.AllTables() {
+		if t.HasKey() {
 			continue
 		}
-		if errs = append(errs, u.retain(ctx, t)); t.Kind == Stream && db.store.Room() == nil {
+		errs = append(errs, u.retain(ctx, t))
+		if t.Kind == catalog.Stream && u.host.Store.Room() == nil {
 			errs = append(errs, u.merge(ctx, t, last))
 		}
 	}
@@ -78,47 +67,52 @@ func (u *upkeep) round(ctx context.Context, last bool) error {
 	return errors.Join(errs...)
 }
 
-func (u *upkeep) reclaim(ctx context.Context, last bool) error {
-	db := u.leader.db
-	u.mu.Lock()
-	heaps := maps.Clone(u.garbage)
-	u.mu.Unlock()
-	full := db.store.Room() != nil
-	var faults error
-	if u.startedFull {
-		faults, u.startedFull = db.store.ReclaimAll(ctx), false
+// commit runs change with a stream's flow locked, unless the stream has been dropped.
+func (u *Upkeep) commit(ctx context.Context, stream storage.ID, change func(*flow.Commit) error) error {
+	_, err := u.flows.Run(ctx, flow.Request{Tables: flow.Only(stream), Change: func(c *flow.Commit) error {
+		if c.Catalog.TableByID(stream) == nil {
+			return nil
+		}
+		return change(c)
+	}})
+	return err
+}
+
+func (u *Upkeep) reclaim(ctx context.Context, last bool) (faults error) {
+	store := u.host.Store
+	full, least := store.Room() != nil, int64(storage.ReclaimBytes)
+	if last {
+		least /= 64
 	}
-	for owner, h := range heaps {
-		s, err := db.acquire()
+	if u.startedFull {
+		faults, u.startedFull = store.ReclaimAll(ctx), false
+	}
+	for _, g := range store.ListGarbage() {
+		s, err := u.host.Latest.Acquire()
 		if err != nil {
 			return err
 		}
 		var extent storage.Extent
-		if s.catalog.tablesByID[owner] != nil {
-			extent, err = s.Extent(owner)
+		if s.Catalog.TableByID(g.Owner) != nil {
+			extent, err = s.Extent(g.Owner)
 		}
 		s.Release()
-		least := int64(reclaimBytes)
-		if last {
-			least = reclaimBytes / 64
-		}
-		due := full || h.size >= max(least, extent.Bytes/reclaimShare)
-		if err != nil || !due && !h.Whole() {
+		due := full || g.Size >= max(least, extent.Bytes/reclaimShare)
+		if err != nil || !due && !g.Whole() {
 			continue
 		}
-		u.mu.Lock()
-		delete(u.garbage, owner)
-		u.mu.Unlock()
+		store.ForgetGarbage(g.Owner)
 		if !due {
 			continue
 		}
 		// A commit moves the published snapshot past blobs that were discarded.
-		if _, err := u.leader.do(ctx, func(c *commit) error { c.storeClock(); return nil }); err != nil {
+		if _, err := u.flows.Run(ctx, flow.Request{Change: (*flow.Commit).StoreClock}); err != nil {
 			return err
 		}
-		err = db.store.Reclaim(ctx, h.Garbage)
-		if faults = errors.Join(faults, err); err != nil && !sqlerr.Is(err, sqlerr.DataCorrupted) {
-			u.note(h.Garbage, h.size)
+		err = store.Reclaim(ctx, g)
+		faults = errors.Join(faults, err)
+		if err != nil && !sqlerr.Is(err, sqlerr.DataCorrupted) {
+			store.NoteGarbage(g)
 		}
 	}
 	return faults

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/jobs"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -21,12 +23,12 @@ import (
 type connector func(*definition) func(context.Context, *job) error
 
 // Sources returns the runner of CREATE SOURCE.
-func Sources(db *engine.DB) engine.Runner {
+func Sources(db *engine.DB) jobs.Runner {
 	return runner{db, "CREATE SOURCE %s INTO %s FROM %s", map[string]connector{"kafka": newKafkaSource, "mqtt": newMQTTSource}}
 }
 
 // Sinks returns the runner of CREATE SINK.
-func Sinks(db *engine.DB) engine.Runner {
+func Sinks(db *engine.DB) jobs.Runner {
 	return runner{db, "CREATE SINK %s ON %s TO %s", map[string]connector{
 		"webhook": newWebhook, "alertmanager": newAlertmanager, "kafka": newKafkaSink, "mqtt": newMQTTSink,
 	}}
@@ -41,7 +43,7 @@ type runner struct {
 // job is a source or sink at work.
 type job struct {
 	db      *engine.DB
-	run     *engine.Run
+	run     *jobs.Run
 	secrets secrets
 }
 
@@ -54,7 +56,7 @@ func (j *job) dropped() bool {
 	return now == nil || now.ID != j.run.Job.ID
 }
 
-func (r runner) read(j *engine.Job) (*definition, func(context.Context, *job) error, error) {
+func (r runner) read(j *catalog.Job) (*definition, func(context.Context, *job) error, error) {
 	connect := r.connectors[j.Connector]
 	if connect == nil {
 		names := slices.Sorted(maps.Keys(r.connectors))
@@ -67,7 +69,7 @@ func (r runner) read(j *engine.Job) (*definition, func(context.Context, *job) er
 	case d.table == nil:
 		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).
 			Suggest(j.Stream, slices.Sorted(maps.Keys(d.catalog.Tables)), "Create the table first.")
-	case j.Kind == engine.Source && d.table.Kind == engine.Primary:
+	case j.Kind == catalog.Source && d.table.Kind == catalog.Primary:
 		return nil, nil, sqlerr.New(sqlerr.WrongObjectType, "a source cannot write to %q, which refuses duplicate keys", j.Stream).
 			WithHint("Use a stream, or a KEYED table, where a row replaces the one before.")
 	}
@@ -75,8 +77,8 @@ func (r runner) read(j *engine.Job) (*definition, func(context.Context, *job) er
 	return d, work, d.check()
 }
 
-// Check implements engine.Runner.
-func (r runner) Check(j *engine.Job) error {
+// Check implements jobs.Runner.
+func (r runner) Check(j *catalog.Job) error {
 	// The body is a name that no other job has, on any server. It is as long as every MQTT broker takes.
 	j.Body = "tocsin" + rand.Text()[:17]
 	d, _, err := r.read(j)
@@ -94,8 +96,8 @@ func (r runner) Check(j *engine.Job) error {
 	return nil
 }
 
-// Run implements engine.Runner.
-func (r runner) Run(ctx context.Context, run *engine.Run) error {
+// Run implements jobs.Runner.
+func (r runner) Run(ctx context.Context, run *jobs.Run) error {
 	d, work, err := r.read(run.Job)
 	if err != nil {
 		return err

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
+	"tocsin/engine/sysview"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -20,7 +22,7 @@ const alertName = "alertname"
 
 // alertShape gives an alert the same labels whether it comes from a row or from its engine.
 type alertShape struct {
-	table *engine.Table
+	table *catalog.Table
 	// metric and state are places, the latter -1 if there is none.
 	metric, state int
 	// keys names the label of each key column. The first of those is column 1.
@@ -92,20 +94,20 @@ func (s alertShape) labels(value func(place int) string) map[string]string {
 }
 
 // anomalyEngines returns those that write to t, oldest first.
-func anomalyEngines(catalog *engine.Catalog, t *engine.Table) (writers []*engine.Engine) {
-	for _, e := range catalog.Engines {
+func anomalyEngines(objects *catalog.Catalog, t *catalog.Table) (writers []*catalog.Engine) {
+	for _, e := range objects.Engines {
 		if e.Output == t.ID && e.Definition.Kind == spec.Anomaly {
 			writers = append(writers, e)
 		}
 	}
-	slices.SortFunc(writers, func(a, b *engine.Engine) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(writers, func(a, b *catalog.Engine) int { return cmp.Compare(a.ID, b.ID) })
 	return writers
 }
 
 // metricsWritten holds the collapsed names of the metrics that engines write to t.
-func metricsWritten(catalog *engine.Catalog, t *engine.Table) map[string]bool {
+func metricsWritten(objects *catalog.Catalog, t *catalog.Table) map[string]bool {
 	names := map[string]bool{}
-	for _, e := range anomalyEngines(catalog, t) {
+	for _, e := range anomalyEngines(objects, t) {
 		for _, m := range e.Definition.Metrics {
 			names[collapse(cmp.Or(m.Label.Value, m.Expression.Value))] = true
 		}
@@ -122,9 +124,9 @@ func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(la
 	if len(keys) == 0 {
 		return nil
 	}
-	return db.ReadSystemView(ctx, view, func(rows *column.Batch) error {
+	return db.Views.Read(ctx, view, func(rows *column.Batch) error {
 		for i := range rows.Len() {
-			field := func(name string) []byte { return rows.Columns[engine.SystemViews[view].Index(name)].Bytes(i) }
+			field := func(name string) []byte { return rows.Columns[sysview.Columns(view).Index(name)].Bytes(i) }
 			columns, writes := keys[string(field("engine"))]
 			if !writes || len(columns) != len(s.keys) || string(field("state")) != "firing" {
 				continue
@@ -141,11 +143,11 @@ func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(la
 }
 
 // keyColumns returns the keys of each engine that writes to output, as its source has them.
-func keyColumns(catalog *engine.Catalog, output *engine.Table) map[string]column.Schema {
+func keyColumns(objects *catalog.Catalog, output *catalog.Table) map[string]column.Schema {
 	keys := map[string]column.Schema{}
-	for _, e := range anomalyEngines(catalog, output) {
+	for _, e := range anomalyEngines(objects, output) {
 		keys[e.Name()] = nil
-		for _, t := range catalog.Tables {
+		for _, t := range objects.Tables {
 			for _, key := range e.Definition.Keys {
 				if t.ID == e.Source {
 					keys[e.Name()] = append(keys[e.Name()], t.Columns[t.Columns.Index(key.Value)])

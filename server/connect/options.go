@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -15,9 +15,9 @@ import (
 // definition hands out a job's options, and keeps the first fault found in them.
 // No error repeats an option's value, which may be a credential in the wrong place.
 type definition struct {
-	job     *engine.Job
-	catalog *engine.Catalog
-	table   *engine.Table
+	job     *catalog.Job
+	catalog *catalog.Catalog
+	table   *catalog.Table
 	// known lists the options asked for, and shown those given, as tocsin.jobs shows them.
 	known   []string
 	shown   map[string]string

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"tocsin/engine"
+	"tocsin/engine/subscribe"
 	"tocsin/storage/column"
 )
 
@@ -90,7 +90,7 @@ func (b backlog) json(text []byte, row int) []byte {
 type delivery struct {
 	*job
 	to              receiver
-	follower        *engine.Follower
+	subscriber      *subscribe.Subscriber
 	rows            backlog
 	savedAt         time.Time
 	pauses, lasting *backoff.ExponentialBackOff
@@ -102,12 +102,12 @@ func pausesBetween(least, most time.Duration) *backoff.ExponentialBackOff {
 
 // drain delivers the stream in order until ctx ends. It passes over no row that is stored.
 func (j *job) drain(ctx context.Context, to receiver) error {
-	follower, err := j.run.Follow(ctx)
+	subscriber, err := j.run.Subscribe(ctx)
 	if err != nil {
 		return err
 	}
 	d := &delivery{
-		job: j, to: to, follower: follower, rows: backlog{offset: follower.Offset()},
+		job: j, to: to, subscriber: subscriber, rows: backlog{offset: subscriber.Offset()},
 		pauses: pausesBetween(minPause, maxPause), lasting: pausesBetween(minLastingPause, maxLastingPause),
 	}
 	defer func() {
@@ -133,21 +133,21 @@ func (d *delivery) await(ctx context.Context) error {
 		ctx, cancel = context.WithDeadline(ctx, r.due())
 		defer cancel()
 	}
-	err := d.follower.Wait(ctx)
+	err := d.subscriber.Wait(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	d.follower.Widen()
-	batch, first, err := d.follower.Poll()
-	if lost, overtaken := errors.AsType[*engine.Overtaken](err); overtaken {
+	d.subscriber.Widen()
+	batch, first, err := d.subscriber.Poll()
+	if lost, overtaken := errors.AsType[*subscribe.RowsDropped](err); overtaken {
 		d.rows.offset = lost.Oldest
 		return d.run.PassOver(context.WithoutCancel(ctx), lost)
 	}
 	if batch != nil {
-		d.rows = backlog{columns: d.follower.Table().Columns, batch: batch, offset: first}
+		d.rows = backlog{columns: d.subscriber.Table().Columns, batch: batch, offset: first}
 	}
 	return err
 }

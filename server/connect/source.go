@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/txn"
 	"tocsin/server/connect/jsonrows"
 	"tocsin/storage/column"
 )
@@ -30,12 +31,12 @@ func (d *definition) messageFormat() messageFormat {
 type intake struct {
 	*job
 	messageFormat
-	// catalog is the one that table and decoder were made for.
-	catalog *engine.Catalog
-	table   *engine.Table
+	// objects is the one that table and decoder were made for.
+	catalog *catalog.Catalog
+	table   *catalog.Table
 	decoder *jsonrows.Decoder
 
-	tx   *engine.Txn
+	tx   *txn.Txn
 	now  time.Time
 	rows *column.Batch
 	// err is the transaction's first failure, which commit returns.
@@ -43,14 +44,14 @@ type intake struct {
 }
 
 func (in *intake) begin() error {
-	if catalog := in.db.Catalog(); catalog != in.catalog {
-		if in.table = catalog.Tables[in.run.Job.Stream]; in.table == nil {
+	if objects := in.db.Catalog(); objects != in.catalog {
+		if in.table = objects.Tables[in.run.Job.Stream]; in.table == nil {
 			return fmt.Errorf("table %q was dropped", in.run.Job.Stream)
 		}
-		in.catalog = catalog
+		in.catalog = objects
 		in.decoder = jsonrows.New(jsonrows.Target{
-			Columns: in.table.Columns, Times: timeColumns(catalog, in.table), FromTopic: in.fromTopic, Epoch: in.epoch,
-			Default: func(v *column.Vector, c column.Column) error { return engine.FillDefault(v, c, 1, in.now, time.UTC) },
+			Columns: in.table.Columns, Times: timeColumns(objects, in.table), FromTopic: in.fromTopic, Epoch: in.epoch,
+			Default: func(v *column.Vector, c column.Column) error { return v.AppendDefault(c, 1, in.now, time.UTC) },
 		})
 	}
 	in.tx, in.now, in.err = in.db.Begin(), in.db.Now(), nil
@@ -60,14 +61,14 @@ func (in *intake) begin() error {
 
 // timeColumns returns the columns that a row is of no use without: its
 // engines' times, or else a stream's first timestamp.
-func timeColumns(catalog *engine.Catalog, t *engine.Table) (places []int) {
-	for _, e := range catalog.Engines {
+func timeColumns(objects *catalog.Catalog, t *catalog.Table) (places []int) {
+	for _, e := range objects.Engines {
 		if e.Source == t.ID {
 			places = append(places, t.Columns.Index(e.Definition.Time.Value))
 		}
 	}
 	first := slices.IndexFunc(t.Columns, func(c column.Column) bool { return c.Type.Kind.IsTimestamp() })
-	if places == nil && first >= 0 && t.Kind == engine.Stream {
+	if places == nil && first >= 0 && t.Kind == catalog.Stream {
 		return []int{first}
 	}
 	return places

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"tocsin/engine"
+	"tocsin/engine/sysview"
 	"tocsin/storage/column"
 )
 
@@ -76,9 +77,9 @@ func (v views) Collect(out chan<- prometheus.Metric) {
 }
 
 func (f family) collect(ctx context.Context, db *engine.DB, out chan<- prometheus.Metric) error {
-	return db.ReadSystemView(ctx, f.view, func(rows *column.Batch) error {
+	return db.Views.Read(ctx, f.view, func(rows *column.Batch) error {
 		for _, m := range f.metrics {
-			f.send(m, rows, rows.Columns[engine.SystemViews[f.view].Index(m.column)], out)
+			f.send(m, rows, rows.Columns[sysview.Columns(f.view).Index(m.column)], out)
 		}
 		return nil
 	})

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/query/host"
 	"tocsin/storage/column"
 )
@@ -21,7 +21,7 @@ import (
 // State is what one statement sees. Its functions are called only when a value
 // depends on them, one at a time, and not always from the statement's goroutine.
 type State struct {
-	Catalog *engine.Catalog
+	Catalog *catalog.Catalog
 	// User is the session's. A name that is no user's counts as an admin's.
 	User     string
 	Settings func() []Setting

@@ -10,8 +10,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
+	"tocsin/engine/sysview"
 	"tocsin/storage/column"
 )
 
@@ -62,8 +63,8 @@ type class struct {
 	name, kind string
 	// attributes is nil for a view or an engine, whose columns State.Describe knows.
 	attributes []attribute
-	table      *engine.Table // of a user's table, or of its index
-	query      string        // of a user's view
+	table      *catalog.Table // of a user's table, or of its index
+	query      string         // of a user's view
 }
 
 type attribute struct {
@@ -82,7 +83,7 @@ type classes struct {
 
 // SystemViewOID returns the OID of the view tocsin.name.
 func SystemViewOID(name string) uint32 {
-	return firstSystemViewOID + uint32(slices.Index(slices.Sorted(maps.Keys(engine.SystemViews)), name))
+	return firstSystemViewOID + uint32(slices.Index(sysview.Names(), name))
 }
 
 func (c *Catalog) listClasses() classes {
@@ -90,17 +91,18 @@ func (c *Catalog) listClasses() classes {
 	for _, l := range layouts().all {
 		all = append(all, &l.class)
 	}
-	for name, columns := range engine.SystemViews {
+	for _, name := range sysview.Names() {
+		columns := sysview.Columns(name)
 		all = append(all, &class{oid: SystemViewOID(name), schema: tocsinSchema, name: name, kind: viewKind, attributes: attributesOf(columns)})
 	}
 	taken := map[string]bool{}
-	for _, t := range slices.SortedFunc(maps.Values(c.state.Catalog.Tables), func(a, b *engine.Table) int { return cmp.Compare(a.ID, b.ID) }) {
-		if t.Kind == engine.Feed {
+	for _, t := range slices.SortedFunc(maps.Values(c.state.Catalog.Tables), func(a, b *catalog.Table) int { return cmp.Compare(a.ID, b.ID) }) {
+		if t.Kind == catalog.Feed {
 			continue
 		}
 		table := &class{oid: t.ID, schema: publicSchema, name: t.Name, kind: tableKind, attributes: attributesOf(t.Columns), table: t}
 		all = append(all, table)
-		if t.Kind == engine.Stream {
+		if t.Kind == catalog.Stream {
 			table.attributes = append(table.attributes, attribute{Attribute{column.OffsetName, pgtype.Int8OID, -1}, -1, true, nil})
 			continue
 		}
@@ -164,7 +166,7 @@ func (k *class) hasIndex() bool { return k.kind == tableKind && k.table != nil &
 
 // methods are shown as the access methods of tables, which is where psql's \d+
 // tells a stream from a keyed table.
-var methods = []engine.TableKind{engine.Stream, engine.Primary, engine.Keyed}
+var methods = []catalog.TableKind{catalog.Stream, catalog.Primary, catalog.Keyed}
 
 func (c *Catalog) pgAM() ([]row, error) {
 	rows := []row{{"oid": btreeOID, "amname": "btree", "amtype": "i"}}
@@ -200,7 +202,7 @@ func visible(attributes []attribute) []attribute {
 	return attributes
 }
 
-func options(r engine.Retention) any {
+func options(r catalog.Retention) any {
 	var list []string
 	if r.Age != 0 {
 		age := column.Vector{Type: column.Of(column.Interval), Ints: []int64{r.Age.Microseconds()}}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 )
 
 // This file fills the views of information_schema.
@@ -103,11 +103,11 @@ func (k *class) allows(a account, privilege string) bool {
 	case "SELECT":
 		return true
 	case "INSERT":
-		return k.table != nil && a.atLeast(engine.WriterRole)
+		return k.table != nil && a.atLeast(catalog.WriterRole)
 	case "UPDATE", "DELETE":
-		return k.hasIndex() && a.atLeast(engine.WriterRole)
+		return k.hasIndex() && a.atLeast(catalog.WriterRole)
 	case "TRUNCATE":
-		return k.table != nil && a.atLeast(engine.AdminRole)
+		return k.table != nil && a.atLeast(catalog.AdminRole)
 	}
 	return false
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -74,7 +74,7 @@ func (c *Catalog) anyPrivilege(in arguments, objects int, known []string, has fu
 		if !slices.Contains(known, privilege) || (grant && option != "GRANT OPTION" && option != "ADMIN OPTION") {
 			return nil, sqlerr.New(sqlerr.InvalidParameterValue, `unrecognized privilege type: "%s"`, strings.TrimSpace(item))
 		}
-		found = found || (has(*a, privilege) && (!grant || a.atLeast(engine.AdminRole)))
+		found = found || (has(*a, privilege) && (!grant || a.atLeast(catalog.AdminRole)))
 	}
 	return found, nil
 }
@@ -109,7 +109,7 @@ func hasSchemaPrivilege(c *Catalog, in arguments) (any, error) {
 	for _, n := range namespaces {
 		if (byOID && n.oid == in.oid(at)) || (!byOID && n.name == in.text(at)) {
 			return c.anyPrivilege(in, 1, []string{"USAGE", "CREATE"}, func(a account, privilege string) bool {
-				return privilege == "USAGE" || (n == publicSchema && a.atLeast(engine.AdminRole))
+				return privilege == "USAGE" || (n == publicSchema && a.atLeast(catalog.AdminRole))
 			})
 		}
 	}
@@ -132,6 +132,6 @@ func hasRole(c *Catalog, in arguments) (any, error) {
 		return nil, err
 	}
 	return c.anyPrivilege(in, 1, []string{"USAGE", "MEMBER"}, func(a account, _ string) bool {
-		return a.oid == role.oid || a.atLeast(engine.AdminRole) || (!role.login && a.atLeast(role.role))
+		return a.oid == role.oid || a.atLeast(catalog.AdminRole) || (!role.login && a.atLeast(role.role))
 	})
 }

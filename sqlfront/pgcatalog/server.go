@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"tocsin/engine"
+	"tocsin/engine/catalog"
 )
 
 // This file has what belongs to the server or the session, not to a table.
@@ -48,19 +48,19 @@ func (c *Catalog) pgCollation() ([]row, error) {
 type account struct {
 	oid   uint32
 	name  string
-	role  engine.Role
+	role  catalog.Role
 	login bool
 }
 
 // ranks lists the roles, each of which may do all that those before it may.
-var ranks = []engine.Role{engine.ReaderRole, engine.WriterRole, engine.AdminRole}
+var ranks = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole}
 
-func roleOID(role engine.Role) uint32 { return firstRoleOID + uint32(slices.Index(ranks, role)) }
+func roleOID(role catalog.Role) uint32 { return firstRoleOID + uint32(slices.Index(ranks, role)) }
 
-func (a account) atLeast(role engine.Role) bool { return roleOID(a.role) >= roleOID(role) }
+func (a account) atLeast(role catalog.Role) bool { return roleOID(a.role) >= roleOID(role) }
 
 func (c *Catalog) accounts() []account {
-	all := []account{{ownerOID, databaseName, engine.AdminRole, true}}
+	all := []account{{ownerOID, databaseName, catalog.AdminRole, true}}
 	add := func(a account) {
 		if !slices.ContainsFunc(all, func(b account) bool { return b.name == a.name }) {
 			all = append(all, a)
@@ -71,7 +71,7 @@ func (c *Catalog) accounts() []account {
 			all = append(all, account{u.ID, name, u.Role, true})
 		}
 	}
-	add(account{firstRoleOID + uint32(len(ranks)), c.state.User, engine.AdminRole, true})
+	add(account{firstRoleOID + uint32(len(ranks)), c.state.User, catalog.AdminRole, true})
 	for _, role := range ranks {
 		add(account{roleOID(role), string(role), role, false})
 	}
@@ -83,7 +83,7 @@ const hidden = "********"
 
 func (c *Catalog) pgRoles() ([]row, error) {
 	return each(c.accounts(), func(a account) row {
-		admin := a.atLeast(engine.AdminRole)
+		admin := a.atLeast(catalog.AdminRole)
 		return row{
 			"oid": a.oid, "rolname": a.name, "rolsuper": admin, "rolinherit": true, "rolcreaterole": admin, "rolcreatedb": false,
 			"rolcanlogin": a.login, "rolreplication": false, "rolconnlimit": -1, "rolpassword": hidden, "rolbypassrls": false,
@@ -98,7 +98,7 @@ func (c *Catalog) users() []account {
 func (c *Catalog) pgUser() ([]row, error) {
 	return each(c.users(), func(a account) row {
 		return row{
-			"usename": a.name, "usesysid": a.oid, "usecreatedb": false, "usesuper": a.atLeast(engine.AdminRole),
+			"usename": a.name, "usesysid": a.oid, "usecreatedb": false, "usesuper": a.atLeast(catalog.AdminRole),
 			"userepl": false, "usebypassrls": false, "passwd": hidden,
 		}
 	})

@@ -129,7 +129,7 @@ func TestZonesExcludeOnlyBlocksWithNoRowInBounds(t *testing.T) {
 func TestCommitsComeBack(t *testing.T) {
 	var want []Commit
 	for i := range int64(300) {
-		want = append(want, Commit{Rows: int(i%3 + 1), Wall: 17e14 + i*3000, Running: i * 2000, Down: i / 100, Cramped: i%7 == 0, Begins: i%2 == 0})
+		want = append(want, Commit{Rows: int(i%3 + 1), Wall: 17e14 + i*3000, Running: i * 2000, Down: i / 100, NoNewKeys: i%7 == 0, Begins: i%2 == 0})
 	}
 	var c Codec
 	if got := c.ReadCommits(nil, pack.NewReader(c.AppendCommits(nil, want))); !slices.Equal(got, want) {

@@ -8,7 +8,9 @@ type Commit struct {
 	Rows int
 	// The server's clock, in microseconds; see spec.Clock.
 	Wall, Running, Down int64
-	Cramped             bool
+	// NoNewKeys says that engines took no new keys. Only format 1 sets it: an engine
+	// now records its own limit, as an event.
+	NoNewKeys bool
 	// Begins is set on the first rows that a transaction wrote to the stream.
 	Begins bool
 }
@@ -19,7 +21,7 @@ const commitFields = 5
 
 func (c Commit) fields() [commitFields]int64 {
 	var flags int64
-	if c.Cramped {
+	if c.NoNewKeys {
 		flags |= 1
 	}
 	if c.Begins {
@@ -29,7 +31,7 @@ func (c Commit) fields() [commitFields]int64 {
 }
 
 func commitOf(f [commitFields]int64) Commit {
-	return Commit{Rows: int(f[0]), Wall: f[1], Running: f[2] + f[1], Down: f[3], Cramped: f[4]&1 != 0, Begins: f[4]&2 != 0}
+	return Commit{Rows: int(f[0]), Wall: f[1], Running: f[2] + f[1], Down: f[3], NoNewKeys: f[4]&1 != 0, Begins: f[4]&2 != 0}
 }
 
 // Append appends one commit, for ReadCommit.

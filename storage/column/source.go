@@ -74,3 +74,21 @@ func Everything(n int) Selection {
 	}
 	return Selection{Columns: columns}
 }
+
+// Gathered is a Source whose rows are gathered each time that it is scanned.
+type Gathered struct {
+	Columns Schema
+	Gather  func(context.Context) ([]*Batch, error)
+}
+
+// Schema implements Source.
+func (g *Gathered) Schema() Schema { return g.Columns }
+
+// Scan implements Source.
+func (g *Gathered) Scan(ctx context.Context, sel Selection) (Scanner, error) {
+	batches, err := g.Gather(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &rowsScanner{rest: batches, columns: sel.Columns}, nil
+}

@@ -14,9 +14,14 @@ import (
 	"pgregory.net/rapid"
 
 	"tocsin/engine"
+	"tocsin/engine/backtest"
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
 	"tocsin/engine/spec"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
 	"tocsin/tests/model"
 )
 
@@ -35,19 +40,21 @@ type stage struct {
 func perform(t rapid.TB, s script) (seen []observation, backtest []model.Output) {
 	st := &stage{t: t, ctx: context.Background(), disk: vfs.NewCrashableMem(), def: s.def, read: map[string]int{}}
 	st.options = engine.Options{
-		Dir: "data", Log: slog.New(slog.DiscardHandler), Clock: engine.NewManualClock(time.UnixMicro(s.start)), CheckpointRows: s.checkpointRows,
+		Dir: "data", Log: slog.New(slog.DiscardHandler), Clock: clock.NewManual(time.UnixMicro(s.start)), CheckpointRows: s.checkpointRows,
 	}
 	st.open()
 	defer func() { st.check(st.db.Close()) }()
-	st.done(st.db.CreateTable(st.ctx, engine.Table{Name: s.def.Source, Kind: engine.Stream, Columns: schemaOf(s.def.Columns)}, false))
+	st.done(st.db.Define.CreateTable(st.ctx, catalog.Table{Name: s.def.Source, Kind: catalog.Stream, Columns: schemaOf(s.def.Columns)}, false))
 	if s.def.ExpectedKeys != "" {
 		keys := mapped(s.def.Keys, func(name string) model.Column { return model.Column{Name: name, Type: s.def.TypeOf(name)} })
-		table := engine.Table{Name: s.def.ExpectedKeys, Kind: engine.Keyed, Columns: schemaOf(keys), Key: []int{0, 1}[:len(keys)]}
-		st.done(st.db.CreateTable(st.ctx, table, false))
+		table := catalog.Table{Name: s.def.ExpectedKeys, Kind: catalog.Keyed, Columns: schemaOf(keys), Key: []int{0, 1}[:len(keys)]}
+		st.done(st.db.Define.CreateTable(st.ctx, table, false))
 	}
 	for i, step := range s.steps {
 		if step.action == drop && !s.def.Like {
-			backtest = st.outputs(st.scan(func(r *engine.Reader) (column.Source, error) { return r.Backtest(st.parsed(), nil, nil, time.UTC) }))
+			backtest = st.outputs(st.scan(func(r *txn.Reader) (column.Source, error) {
+				return backtest.New(st.db.Host, r, st.parsed(), nil, nil, time.UTC)
+			}))
 		}
 		st.act(step, uint64(i))
 		seen = append(seen, st.observe())
@@ -61,7 +68,7 @@ func (st *stage) check(err error) {
 	}
 }
 
-func (st *stage) done(_ engine.Notices, err error) {
+func (st *stage) done(_ []sqlerr.Notice, err error) {
 	st.t.Helper()
 	st.check(err)
 }
@@ -89,14 +96,14 @@ func (st *stage) act(s step, seed uint64) {
 		st.done(tx.Commit(st.ctx))
 	case list, retire:
 		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.ExpectedKeys]
-		change := map[action]func(*engine.Table, *column.Batch) error{list: tx.Put, retire: tx.Delete}[s.action]
+		change := map[action]func(*catalog.Table, *column.Batch) error{list: tx.Put, retire: tx.Delete}[s.action]
 		st.check(change(table, batchOf(table.Columns, []model.Row{s.key})))
 		st.done(tx.Commit(st.ctx))
 	case create, replace:
 		st.def = s.def
 		fallthrough
 	case restate:
-		st.done(st.db.CreateEngine(st.ctx, st.parsed(), s.action != create, false))
+		st.done(st.db.Define.CreateEngine(st.ctx, st.parsed(), s.action != create, false))
 	case wait, upkeep:
 		st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
 		st.check(st.db.Tick(st.ctx))
@@ -107,7 +114,7 @@ func (st *stage) act(s step, seed uint64) {
 				key[i] = new(st.def.TypeOf(st.def.Keys[i]).Format(v))
 			}
 		}
-		st.check(st.db.ResetEngine(st.ctx, st.def.Name, key, time.UTC))
+		st.check(st.db.Define.ResetEngine(st.ctx, st.def.Name, key, time.UTC))
 	case restart, crash:
 		if s.action == crash {
 			st.disk = st.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(seed % 3 * 50), RNG: rand.New(rand.NewPCG(seed, 0))})
@@ -116,9 +123,9 @@ func (st *stage) act(s step, seed uint64) {
 		st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
 		st.open()
 	case truncate:
-		st.check(st.db.Truncate(st.ctx, []string{st.def.Source}))
+		st.check(st.db.Define.Truncate(st.ctx, []string{st.def.Source}))
 	case drop:
-		st.done(st.db.Drop(st.ctx, engine.EngineObject, []string{st.def.Name}, false, false))
+		st.done(st.db.Define.Drop(st.ctx, catalog.EngineObject, []string{st.def.Name}, false, false))
 	}
 }
 
@@ -130,7 +137,7 @@ type record struct {
 
 func (r record) get(name string) model.Value { return r.values[slices.Index(r.names, name)] }
 
-func (st *stage) scan(open func(*engine.Reader) (column.Source, error)) []record {
+func (st *stage) scan(open func(*txn.Reader) (column.Source, error)) []record {
 	tx := st.db.Begin()
 	defer tx.Rollback()
 	reader, err := tx.Read()
@@ -155,11 +162,11 @@ func (st *stage) scan(open func(*engine.Reader) (column.Source, error)) []record
 }
 
 func (st *stage) table(name string) []record {
-	return st.scan(func(r *engine.Reader) (column.Source, error) { return r.Source(name) })
+	return st.scan(func(r *txn.Reader) (column.Source, error) { return r.Source(name) })
 }
 
 func (st *stage) view(name string) []record {
-	return st.scan(func(r *engine.Reader) (column.Source, error) { return r.SystemView(name) })
+	return st.scan(func(r *txn.Reader) (column.Source, error) { return st.db.Views.Source(r, name) })
 }
 
 func (st *stage) observe() (o observation) {

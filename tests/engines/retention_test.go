@@ -10,13 +10,15 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 )
 
 // The database is in this process, where retention can run far more often than once a second.
 func TestAnEngineStartsAtTheOldestRowWhileRetentionMovesIt(t *testing.T) {
-	ctx, clock := t.Context(), engine.NewManualClock(time.Unix(1e9, 0))
+	ctx, clock := t.Context(), clock.NewManual(time.Unix(1e9, 0))
 	db, err := engine.Open(engine.Options{Dir: "data", FS: vfs.NewMem(), Clock: clock})
 	if err != nil {
 		t.Fatal(err)
@@ -24,7 +26,7 @@ func TestAnEngineStartsAtTheOldestRowWhileRetentionMovesIt(t *testing.T) {
 	defer db.Close()
 	const kept = 1000 // seconds, and so rows
 	columns := column.Schema{{Name: "n", Type: column.Of(column.Int8)}}
-	_, err = db.CreateTable(ctx, engine.Table{Name: "s", Kind: engine.Stream, Columns: columns, Retention: engine.Retention{Age: kept * time.Second}}, false)
+	_, err = db.Define.CreateTable(ctx, catalog.Table{Name: "s", Kind: catalog.Stream, Columns: columns, Retention: catalog.Retention{Age: kept * time.Second}}, false)
 	write := func() error {
 		tx, rows := db.Begin(), column.NewBatch(columns)
 		rows.Columns[0].AppendInt(1)
@@ -53,8 +55,8 @@ func TestAnEngineStartsAtTheOldestRowWhileRetentionMovesIt(t *testing.T) {
 		}
 	})
 	for range 1000 {
-		if _, err = db.CreateEngine(ctx, statements[0].Node.(*parse.CreateEngine).Definition, false, false); err == nil {
-			_, err = db.Drop(ctx, engine.EngineObject, []string{"e"}, false, false)
+		if _, err = db.Define.CreateEngine(ctx, statements[0].Node.(*parse.CreateEngine).Definition, false, false); err == nil {
+			_, err = db.Define.Drop(ctx, catalog.EngineObject, []string{"e"}, false, false)
 		}
 		if err != nil {
 			t.Fatal(err)

@@ -13,7 +13,10 @@ import (
 	"time"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
 	"tocsin/engine/spec"
+	"tocsin/engine/txn"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 	"tocsin/tests/model"
@@ -51,7 +54,7 @@ func define(db *engine.DB, def *model.Definition, replace bool, change func(*spe
 	if change != nil {
 		change(parsed)
 	}
-	_, err = db.CreateEngine(ctx, parsed, replace, !replace)
+	_, err = db.Define.CreateEngine(ctx, parsed, replace, !replace)
 	return err
 }
 
@@ -71,7 +74,7 @@ type ledger struct {
 // to a LIKE engine, and notes itself in a keyed table.
 type plant struct {
 	random *rand.Rand
-	clock  *engine.ManualClock
+	clock  *clock.Manual
 	now    int64
 	late   int
 
@@ -84,7 +87,7 @@ type plant struct {
 
 func newPlant(seed uint64) *plant {
 	return &plant{
-		random: rand.New(rand.NewPCG(seed, 1)), clock: engine.NewManualClock(start), now: start.UnixMicro(),
+		random: rand.New(rand.NewPCG(seed, 1)), clock: clock.NewManual(start), now: start.UnixMicro(),
 		ledger: ledger{map[int64]int{}, map[int64]bool{}, map[string]bool{}, 0},
 	}
 }
@@ -108,14 +111,14 @@ func (p *plant) enter(phase string) { p.note(func() { p.phase = phase }) }
 
 func (p *plant) build(db *engine.DB) error {
 	p.enter("DDL")
-	for _, t := range []engine.Table{
-		{Name: "readings", Kind: engine.Stream, Columns: columns},
-		{Name: "brief", Kind: engine.Stream, Columns: columns, Retention: engine.Retention{Age: 3 * time.Second}},
-		{Name: "aside", Kind: engine.Stream, Columns: columns},
-		{Name: "statements", Kind: engine.Primary, Columns: columns[:1], Key: []int{0}},
+	for _, t := range []catalog.Table{
+		{Name: "readings", Kind: catalog.Stream, Columns: columns},
+		{Name: "brief", Kind: catalog.Stream, Columns: columns, Retention: catalog.Retention{Age: 3 * time.Second}},
+		{Name: "aside", Kind: catalog.Stream, Columns: columns},
+		{Name: "statements", Kind: catalog.Primary, Columns: columns[:1], Key: []int{0}},
 	} {
 		if db.Catalog().Tables[t.Name] == nil {
-			if _, err := db.CreateTable(ctx, t, false); err != nil {
+			if _, err := db.Define.CreateTable(ctx, t, false); err != nil {
 				return err
 			}
 		}
@@ -210,7 +213,7 @@ func (p *plant) step(db *engine.DB) error {
 		return db.Tick(ctx)
 	case n < 80:
 		p.enter("DDL")
-		return db.Truncate(ctx, []string{"brief"})
+		return db.Define.Truncate(ctx, []string{"brief"})
 	case n < 87:
 		p.enter("DDL")
 		return define(db, rule("short", "brief"), true, nil)
@@ -224,12 +227,12 @@ func (p *plant) step(db *engine.DB) error {
 		return p.acknowledge(define(db, def, false, nil), func() { p.made[def.Name] = true })
 	}
 	p.note(func() { delete(p.made, name) })
-	_, err := db.Drop(ctx, engine.TableObject, []string{name + "_alerts"}, false, true)
+	_, err := db.Define.Drop(ctx, catalog.TableObject, []string{name + "_alerts"}, false, true)
 	return p.acknowledge(err, func() { p.made[name] = false })
 }
 
 // read visits each row of a table.
-func read(r *engine.Reader, table string, places []int, visit func(rows *column.Batch, i int)) error {
+func read(r *txn.Reader, table string, places []int, visit func(rows *column.Batch, i int)) error {
 	source, err := r.Source(table)
 	if err != nil {
 		return err
@@ -264,8 +267,8 @@ func (p *plant) check(db *engine.DB) error {
 		return err
 	}
 	defer r.Close()
-	catalog := r.Catalog()
-	if catalog.Engines["fed"] == nil && len(p.acked) == 0 {
+	objects := r.Catalog()
+	if objects.Engines["fed"] == nil && len(p.acked) == 0 {
 		return nil
 	}
 	var stored []int64
@@ -309,14 +312,14 @@ func (p *plant) check(db *engine.DB) error {
 		}
 	}
 	for name, made := range p.made {
-		if (catalog.Engines[name] != nil) != made || (catalog.Tables[name+"_alerts"] != nil) != made {
+		if (objects.Engines[name] != nil) != made || (objects.Tables[name+"_alerts"] != nil) != made {
 			return brokenf("engine %s and its output should be there: %v", name, made)
 		}
 	}
 	return checkAlerts(r, input)
 }
 
-func checkAlerts(r *engine.Reader, input []model.Row) error {
+func checkAlerts(r *txn.Reader, input []model.Row) error {
 	expected := map[bool][]string{}
 	for _, name := range slices.Sorted(maps.Keys(r.Catalog().Engines)) {
 		e := r.Catalog().Engines[name]

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
 )
@@ -38,12 +39,12 @@ func TestADiskThatStallsSilencesNoDevice(t *testing.T) {
 	defer func() { must(db.Close()) }()
 	times := column.Schema{{Name: "ts", Type: column.Type{Kind: column.Timestamp, Precision: 6}}}
 	for _, name := range []string{"beats", "other"} {
-		_, err := db.CreateTable(ctx, engine.Table{Name: name, Kind: engine.Stream, Columns: times}, false)
+		_, err := db.Define.CreateTable(ctx, catalog.Table{Name: name, Kind: catalog.Stream, Columns: times}, false)
 		must(err)
 	}
 	statements, err := parse.Query("CREATE ANOMALY ENGINE pulse ON beats INTO alerts TIME ts METRICS (silent('3 seconds'))")
 	if err == nil {
-		_, err = db.CreateEngine(ctx, statements[0].Node.(*parse.CreateEngine).Definition, false, false)
+		_, err = db.Define.CreateEngine(ctx, statements[0].Node.(*parse.CreateEngine).Definition, false, false)
 	}
 	if err != nil {
 		t.Fatal(err)

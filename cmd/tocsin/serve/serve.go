@@ -13,6 +13,9 @@ import (
 	"slices"
 
 	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/engine/jobs"
+	"tocsin/engine/memory"
 	"tocsin/server/connect"
 	"tocsin/server/monitor"
 	"tocsin/server/pgwire"
@@ -92,8 +95,8 @@ func (s *Server) start(config Config) error {
 		return err
 	}
 	s.addr = listener.Addr()
-	s.db.StartJobs(map[engine.JobKind]engine.Runner{
-		engine.Handler: front.Handlers(), engine.Source: connect.Sources(s.db), engine.Sink: connect.Sinks(s.db),
+	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{
+		catalog.Handler: front.Handlers(), catalog.Source: connect.Sources(s.db), catalog.Sink: connect.Sinks(s.db),
 	})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })
@@ -135,7 +138,7 @@ func (s *Server) openQueries(config Config) (queries *query.Engine, err error) {
 		}
 		s.onClose(func() error { return os.RemoveAll(spill) })
 	}
-	if queries, err = query.Open(spill, cmp.Or(config.QueryMemory, engine.MachineMemory()/4)); err != nil {
+	if queries, err = query.Open(spill, cmp.Or(config.QueryMemory, memory.Machine()/4)); err != nil {
 		return nil, err
 	}
 	s.onClose(func() error { queries.Close(); return nil })

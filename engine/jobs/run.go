@@ -1,0 +1,116 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
+	"tocsin/engine/subscribe"
+	"tocsin/engine/txn"
+	"tocsin/storage/column"
+	"tocsin/storage/pack"
+)
+
+// Run is a job at work. Report and SetLag may be called from any goroutine.
+type Run struct {
+	Job *catalog.Job
+
+	host     *flow.Host
+	txns     *txn.Config
+	flows    *flow.Set
+	position []byte
+
+	mu     sync.Mutex
+	health Health
+}
+
+// Health is what tocsin.jobs shows of a running job.
+type Health struct {
+	Failing     bool
+	Lag, Errors int64
+	LastError   string
+}
+
+// Position is what Save last committed, or nil.
+func (r *Run) Position() []byte { return r.position }
+
+// Offset is the next row of a handler or sink, as last committed.
+func (r *Run) Offset() int64 { return pack.NewReader(r.position).Int() }
+
+// Subscribe reads the job's stream from Offset on, passing over rows that were dropped.
+func (r *Run) Subscribe(ctx context.Context) (*subscribe.Subscriber, error) {
+	for {
+		f, err := subscribe.Start(r.host.Latest, r.Job.Stream, r.Offset())
+		lost, dropped := errors.AsType[*subscribe.RowsDropped](err)
+		if !dropped {
+			return f, err
+		}
+		if err := r.PassOver(ctx, lost); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// PassOver records, once, that rows were dropped before the job could read them.
+// The job must be done with all that came before them.
+func (r *Run) PassOver(ctx context.Context, lost *subscribe.RowsDropped) error {
+	r.Report(lost)
+	err := r.CommitOffset(ctx, lost.Oldest)
+	if err == nil {
+		r.Report(nil)
+	}
+	return err
+}
+
+// CommitOffset is SaveOffset in a transaction of its own.
+func (r *Run) CommitOffset(ctx context.Context, next int64) error {
+	tx := r.txns.Begin()
+	r.SaveOffset(tx, next)
+	_, err := tx.Commit(ctx)
+	return err
+}
+
+// Save has tx commit a new position with its writes.
+func (r *Run) Save(tx *txn.Txn, value []byte) {
+	tx.SavePosition(r.flows, txn.Position{Job: r.Job, Value: value, Saved: func() { r.position = value }})
+}
+
+// SaveOffset is Save for a handler or sink, whose next row is at next.
+func (r *Run) SaveOffset(tx *txn.Txn, next int64) { r.Save(tx, pack.Int(nil, next)) }
+
+// tocsin.rejected keeps this much of each message.
+const keptPayloadSize = 8 << 10
+
+// Reject has tx record a message that does not fit in tocsin.rejected.
+func (r *Run) Reject(tx *txn.Txn, payload []byte, reason string) error {
+	text := func(s string) string {
+		return strings.ReplaceAll(strings.ToValidUTF8(s[:min(len(s), keptPayloadSize)], "\uFFFD"), "\x00", "\uFFFD")
+	}
+	rows := column.NewBatch(catalog.Rejected.Columns)
+	rows.AppendValues(r.host.Now().Truncate(time.Millisecond).UnixMicro(), r.Job.Name, text(string(payload[:min(len(payload), keptPayloadSize)])), text(reason))
+	return tx.Insert(context.Background(), catalog.Rejected, rows)
+}
+
+// Report counts an error and shows it. nil says that the job is working again.
+func (r *Run) Report(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		if !r.health.Failing || r.health.LastError != err.Error() {
+			r.host.Log.Warn("job failed", string(r.Job.Kind), r.Job.Name, "error", err)
+		}
+		r.health.Errors, r.health.LastError = r.health.Errors+1, err.Error()
+	}
+	r.health.Failing = err != nil
+}
+
+// SetLag says how many messages wait for a source.
+func (r *Run) SetLag(lag int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.health.Lag = lag
+}
