@@ -158,11 +158,11 @@ func (s *Session) copyOut(ctx context.Context, source *portal, options *copydata
 // planSubscribe plans a COPY that follows a stream, and only ends with an error.
 func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
 	return command("COPY", func(ctx context.Context) error {
-		follower, err := s.front.db.Follow(stmt.Stream.Value, stmt.From)
+		subscriber, err := s.front.db.Subscribe(stmt.Stream.Value, stmt.From)
 		if err != nil {
 			return err
 		}
-		names := slices.Insert(follower.Table().Columns.Names(), 0, column.OffsetName)
+		names := slices.Insert(subscriber.Table().Columns.Names(), 0, column.OffsetName)
 		options, err := copydata.ReadOptions(stmt.Copy, "", names)
 		if err != nil {
 			return err
@@ -174,12 +174,12 @@ func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
 		s.txn.releaseSnapshot("SUBSCRIBE began")
 		encoder := cellEncoder{binary: options.Binary, s: s, cells: make([][]byte, len(names))}
 		for {
-			if follower.Waiting() == 0 {
+			if subscriber.Waiting() == 0 {
 				if err := s.client.Flush(); err != nil {
 					return err
 				}
 			}
-			rows, first, err := follower.Next(ctx)
+			rows, first, err := subscriber.Next(ctx)
 			if err == nil {
 				err = ctx.Err()
 			}

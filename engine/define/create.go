@@ -166,7 +166,7 @@ func (n *creation) begin(c *flow.Commit) error {
 	case n.old != nil && n.old.Source == n.source.ID:
 		n.offset = subscribe.NewRows // the old engine has seen the rows so far
 	case n.offset > next:
-		return n.def.Option(spec.OptionOffset).Refuse("stream %q has no offset %d yet", n.source.Name, n.offset).
+		return spec.Refuse(n.def.Option(spec.OptionOffset), "stream %q has no offset %d yet", n.source.Name, n.offset).
 			WithHint("Its next row will have offset %d.", next)
 	}
 	return nil

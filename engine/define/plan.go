@@ -66,7 +66,7 @@ func checkEngineName(name spec.Text) error {
 		valid = valid && (unicode.IsLetter(r) || i > 0 && (r == '_' || unicode.IsDigit(r)))
 	}
 	if !valid {
-		return name.Refuse("invalid engine name %q", name.Value).
+		return spec.Refuse(name, "invalid engine name %q", name.Value).
 			WithHint("A name starts with a letter, goes on with letters, digits and _, and has at most %d bytes.", longest)
 	}
 	return nil
@@ -77,7 +77,7 @@ func (d *Definer) checkRaftGroup(def *spec.Definition) error {
 	if err != nil || group == 0 || group == d.RaftGroup {
 		return err
 	}
-	return def.Option(spec.OptionRaftGroup).Refuse("this server is not a member of Raft group %d", group).
+	return spec.Refuse(def.Option(spec.OptionRaftGroup), "this server is not a member of Raft group %d", group).
 		WithHint("Leave out the option raft_group, or give the --raft-group of this server's cluster.")
 }
 
@@ -121,7 +121,7 @@ func (p *plan) findOutput(objects *catalog.Catalog) (err error) {
 	if !name.Given() {
 		return nil
 	}
-	cycle := name.Refuse("engine %q would feed itself through %q", p.def.Name.Value, name.Value).
+	cycle := spec.Refuse(name, "engine %q would feed itself through %q", p.def.Name.Value, name.Value).
 		WithHint("Rows may pass through a chain of engines, but not round a cycle. Choose another output.")
 	switch t := objects.Tables[name.Value]; {
 	case name.Value == p.def.Name.Value:

@@ -81,7 +81,7 @@ func (f *Files) read(path string, def *spec.Definition, input column.Schema) (h 
 		return h, nil, nil, err
 	}
 	if difference := differ(&h, def, input); difference != "" {
-		return h, nil, def.Option(spec.OptionSnapshotDir).Refuse("snapshot file %q is of a different definition: %s", path, difference).
+		return h, nil, spec.Refuse(def.Option(spec.OptionSnapshotDir), "snapshot file %q is of a different definition: %s", path, difference).
 			WithHint("Create the engine as it was and then replace it, or remove its files to start afresh."), nil
 	}
 	if core, _, refusal = kinds.Build(def, input); refusal != nil {

@@ -70,7 +70,7 @@ func ReadOptions(def *spec.Definition) (o Options, err error) {
 	if !given.Given() {
 		given = def.Option(spec.OptionSnapshotInterval)
 	}
-	return o, given.Refuse("snapshot_dir and snapshot_interval go together").
+	return o, spec.Refuse(given, "snapshot_dir and snapshot_interval go together").
 		WithHint("Give both or neither. An engine recovers from a crash without them.")
 }
 
@@ -87,7 +87,7 @@ func (f *Files) CheckDirectory(o Options) error {
 		return nil
 	}
 	if info, err := f.FS.Stat(o.dir.Value); err != nil || !info.IsDir() {
-		return o.dir.Refuse("snapshot_dir %q is not a directory", o.dir.Value).WithHint("Create it on the server's machine.")
+		return spec.Refuse(o.dir, "snapshot_dir %q is not a directory", o.dir.Value).WithHint("Create it on the server's machine.")
 	}
 	return nil
 }

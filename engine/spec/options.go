@@ -2,14 +2,7 @@ package spec
 
 import (
 	"strconv"
-
-	"tocsin/storage/sqlerr"
 )
-
-// Refuse returns the error of a definition that is wrong at this piece.
-func (t Text) Refuse(format string, args ...any) *sqlerr.Error {
-	return sqlerr.New(sqlerr.InvalidObjectDefinition, format, args...).At(t.Position)
-}
 
 // WholeOption reads an integer option, which is absent if it is not given.
 func (d *Definition) WholeOption(name string, least, absent int64) (int64, error) {
@@ -19,7 +12,7 @@ func (d *Definition) WholeOption(name string, least, absent int64) (int64, error
 	}
 	n, err := strconv.ParseInt(value.Value, 10, 64)
 	if err != nil || n < least {
-		return 0, value.Refuse("invalid value %q for option %s", value.Value, name).WithHint("Give a whole number, %d or more.", least)
+		return 0, Refuse(value, "invalid value %q for option %s", value.Value, name).WithHint("Give a whole number, %d or more.", least)
 	}
 	return n, nil
 }

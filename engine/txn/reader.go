@@ -130,3 +130,11 @@ func (r *Reader) heldRows(ctx context.Context, e *catalog.Engine) (rows []*colum
 	}
 	return rows, err
 }
+
+// Extent returns how much a table holds, without the transaction's own writes.
+func (r *Reader) Extent(id storage.ID) (storage.Extent, error) {
+	if _, err := r.Snapshot(); err != nil {
+		return storage.Extent{}, err
+	}
+	return r.state.Extent(id)
+}

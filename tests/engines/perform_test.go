@@ -37,7 +37,7 @@ type stage struct {
 }
 
 // perform returns what was seen after each step, and a backtest from before the engine's DROP.
-func perform(t rapid.TB, s script) (seen []observation, backtest []model.Output) {
+func perform(t rapid.TB, s script) (seen []observation, tested []model.Output) {
 	st := &stage{t: t, ctx: context.Background(), disk: vfs.NewCrashableMem(), def: s.def, read: map[string]int{}}
 	st.options = engine.Options{
 		Dir: "data", Log: slog.New(slog.DiscardHandler), Clock: clock.NewManual(time.UnixMicro(s.start)), CheckpointRows: s.checkpointRows,
@@ -52,14 +52,14 @@ func perform(t rapid.TB, s script) (seen []observation, backtest []model.Output)
 	}
 	for i, step := range s.steps {
 		if step.action == drop && !s.def.Like {
-			backtest = st.outputs(st.scan(func(r *txn.Reader) (column.Source, error) {
+			tested = st.outputs(st.scan(func(r *txn.Reader) (column.Source, error) {
 				return backtest.New(st.db.Host, r, st.parsed(), nil, nil, time.UTC)
 			}))
 		}
 		st.act(step, uint64(i))
 		seen = append(seen, st.observe())
 	}
-	return seen, backtest
+	return seen, tested
 }
 
 func (st *stage) check(err error) {
