@@ -1,7 +1,7 @@
-// Package connect runs sources, which bring a broker's messages in as rows,
-// and sinks, which deliver a stream's rows to brokers and pagers. It knows
-// nothing of SQL statements. No credential leaves it in a definition or an error.
-package connect
+// Package connector holds what sources and sinks share: a job's options and
+// credentials, and the way to a broker. It knows nothing of rows or of SQL
+// statements. No credential leaves it in a definition or an error.
+package connector
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"tocsin/engine"
 	"tocsin/engine/catalog"
@@ -18,58 +19,51 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// A connector reads a job's options, without any I/O, and returns its work.
+// Work runs a job until ctx ends or something fails.
+type Work func(ctx context.Context, j *Job) error
+
+// A Protocol reads a job's options, without any I/O, and returns its work.
 // What is wrong with them it leaves in the definition.
-type connector func(*definition) func(context.Context, *job) error
+type Protocol func(*Definition) Work
 
-// Sources returns the runner of CREATE SOURCE.
-func Sources(db *engine.DB) jobs.Runner {
-	return runner{db, "CREATE SOURCE %s INTO %s FROM %s", map[string]connector{"kafka": newKafkaSource, "mqtt": newMQTTSource}}
+// Runner is a jobs.Runner for one kind of job.
+type Runner struct {
+	DB *engine.DB
+	// Statement is the start of a definition, with verbs for the job's name, its table and its protocol.
+	Statement string
+	Protocols map[string]Protocol
 }
 
-// Sinks returns the runner of CREATE SINK.
-func Sinks(db *engine.DB) jobs.Runner {
-	return runner{db, "CREATE SINK %s ON %s TO %s", map[string]connector{
-		"webhook": newWebhook, "alertmanager": newAlertmanager, "kafka": newKafkaSink, "mqtt": newMQTTSink,
-	}}
-}
-
-type runner struct {
-	db         *engine.DB
-	statement  string
-	connectors map[string]connector
-}
-
-// job is a source or sink at work.
-type job struct {
-	db      *engine.DB
-	run     *jobs.Run
+// Job is a source or sink at work.
+type Job struct {
+	DB      *engine.DB
+	Run     *jobs.Run
 	secrets secrets
 }
 
-// report shows an error in tocsin.jobs and the log. nil says that all is well again.
-func (j *job) report(err error) { j.run.Report(j.secrets.scrub(err)) }
+// Report shows an error in tocsin.jobs and the log. nil says that all is well again.
+func (j *Job) Report(err error) { j.Run.Report(j.secrets.scrub(err)) }
 
-// dropped reports whether the job has been dropped, rather than stopped.
-func (j *job) dropped() bool {
-	now := j.db.Catalog().Jobs[j.run.Job.Name]
-	return now == nil || now.ID != j.run.Job.ID
+// Dropped reports whether the job has been dropped, rather than stopped.
+func (j *Job) Dropped() bool {
+	now := j.DB.Catalog().Jobs[j.Run.Job.Name]
+	return now == nil || now.ID != j.Run.Job.ID
 }
 
-func (r runner) read(j *catalog.Job) (*definition, func(context.Context, *job) error, error) {
-	connect := r.connectors[j.Connector]
+func (r Runner) read(j *catalog.Job) (*Definition, Work, error) {
+	connect := r.Protocols[j.Connector]
 	if connect == nil {
-		names := slices.Sorted(maps.Keys(r.connectors))
+		names := slices.Sorted(maps.Keys(r.Protocols))
 		return nil, nil, sqlerr.New(sqlerr.FeatureNotSupported, "there is no %s for %q", j.Kind, j.Connector).
 			Suggest(j.Connector, names, "There are: "+strings.ToUpper(strings.Join(names, ", "))+".")
 	}
-	d := &definition{job: j, catalog: r.db.Catalog(), shown: map[string]string{}}
-	d.table = d.catalog.Tables[j.Stream]
+	d := &Definition{Job: j, Catalog: r.DB.Catalog(), shown: map[string]string{}}
+	d.Table = d.Catalog.Tables[j.Stream]
 	switch {
-	case d.table == nil:
+	case d.Table == nil:
 		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).
-			Suggest(j.Stream, slices.Sorted(maps.Keys(d.catalog.Tables)), "Create the table first.")
-	case j.Kind == catalog.Source && d.table.Kind == catalog.Primary:
+			Suggest(j.Stream, slices.Sorted(maps.Keys(d.Catalog.Tables)), "Create the table first.")
+	case j.Kind == catalog.Source && d.Table.Kind == catalog.Primary:
 		return nil, nil, sqlerr.New(sqlerr.WrongObjectType, "a source cannot write to %q, which refuses duplicate keys", j.Stream).
 			WithHint("Use a stream, or a KEYED table, where a row replaces the one before.")
 	}
@@ -78,7 +72,7 @@ func (r runner) read(j *catalog.Job) (*definition, func(context.Context, *job) e
 }
 
 // Check implements jobs.Runner.
-func (r runner) Check(j *catalog.Job) error {
+func (r Runner) Check(j *catalog.Job) error {
 	// The body is a name that no other job has, on any server. It is as long as every MQTT broker takes.
 	j.Body = "tocsin" + rand.Text()[:17]
 	d, _, err := r.read(j)
@@ -91,16 +85,32 @@ func (r runner) Check(j *catalog.Job) error {
 			options = append(options, name+" = "+column.QuoteLiteral(value))
 		}
 	}
-	j.Shown = fmt.Sprintf(r.statement, column.QuoteName(j.Name), column.QuoteName(j.Stream), strings.ToUpper(j.Connector)) +
+	j.Shown = fmt.Sprintf(r.Statement, column.QuoteName(j.Name), column.QuoteName(j.Stream), strings.ToUpper(j.Connector)) +
 		" WITH (" + strings.Join(options, ", ") + ")"
 	return nil
 }
 
+// Continue implements jobs.Continuer. A replacement keeps the name by which brokers and receivers know the job.
+func (r Runner) Continue(j, old *catalog.Job) bool {
+	j.Body = old.Body
+	return true
+}
+
 // Run implements jobs.Runner.
-func (r runner) Run(ctx context.Context, run *jobs.Run) error {
+func (r Runner) Run(ctx context.Context, run *jobs.Run) error {
 	d, work, err := r.read(run.Job)
 	if err != nil {
 		return err
 	}
-	return d.secrets.scrub(work(ctx, &job{r.db, run, d.secrets}))
+	return d.secrets.scrub(work(ctx, &Job{r.DB, run, d.secrets}))
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }

@@ -1,4 +1,4 @@
-package connect
+package connector
 
 import (
 	"cmp"
@@ -44,9 +44,12 @@ func (s secrets) scrub(err error) error {
 	return errors.New(strings.ToValidUTF8(text[:min(len(text), maxError)], "?"))
 }
 
-// secret returns an option that is never shown again.
-func (d *definition) secret(name string) string {
-	value := d.text(name)
+// Hide keeps texts out of the job's errors.
+func (d *Definition) Hide(texts ...string) { d.secrets.add(texts...) }
+
+// Secret returns an option that is never shown again.
+func (d *Definition) Secret(name string) string {
+	value := d.Text(name)
 	if value != "" {
 		d.shown[name] = hidden
 		d.secrets.add(value)
@@ -54,12 +57,12 @@ func (d *definition) secret(name string) string {
 	return value
 }
 
-// url returns the option of that name. All but its scheme, host and port is
+// URL returns the option of that name. All but its scheme, host and port is
 // secret: the path of a Slack webhook, for one, is its password.
-func (d *definition) url(example string, schemes ...string) *url.URL {
-	u, err := url.Parse(d.required("url", example))
+func (d *Definition) URL(example string, schemes ...string) *url.URL {
+	u, err := url.Parse(d.Required("url", example))
 	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
-		d.refuse("url", "is not a URL that starts with "+strings.Join(schemes, ":// or ")+"://",
+		d.Refuse("url", "is not a URL that starts with "+strings.Join(schemes, ":// or ")+"://",
 			"For example: url = '"+example+"'. Give a password as the option password.")
 		return &url.URL{}
 	}
@@ -76,9 +79,9 @@ func (d *definition) url(example string, schemes ...string) *url.URL {
 	return u
 }
 
-// login returns the options username and password, or else those in a URL, which loses them.
-func (d *definition) login(u *url.URL) (username, password string) {
-	username, password = d.secret("username"), d.secret("password")
+// Login returns the options username and password, or else those in a URL, which loses them.
+func (d *Definition) Login(u *url.URL) (username, password string) {
+	username, password = d.Secret("username"), d.Secret("password")
 	if u == nil || u.User == nil {
 		return username, password
 	}
@@ -88,26 +91,26 @@ func (d *definition) login(u *url.URL) (username, password string) {
 	return username, password
 }
 
-// tls returns nil if the connection is not encrypted. how says what would make it so.
-func (d *definition) tls(encrypted bool, how string) *tls.Config {
+// TLS returns nil if the connection is not encrypted. how says what would make it so.
+func (d *Definition) TLS(encrypted bool, how string) *tls.Config {
 	const hint = "Give the file's content, not its name. In psql: \\set pem `cat file.pem`, and then :'pem'."
-	authority, certificate, key := d.secret("tls_ca"), d.secret("tls_cert"), d.secret("tls_key")
+	authority, certificate, key := d.Secret("tls_ca"), d.Secret("tls_cert"), d.Secret("tls_key")
 	if !encrypted {
 		if authority+certificate+key != "" {
-			d.refuse("tls_ca", `and its like need an encrypted connection`, how)
+			d.Refuse("tls_ca", `and its like need an encrypted connection`, how)
 		}
 		return nil
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if authority != "" {
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(authority)) {
-			d.refuse("tls_ca", "holds no certificate in PEM form", hint)
+			d.Refuse("tls_ca", "holds no certificate in PEM form", hint)
 		}
 	}
 	if certificate+key != "" {
 		pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
 		if err != nil {
-			d.refuse("tls_cert", `and option "tls_key" are not a certificate and its key in PEM form`, hint)
+			d.Refuse("tls_cert", `and option "tls_key" are not a certificate and its key in PEM form`, hint)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

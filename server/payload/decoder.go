@@ -1,6 +1,6 @@
-// Package jsonrows decodes JSON messages straight into column batches. It
+// Package payload decodes JSON messages straight into column batches. It
 // knows nothing of where messages come from, or of transactions.
-package jsonrows
+package payload
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package jsonrows
+package payload
 
 import (
 	"bytes"

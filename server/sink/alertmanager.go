@@ -1,4 +1,4 @@
-package connect
+package sink
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/server/connector"
 	"tocsin/storage/column"
 )
 
@@ -35,7 +36,7 @@ func (a alert) identity() string {
 // engines say that they are firing: most engines write no row when one ends.
 // Its times are the wall clock's, by which Alertmanager judges, not the rows'.
 type alertmanager struct {
-	*job
+	*connector.Job
 	endpoint
 	shape  alertShape
 	period time.Duration
@@ -44,22 +45,22 @@ type alertmanager struct {
 	refreshed time.Time
 }
 
-func newAlertmanager(d *definition) func(context.Context, *job) error {
+func newAlertmanager(d *connector.Definition) connector.Work {
 	const path = "/api/v2/alerts"
-	m := &alertmanager{endpoint: d.endpoint("http://localhost:9093"), shape: d.alertShape(), firing: map[string]alert{}}
-	m.period = d.duration("resend", 30*time.Second)
+	m := &alertmanager{endpoint: readEndpoint(d, "http://localhost:9093"), shape: readAlertShape(d), firing: map[string]alert{}}
+	m.period = d.Duration("resend", 30*time.Second)
 	if !strings.HasSuffix(m.url.Path, path) {
 		m.url = m.url.JoinPath(path)
 	}
-	return func(ctx context.Context, j *job) error {
+	return func(ctx context.Context, j *connector.Job) error {
 		defer m.client.CloseIdleConnections()
-		m.job = j
-		return j.drain(ctx, m)
+		m.Job = j
+		return drain(ctx, j, m)
 	}
 }
 
 func (m *alertmanager) deliver(ctx context.Context, rows backlog) (int, error) {
-	now, watched := time.Now(), metricsWritten(m.db.Catalog(), m.shape.table)
+	now, watched := time.Now(), metricsWritten(m.DB.Catalog(), m.shape.table)
 	alerts := make([]alert, min(rows.len(), alertsPerRequest))
 	for i := range alerts {
 		value := func(place int) string { return string(rows.text(nil, i, place)) }
@@ -100,7 +101,7 @@ func (m *alertmanager) refresh(ctx context.Context) error {
 		m.refreshed = now
 		return nil
 	}
-	err := m.shape.eachFiring(ctx, m.db, func(labels map[string]string, since string) {
+	err := m.shape.eachFiring(ctx, m.DB, func(labels map[string]string, since string) {
 		a := alert{Labels: labels, Annotations: map[string]string{"since": since}, StartsAt: now}
 		id := a.identity()
 		if earlier, held := m.firing[id]; held {

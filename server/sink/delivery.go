@@ -1,4 +1,4 @@
-package connect
+package sink
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"tocsin/engine/subscribe"
+	"tocsin/server/connector"
 	"tocsin/storage/column"
 )
 
@@ -88,7 +89,7 @@ func (b backlog) json(text []byte, row int) []byte {
 
 // delivery moves a sink's position along its stream.
 type delivery struct {
-	*job
+	*connector.Job
 	to              receiver
 	subscriber      *subscribe.Subscriber
 	rows            backlog
@@ -101,13 +102,13 @@ func pausesBetween(least, most time.Duration) *backoff.ExponentialBackOff {
 }
 
 // drain delivers the stream in order until ctx ends. It passes over no row that is stored.
-func (j *job) drain(ctx context.Context, to receiver) error {
-	subscriber, err := j.run.Subscribe(ctx)
+func drain(ctx context.Context, j *connector.Job, to receiver) error {
+	subscriber, err := j.Run.Subscribe(ctx)
 	if err != nil {
 		return err
 	}
 	d := &delivery{
-		job: j, to: to, subscriber: subscriber, rows: backlog{offset: subscriber.Offset()},
+		Job: j, to: to, subscriber: subscriber, rows: backlog{offset: subscriber.Offset()},
 		pauses: pausesBetween(minPause, maxPause), lasting: pausesBetween(minLastingPause, maxLastingPause),
 	}
 	defer func() {
@@ -144,7 +145,7 @@ func (d *delivery) await(ctx context.Context) error {
 	batch, first, err := d.subscriber.Poll()
 	if lost, overtaken := errors.AsType[*subscribe.RowsDropped](err); overtaken {
 		d.rows.offset = lost.Oldest
-		return d.run.PassOver(context.WithoutCancel(ctx), lost)
+		return d.Run.PassOver(context.WithoutCancel(ctx), lost)
 	}
 	if batch != nil {
 		d.rows = backlog{columns: d.subscriber.Table().Columns, batch: batch, offset: first}
@@ -173,7 +174,7 @@ func (d *delivery) attempt(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	if d.report(shown); err == nil {
+	if d.Report(shown); err == nil {
 		d.pauses.Reset()
 		d.lasting.Reset()
 		return
@@ -183,21 +184,12 @@ func (d *delivery) attempt(ctx context.Context) {
 	if errors.As(err, &refused) && refused.lasting {
 		pauses = d.lasting
 	}
-	_ = sleep(ctx, max(pauses.NextBackOff(), refused.notBefore)) // drain sees the end of ctx
+	_ = connector.Sleep(ctx, max(pauses.NextBackOff(), refused.notBefore)) // drain sees the end of ctx
 }
 
 func (d *delivery) save(ctx context.Context) error {
-	if d.savedAt = time.Now(); d.rows.offset == d.run.Offset() {
+	if d.savedAt = time.Now(); d.rows.offset == d.Run.Offset() {
 		return nil
 	}
-	return d.run.CommitOffset(ctx, d.rows.offset)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+	return d.Run.CommitOffset(ctx, d.rows.offset)
 }

@@ -1,4 +1,4 @@
-package connect
+package sink
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"tocsin/server/connector"
 )
 
 const (
@@ -27,24 +29,24 @@ type endpoint struct {
 	client        *http.Client
 }
 
-func (d *definition) endpoint(example string) endpoint {
-	e := endpoint{url: d.url(example, "http", "https"), authorization: d.secret("authorization")}
+func readEndpoint(d *connector.Definition, example string) endpoint {
+	e := endpoint{url: d.URL(example, "http", "https"), authorization: d.Secret("authorization")}
 	if strings.ContainsFunc(e.authorization, unicode.IsControl) {
-		d.refuse("authorization", "has a control character", "For example: authorization = 'Bearer abc123'.")
+		d.Refuse("authorization", "has a control character", "For example: authorization = 'Bearer abc123'.")
 	}
-	if username, password := d.login(e.url); username+password != "" {
+	if username, password := d.Login(e.url); username+password != "" {
 		if e.authorization != "" {
-			d.refuse("authorization", "cannot go with a user name or password", "Give one or the other.")
+			d.Refuse("authorization", "cannot go with a user name or password", "Give one or the other.")
 		}
 		e.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(username+":"+password))
 	}
 	_, token, _ := strings.Cut(e.authorization, " ")
-	d.secrets.add(token)
+	d.Hide(token)
 	e.client = &http.Client{
-		Timeout: d.timeout(),
+		Timeout: d.Timeout(),
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute,
-			TLSClientConfig: d.tls(e.url.Scheme == "https", "Start the URL with https://."),
+			TLSClientConfig: d.TLS(e.url.Scheme == "https", "Start the URL with https://."),
 		},
 		// A redirect may turn the request into a GET, whose success would deliver nothing.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

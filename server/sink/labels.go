@@ -1,4 +1,4 @@
-package connect
+package sink
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
 	"tocsin/engine/sysview"
+	"tocsin/server/connector"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -30,27 +31,27 @@ type alertShape struct {
 	fixed map[string]string
 }
 
-func (d *definition) alertShape() alertShape {
-	columns := d.table.Columns
+func readAlertShape(d *connector.Definition) alertShape {
+	columns := d.Table.Columns
 	named := func(name string) int {
 		if place := columns.Index("alert_" + name); place >= 0 {
 			return place
 		}
 		return columns.Index(name)
 	}
-	s := alertShape{table: d.table, metric: named("metric"), state: named("state"), fixed: map[string]string{"stream": d.table.Name}}
-	for _, pair := range list(d.text("labels")) {
+	s := alertShape{table: d.Table, metric: named("metric"), state: named("state"), fixed: map[string]string{"stream": d.Table.Name}}
+	for _, pair := range connector.List(d.Text("labels")) {
 		name, value, _ := strings.Cut(pair, "=")
 		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name != labelName(name) || name == alertName || value == "" {
-			d.refuse("labels", "is not a list of name=value", "For example: labels = 'severity=page, team=plant'. The metric is the alertname.")
+			d.Refuse("labels", "is not a list of name=value", "For example: labels = 'severity=page, team=plant'. The metric is the alertname.")
 		}
 		s.fixed[name] = value
 	}
-	if writers := anomalyEngines(d.catalog, d.table); len(writers) > 0 {
+	if writers := anomalyEngines(d.Catalog, d.Table); len(writers) > 0 {
 		s.metric = len(writers[0].Definition.Keys) + 2
 	}
 	if s.metric < 2 {
-		d.fail(sqlerr.New(sqlerr.DatatypeMismatch, "%q is not a stream of alerts", d.table.Name).
+		d.Fail(sqlerr.New(sqlerr.DatatypeMismatch, "%q is not a stream of alerts", d.Table.Name).
 			WithHint("Alertmanager takes the output of an anomaly engine: a time, the keys, type and metric."))
 		return s
 	}

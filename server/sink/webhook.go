@@ -1,4 +1,4 @@
-package connect
+package sink
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/server/connector"
 	"tocsin/storage/column"
 )
 
@@ -19,15 +20,15 @@ type webhook struct {
 	batch int
 }
 
-func newWebhook(d *definition) func(context.Context, *job) error {
-	e := d.endpoint("https://example.com/alerts")
-	var to receiver = &slack{endpoint: e, stream: d.table.Name}
-	if d.choice("format", "json", "slack") == "json" {
-		to = webhook{e, int(d.quantity("batch_size", parseCount, 0, 1, 10_000, "1 to 10000"))}
+func newWebhook(d *connector.Definition) connector.Work {
+	e := readEndpoint(d, "https://example.com/alerts")
+	var to receiver = &slack{endpoint: e, stream: d.Table.Name}
+	if d.Choice("format", "json", "slack") == "json" {
+		to = webhook{e, int(d.Quantity("batch_size", connector.ParseCount, 0, 1, 10_000, "1 to 10000"))}
 	}
-	return func(ctx context.Context, j *job) error {
+	return func(ctx context.Context, j *connector.Job) error {
 		defer e.client.CloseIdleConnections()
-		return j.drain(ctx, to)
+		return drain(ctx, j, to)
 	}
 }
 
@@ -66,7 +67,7 @@ type slack struct {
 }
 
 func (s *slack) deliver(ctx context.Context, rows backlog) (n int, err error) {
-	if err := sleep(ctx, time.Until(s.sent.Add(slackPeriod))); err != nil {
+	if err := connector.Sleep(ctx, time.Until(s.sent.Add(slackPeriod))); err != nil {
 		return 0, err
 	}
 	text := s.line(rows, 0)

@@ -1,4 +1,4 @@
-package connect
+package source
 
 import (
 	"context"
@@ -8,7 +8,8 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/txn"
-	"tocsin/server/connect/jsonrows"
+	"tocsin/server/connector"
+	"tocsin/server/payload"
 	"tocsin/storage/column"
 )
 
@@ -19,22 +20,22 @@ type messageFormat struct {
 	fromTopic []int
 }
 
-func (d *definition) messageFormat() messageFormat {
+func readMessageFormat(d *connector.Definition) messageFormat {
 	units := map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 	return messageFormat{
-		epoch: units[d.choice("epoch", "", "s", "ms", "us", "ns")],
-		limit: int(d.quantity("max_message", column.ParseBytes, 1<<20, 1<<10, 16<<20, "'1kB' to '16MB'")),
+		epoch: units[d.Choice("epoch", "", "s", "ms", "us", "ns")],
+		limit: int(d.Quantity("max_message", column.ParseBytes, 1<<20, 1<<10, 16<<20, "'1kB' to '16MB'")),
 	}
 }
 
 // intake turns a source's messages into transactions: begin, add, commit.
 type intake struct {
-	*job
+	*connector.Job
 	messageFormat
 	// objects is the one that table and decoder were made for.
 	catalog *catalog.Catalog
 	table   *catalog.Table
-	decoder *jsonrows.Decoder
+	decoder *payload.Decoder
 
 	tx   *txn.Txn
 	now  time.Time
@@ -44,17 +45,17 @@ type intake struct {
 }
 
 func (in *intake) begin() error {
-	if objects := in.db.Catalog(); objects != in.catalog {
-		if in.table = objects.Tables[in.run.Job.Stream]; in.table == nil {
-			return fmt.Errorf("table %q was dropped", in.run.Job.Stream)
+	if objects := in.DB.Catalog(); objects != in.catalog {
+		if in.table = objects.Tables[in.Run.Job.Stream]; in.table == nil {
+			return fmt.Errorf("table %q was dropped", in.Run.Job.Stream)
 		}
 		in.catalog = objects
-		in.decoder = jsonrows.New(jsonrows.Target{
+		in.decoder = payload.New(payload.Target{
 			Columns: in.table.Columns, Times: timeColumns(objects, in.table), FromTopic: in.fromTopic, Epoch: in.epoch,
 			Default: func(v *column.Vector, c column.Column) error { return v.AppendDefault(c, 1, in.now, time.UTC) },
 		})
 	}
-	in.tx, in.now, in.err = in.db.Begin(), in.db.Now(), nil
+	in.tx, in.now, in.err = in.DB.Begin(), in.DB.Now(), nil
 	in.rows = in.tx.NewBatch(in.table)
 	return nil
 }
@@ -95,7 +96,7 @@ func (in *intake) insert(ctx context.Context) {
 // reject records a message in tocsin.rejected, with where it came from.
 func (in *intake) reject(payload []byte, reason error, origin string) {
 	if in.err == nil {
-		in.err = in.run.Reject(in.tx, payload, fmt.Sprintf("%v (%s)", reason, origin))
+		in.err = in.Run.Reject(in.tx, payload, fmt.Sprintf("%v (%s)", reason, origin))
 	}
 }
 
@@ -106,7 +107,7 @@ func (in *intake) commit(ctx context.Context, position []byte) error {
 	if in.insert(ctx); in.err != nil {
 		return in.err
 	}
-	in.run.Save(in.tx, position)
+	in.Run.Save(in.tx, position)
 	_, err := in.tx.Commit(ctx)
 	return err
 }

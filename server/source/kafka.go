@@ -1,4 +1,4 @@
-package connect
+package source
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"tocsin/server/connector"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 // kafkaSource reads partitions directly, in no consumer group: the only record
 // of its progress is the position that commits with the rows.
 type kafkaSource struct {
-	*kafka
+	*connector.Kafka
 	intake
 	share  partitionSet
 	latest bool
@@ -40,18 +42,18 @@ type kafkaSource struct {
 	trouble error
 }
 
-func newKafkaSource(d *definition) func(context.Context, *job) error {
-	s := &kafkaSource{kafka: d.kafka(), share: d.partitions(), ends: map[int32]int64{}}
-	s.latest, s.messageFormat = d.choice("start", "earliest", "latest") == "latest", d.messageFormat()
+func newKafkaSource(d *connector.Definition) connector.Work {
+	s := &kafkaSource{Kafka: d.Kafka(), share: readPartitions(d), ends: map[int32]int64{}}
+	s.latest, s.messageFormat = d.Choice("start", "earliest", "latest") == "latest", readMessageFormat(d)
 	return s.read
 }
 
-func (s *kafkaSource) read(ctx context.Context, j *job) (err error) {
-	s.job = j
-	if s.at, err = decodePosition(j.run.Position()); err != nil {
+func (s *kafkaSource) read(ctx context.Context, j *connector.Job) (err error) {
+	s.Job = j
+	if s.at, err = decodePosition(j.Run.Position()); err != nil {
 		return err
 	}
-	s.client, err = s.connect(ctx, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+	s.client, err = s.Connect(ctx, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxWait(fetchPatience),
 		kgo.MaxConcurrentFetches(concurrentFetches), kgo.MaxDecompressBatchBytes(maxRecordBatch))
 	if err != nil {
@@ -75,7 +77,7 @@ func (s *kafkaSource) read(ctx context.Context, j *job) (err error) {
 			return err
 		}
 		if failures := fetches.Errors(); len(failures) > 0 {
-			return s.explain(fmt.Errorf("partition %d: %w", failures[0].Partition, failures[0].Err))
+			return s.Explain(fmt.Errorf("partition %d: %w", failures[0].Partition, failures[0].Err))
 		}
 	}
 }
@@ -87,9 +89,9 @@ func (s *kafkaSource) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := s.run.Position() == nil
+	first := s.Run.Position() == nil
 	if !first && s.at.replacedBy(found) {
-		s.report(s.explain(errReplaced))
+		s.Report(s.Explain(errReplaced))
 		clear(s.at.next)
 	}
 	s.at.topic = found.topic
@@ -101,10 +103,10 @@ func (s *kafkaSource) resume(ctx context.Context) error {
 		case !known:
 			next = held.start
 		case next < held.start:
-			s.report(s.explain(fmt.Errorf("partition %d: offsets %d to %d were deleted before they were read", partition, next, held.start-1)))
+			s.Report(s.Explain(fmt.Errorf("partition %d: offsets %d to %d were deleted before they were read", partition, next, held.start-1)))
 			next = held.start
 		case next > held.end:
-			s.report(s.explain(fmt.Errorf("partition %d: it ends at offset %d, though it was read up to %d", partition, held.end, next)))
+			s.Report(s.Explain(fmt.Errorf("partition %d: it ends at offset %d, though it was read up to %d", partition, held.end, next)))
 			// Without topic ids, a topic that was made anew is likelier than a log that lost its end.
 			if next = held.end; found.topic == noTopicID {
 				next = held.start
@@ -123,17 +125,17 @@ var errReplaced = errors.New("it was deleted and created again; reading the new 
 
 // watch surveys the topic until ctx ends, or until the source must start again.
 func (s *kafkaSource) watch(ctx context.Context) error {
-	for sleep(ctx, surveyPeriod) == nil {
+	for connector.Sleep(ctx, surveyPeriod) == nil {
 		found, err := s.survey(ctx, s.client, s.share)
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			s.mu.Lock()
 			s.trouble = err
-			s.report(err)
+			s.Report(err)
 			s.mu.Unlock()
 		case s.at.replacedBy(found):
-			return s.explain(errReplaced)
+			return s.Explain(errReplaced)
 		default:
 			s.adopt(found)
 		}
@@ -156,7 +158,7 @@ func (s *kafkaSource) adopt(found topicSurvey) {
 		s.ends[partition] = max(s.ends[partition], held.end)
 	}
 	if len(added) > 0 {
-		s.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{s.topic: added})
+		s.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{s.Topic: added})
 	}
 	s.trouble = nil
 	s.show()
@@ -168,8 +170,8 @@ func (s *kafkaSource) show() {
 	for partition, end := range s.ends {
 		lag += max(0, end-s.at.next[partition])
 	}
-	if s.run.SetLag(lag); s.trouble == nil {
-		s.report(nil)
+	if s.Run.SetLag(lag); s.trouble == nil {
+		s.Report(nil)
 	}
 }
 

@@ -1,4 +1,4 @@
-package connect
+package source
 
 import (
 	"context"
@@ -14,14 +14,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"tocsin/server/connector"
 	"tocsin/storage/pack"
 )
 
 // partitionSet lists ranges of partitions, each with its first and last.
 type partitionSet [][2]int32
 
-func (d *definition) partitions() (set partitionSet) {
-	text := d.text("partitions")
+func readPartitions(d *connector.Definition) (set partitionSet) {
+	text := d.Text("partitions")
 	if text == "" {
 		return partitionSet{{0, math.MaxInt32}}
 	}
@@ -33,7 +34,7 @@ func (d *definition) partitions() (set partitionSet) {
 		first, badFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 31)
 		last, badLast := strconv.ParseUint(strings.TrimSpace(to), 10, 31)
 		if badFirst != nil || badLast != nil || last < first {
-			d.refuse("partitions", "is not a list of numbers and ranges", "For example: partitions = '0-3, 8'.")
+			d.Refuse("partitions", "is not a list of numbers and ranges", "For example: partitions = '0-3, 8'.")
 		}
 		set = append(set, [2]int32{int32(first), int32(last)})
 	}
@@ -84,12 +85,12 @@ type topicSurvey struct {
 	partitions map[int32]*struct{ start, end int64 }
 }
 
-func (k *kafka) survey(ctx context.Context, client *kgo.Client, share partitionSet) (found topicSurvey, err error) {
-	defer func() { err = k.explain(err) }()
-	ctx, cancel := context.WithTimeout(ctx, k.timeout)
+func (s *kafkaSource) survey(ctx context.Context, client *kgo.Client, share partitionSet) (found topicSurvey, err error) {
+	defer func() { err = s.Explain(err) }()
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &k.topic}}
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &s.Topic}}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return found, err
@@ -110,19 +111,19 @@ func (k *kafka) survey(ctx context.Context, client *kgo.Client, share partitionS
 		return found, fmt.Errorf("none of its %d partitions is in the option partitions", len(topic.Partitions))
 	}
 	const earliest, latest = -2, -1
-	starts, err := k.offsets(ctx, client, found, earliest)
+	starts, err := s.offsets(ctx, client, found, earliest)
 	if err != nil {
 		return found, err
 	}
-	ends, err := k.offsets(ctx, client, found, latest)
+	ends, err := s.offsets(ctx, client, found, latest)
 	for partition, held := range found.partitions {
 		held.start, held.end = starts[partition], ends[partition]
 	}
 	return found, err
 }
 
-func (k *kafka) offsets(ctx context.Context, client *kgo.Client, of topicSurvey, timestamp int64) (map[int32]int64, error) {
-	topic := kmsg.ListOffsetsRequestTopic{Topic: k.topic}
+func (s *kafkaSource) offsets(ctx context.Context, client *kgo.Client, of topicSurvey, timestamp int64) (map[int32]int64, error) {
+	topic := kmsg.ListOffsetsRequestTopic{Topic: s.Topic}
 	for partition := range of.partitions {
 		p := kmsg.NewListOffsetsRequestTopicPartition()
 		p.Partition, p.Timestamp = partition, timestamp

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"tocsin/server/connect/mqtt"
+	"tocsin/server/connector/mqtt"
 	"tocsin/tests/mosquitto"
 	"tocsin/tests/server"
 )

@@ -16,9 +16,10 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/jobs"
 	"tocsin/engine/memory"
-	"tocsin/server/connect"
 	"tocsin/server/monitor"
 	"tocsin/server/pgwire"
+	"tocsin/server/sink"
+	"tocsin/server/source"
 	"tocsin/sqlfront"
 	"tocsin/sqlfront/query"
 )
@@ -96,7 +97,7 @@ func (s *Server) start(config Config) error {
 	}
 	s.addr = listener.Addr()
 	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{
-		catalog.Handler: front.Handlers(), catalog.Source: connect.Sources(s.db), catalog.Sink: connect.Sinks(s.db),
+		catalog.Handler: front.Handlers(), catalog.Source: source.NewRunner(s.db), catalog.Sink: sink.Runner(s.db),
 	})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })

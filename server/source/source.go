@@ -1,0 +1,24 @@
+// Package source brings messages in as rows, and commits them with the place
+// that it has reached. What a message holds it leaves to package payload.
+package source
+
+import (
+	"tocsin/engine"
+	"tocsin/engine/catalog"
+	"tocsin/server/connector"
+)
+
+// Runner is the jobs.Runner of CREATE SOURCE.
+type Runner struct{ connector.Runner }
+
+// NewRunner returns the runner of db's sources.
+func NewRunner(db *engine.DB) *Runner {
+	return &Runner{connector.Runner{DB: db, Statement: "CREATE SOURCE %s INTO %s FROM %s", Protocols: map[string]connector.Protocol{
+		"kafka": newKafkaSource, "mqtt": newMQTTSource,
+	}}}
+}
+
+// Continue implements jobs.Continuer. Offsets in one Kafka topic say nothing of another.
+func (r *Runner) Continue(j, old *catalog.Job) bool {
+	return j.Connector == old.Connector && (j.Connector != "kafka" || j.Options["topic"] == old.Options["topic"]) && r.Runner.Continue(j, old)
+}
