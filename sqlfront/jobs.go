@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tocsin/engine/catalog"
+	"tocsin/engine/jobs"
 	"tocsin/engine/spec"
 	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/parse"
@@ -42,7 +43,11 @@ func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 				return nil, err
 			}
 		}
-		return s.front.db.Jobs.Create(ctx, job, from, stmt.IfNotExists)
+		ifExists := jobs.Refuse
+		if stmt.IfNotExists {
+			ifExists = jobs.Skip
+		}
+		return s.front.db.Jobs.Create(ctx, job, from, ifExists)
 	})
 }
 

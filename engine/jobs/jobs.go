@@ -8,6 +8,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
 	"tocsin/engine/subscribe"
+	"tocsin/storage"
 	"tocsin/storage/pack"
 	"tocsin/storage/sqlerr"
 )
@@ -21,9 +22,26 @@ type Runner interface {
 	Run(ctx context.Context, run *Run) error
 }
 
-// Create adds a job and starts it. A handler or sink starts at the offset
-// from, where 0 is the oldest row left, or at subscribe.NewRows.
-func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifNotExists bool) ([]sqlerr.Notice, error) {
+// A Continuer is a Runner that has a say when one of its jobs is replaced.
+type Continuer interface {
+	// Continue gives j what it inherits from old, and reports whether old's position holds for it.
+	Continue(j, old *catalog.Job) bool
+}
+
+// IfExists says what Create does when the name is taken.
+type IfExists int
+
+// What CREATE, CREATE IF NOT EXISTS and CREATE OR REPLACE do.
+const (
+	Refuse IfExists = iota
+	Skip
+	Replace
+)
+
+// Create adds a job and starts it. A handler or sink starts at the offset from, where 0 is the
+// oldest row left. With subscribe.NewRows it starts with new rows, or where the job that it
+// replaces had come to in the same stream. A replacement that keeps the position keeps the ID.
+func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifExists IfExists) ([]sqlerr.Notice, error) {
 	runner := s.runner(j.Kind)
 	if runner == nil {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "this server runs no %ss", j.Kind)
@@ -32,30 +50,59 @@ func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifNo
 		return nil, err
 	}
 	defer s.Reconcile()
-	return s.host.Run(ctx, flow.Request{Defines: true, Change: func(c *flow.Commit) error {
+	replaced := func(objects *catalog.Catalog) []storage.ID {
+		if old := objects.Jobs[j.Name]; old != nil && old.Kind == j.Kind && ifExists == Replace {
+			return []storage.ID{old.ID}
+		}
+		return nil
+	}
+	// The old job saves its position as it stops, so that a sink repeats nothing.
+	for _, id := range replaced(s.host.Latest.Catalog()) {
+		s.pause(ctx, id)
+	}
+	return s.host.Run(ctx, flow.Request{Defines: true, Tables: replaced, Change: func(c *flow.Commit) error {
 		if err := s.host.Store.Room(); err != nil {
 			return err
 		}
-		if old := c.Catalog.Jobs[j.Name]; old != nil && ifNotExists {
+		old := c.Catalog.Jobs[j.Name]
+		if old != nil && ifExists == Skip {
 			c.Say(sqlerr.Noticef("%s %q already exists, skipping", old.Kind, j.Name))
 			return nil
-		} else if old != nil {
+		} else if old != nil && replaced(c.Catalog) == nil {
 			return sqlerr.New(sqlerr.DuplicateObject, "%s %q already exists", old.Kind, j.Name).
 				WithHint("Handlers, sources and sinks share their names. Choose another.")
 		}
 		if err := c.Catalog.CheckUsed(append([]string{j.Stream}, j.Uses...)); err != nil {
 			return err
 		}
-		j.ID = c.NewID()
-		if j.Kind != catalog.Source {
+		if _, refusal := c.Catalog.Table(j.Stream); refusal != nil && j.Kind == catalog.Source && c.Catalog.Tables[j.Stream] == nil {
+			return refusal
+		}
+		kept := old != nil && continues(runner, &j, old)
+		if kept {
+			j.ID = old.ID
+		} else {
+			j.ID = c.NewID()
+		}
+		if j.Kind != catalog.Source && (!kept || from != subscribe.NewRows) {
 			if err := startAt(c, &j, from); err != nil {
 				return err
 			}
-		} else if _, refusal := c.Catalog.Table(j.Stream); refusal != nil && c.Catalog.Tables[j.Stream] == nil {
-			return refusal
+		}
+		if old != nil && !kept {
+			c.Remove(catalog.Reference{Kind: catalog.ObjectKind(old.Kind), Name: old.Name})
 		}
 		return c.Put(catalog.Object{Job: &j})
 	}})
+}
+
+// continues reports whether j goes on from old's position.
+func continues(runner Runner, j, old *catalog.Job) bool {
+	if j.Kind != catalog.Source && j.Stream != old.Stream {
+		return false
+	}
+	c, hasSay := runner.(Continuer)
+	return !hasSay || c.Continue(j, old)
 }
 
 // startAt stores the first position of a job that reads a stream. It goes by what is

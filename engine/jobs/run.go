@@ -15,7 +15,7 @@ import (
 	"tocsin/storage/pack"
 )
 
-// Run is a job at work. Report and SetLag may be called from any goroutine.
+// Run is a job at work. The methods that change its Health may be called from any goroutine.
 type Run struct {
 	Job *catalog.Job
 
@@ -26,13 +26,6 @@ type Run struct {
 
 	mu     sync.Mutex
 	health Health
-}
-
-// Health is what tocsin.jobs shows of a running job.
-type Health struct {
-	Failing     bool
-	Lag, Errors int64
-	LastError   string
 }
 
 // Position is what Save last committed, or nil.
@@ -93,24 +86,4 @@ func (r *Run) Reject(tx *txn.Txn, payload []byte, reason string) error {
 	rows := column.NewBatch(catalog.Rejected.Columns)
 	rows.AppendValues(r.host.Now().Truncate(time.Millisecond).UnixMicro(), r.Job.Name, text(string(payload[:min(len(payload), keptPayloadSize)])), text(reason))
 	return tx.Insert(context.Background(), catalog.Rejected, rows)
-}
-
-// Report counts an error and shows it. nil says that the job is working again.
-func (r *Run) Report(err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
-		if !r.health.Failing || r.health.LastError != err.Error() {
-			r.host.Log.Warn("job failed", string(r.Job.Kind), r.Job.Name, "error", err)
-		}
-		r.health.Errors, r.health.LastError = r.health.Errors+1, err.Error()
-	}
-	r.health.Failing = err != nil
-}
-
-// SetLag says how many messages wait for a source.
-func (r *Run) SetLag(lag int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.health.Lag = lag
 }

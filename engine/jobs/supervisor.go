@@ -36,6 +36,8 @@ type supervised struct {
 	run    *Run
 	cancel context.CancelFunc
 	done   chan struct{}
+	// paused is set, under the supervisor's mu, once the job has been told to make way for a replacement.
+	paused bool
 }
 
 // NewSupervisor returns a supervisor that runs nothing yet.
@@ -58,6 +60,24 @@ func (s *Supervisor) runner(kind catalog.JobKind) Runner {
 	return s.runners[kind]
 }
 
+// pause ends a job until the next Reconcile, and waits for that.
+func (s *Supervisor) pause(ctx context.Context, id storage.ID) {
+	s.mu.Lock()
+	j := s.running[id]
+	if j != nil {
+		j.paused = true
+	}
+	s.mu.Unlock()
+	if j == nil {
+		return
+	}
+	j.cancel()
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+	}
+}
+
 // Reconcile starts the jobs that should run, and waits for the end of those that should not.
 func (s *Supervisor) Reconcile() {
 	s.changing.Lock()
@@ -72,13 +92,14 @@ func (s *Supervisor) Reconcile() {
 			continue
 		}
 		j := old[job.ID]
-		if j != nil && j.run.flows == flows {
+		if j != nil && j.run.flows == flows && j.run.Job == job && !j.paused {
 			delete(old, job.ID)
 		} else {
+			previous := j
 			j = &supervised{run: &Run{Job: job, host: s.host, txns: s.txns, flows: flows}, done: make(chan struct{})}
 			var ctx context.Context
 			ctx, j.cancel = context.WithCancel(flows.Ended())
-			go j.keepRunning(ctx, runner)
+			go j.keepRunning(ctx, runner, previous)
 		}
 		s.running[job.ID] = j
 	}
@@ -94,8 +115,16 @@ func (s *Supervisor) Reconcile() {
 	}
 }
 
-func (j *supervised) keepRunning(ctx context.Context, runner Runner) {
+// keepRunning starts once previous, if there is one, has let go of the job's position and connections.
+func (j *supervised) keepRunning(ctx context.Context, runner Runner, previous *supervised) {
 	defer close(j.done)
+	if previous != nil {
+		select {
+		case <-previous.done:
+		case <-ctx.Done():
+			return
+		}
+	}
 	r := j.run
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = minJobPause, maxJobPause

@@ -15,7 +15,8 @@ import (
 
 var engineColumns = column.SchemaOf("name kind source output status definition origin", column.Text,
 	"keys rows_in rows_late rows_ahead rows_skipped rows_out next_offset checkpoint_offset memory_bytes", column.Int8,
-	"last_error", column.Text)
+	"last_error", column.Text,
+	"messages rejected", column.Int8, "last_message_at", column.TimestampTZ)
 
 // describeEngines waits for no commit.
 func describeEngines(v *Views, _ *txn.Reader, rows *column.Batch) error {
@@ -61,7 +62,8 @@ func describeTables(_ *Views, r *txn.Reader, rows *column.Batch) error {
 	return nil
 }
 
-var jobColumns = column.SchemaOf("name kind status definition", column.Text, "lag errors", column.Int8, "last_error", column.Text)
+var jobColumns = column.SchemaOf("name kind status definition", column.Text, "lag errors", column.Int8, "last_error", column.Text,
+	"messages rejected", column.Int8, "last_message_at", column.TimestampTZ)
 
 func describeJobs(v *Views, _ *txn.Reader, rows *column.Batch) error {
 	s, err := v.Host.Latest.Acquire()
@@ -72,7 +74,7 @@ func describeJobs(v *Views, _ *txn.Reader, rows *column.Batch) error {
 	for _, job := range catalog.ByName(s.Catalog.Jobs) {
 		h, running := v.Jobs.Health(job)
 		status := "standby"
-		if h.Failing {
+		if h.Failing() {
 			status = "failing"
 		} else if running {
 			status = "running"
@@ -88,7 +90,11 @@ func describeJobs(v *Views, _ *txn.Reader, rows *column.Batch) error {
 			}
 			h.Lag = extent.Next - max(pack.NewReader(position).Int(), extent.First)
 		}
-		rows.AppendValues(job.Name, string(job.Kind), status, job.Shown, h.Lag, h.Errors, h.LastError)
+		var last any
+		if !h.LastMessageAt.IsZero() {
+			last = h.LastMessageAt.UnixMicro()
+		}
+		rows.AppendValues(job.Name, string(job.Kind), status, job.Shown, h.Lag, h.Errors, h.LastError, h.Messages, h.Rejected, last)
 	}
 	return nil
 }
