@@ -3,7 +3,6 @@ package mqtt
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -75,30 +74,4 @@ func (p Pattern) Match(values [][]byte, topic []byte) (_ [][]byte, matches bool)
 		}
 	}
 	return values, !more
-}
-
-// Fill returns the topic with a value for each name. What would make a value
-// more than one plain level, or what brokers refuse, is percent-encoded.
-func (p Pattern) Fill(value func(name int) []byte) (topic []byte) {
-	name := 0
-	for i, level := range p.levels {
-		if i > 0 {
-			topic = append(topic, '/')
-		}
-		if !isName(level) {
-			topic = append(topic, level...)
-			continue
-		}
-		for _, r := range string(value(name)) {
-			if strings.ContainsRune("/+#$%", r) || unicode.In(r, unicode.Cc, unicode.Noncharacter_Code_Point) {
-				for _, b := range []byte(string(r)) {
-					topic = fmt.Appendf(topic, "%%%02X", b)
-				}
-			} else {
-				topic = append(topic, string(r)...)
-			}
-		}
-		name++
-	}
-	return topic
 }
