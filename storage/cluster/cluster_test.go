@@ -127,7 +127,7 @@ func TestFilesOfANewerFormatOrOfHalfANodeAreRefused(t *testing.T) {
 	}
 	refused(nil, &notebook{}, "is missing")
 	refused(os.Remove(filepath.Join(dir, directoryName, logName)), m, "is missing")
-	refused(os.WriteFile(filepath.Join(dir, directoryName, memberName), []byte("tocsin raft format 2\n"), 0o600), m, "has format 2")
+	refused(os.WriteFile(filepath.Join(dir, directoryName, memberName), []byte("tocsin raft format 3\n"), 0o600), m, "has format 3")
 }
 
 func TestOnlyLoopbackNeedsNoTLS(t *testing.T) {

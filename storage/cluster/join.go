@@ -38,8 +38,10 @@ func (n *Node) answer(h hello) status {
 		}
 	case r != nil:
 		address, leader := r.LeaderWithID()
-		s.Member, s.Applied, s.Leader, s.LeaderAddress = true, n.fsm.position().index, string(leader), string(address)
-	case n.disk.member:
+		s.Member, s.Leader, s.LeaderAddress = true, string(leader), string(address)
+		// The machine may be ahead of the log, but a vote goes by the log.
+		s.Applied = min(n.fsm.position().index, r.LastIndex())
+	case n.disk.member || n.disk.repairing:
 		s.Member = true
 	default:
 		s.Seed, s.Peers = !n.machine.Empty(), n.config.Peers
@@ -68,9 +70,9 @@ func (n *Node) survey(nodes map[string]string) map[string]status {
 }
 
 // enter makes a node without a Raft log a member. It may be a voter whose disk
-// was wiped, and whose vote would then elect a node that lacks acknowledged
-// writes. So Raft is not started until the leader has taken that vote away, or
-// every peer has said that there is no cluster yet.
+// was wiped or damaged, and whose vote would then elect a node that lacks
+// acknowledged writes. So Raft is not started until the leader has taken that
+// vote away, or every peer has said that there is no cluster yet.
 func (n *Node) enter(ctx context.Context) error {
 	for {
 		obstacle, err := n.tryToEnter()
@@ -92,7 +94,7 @@ func (n *Node) tryToEnter() (obstacle string, err error) {
 	var seeds []string
 	for _, name := range names {
 		switch s := answers[name]; {
-		case s.Member && !n.machine.Empty():
+		case s.Member && !n.machine.Empty() && !n.disk.repairing:
 			return "", sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "the data directory has data of its own, and node %s is in a cluster already", name).
 				WithHint("A node joins with an empty directory. To start a new cluster from this data, give all the others empty ones.")
 		case s.Leader != "":
@@ -148,7 +150,7 @@ func (n *Node) formed() bool {
 	return n.fsm.position().sequence > 0 || !slices.ContainsFunc(n.servers(), isLearner)
 }
 
-// admit lets a node that has nothing start Raft, once it is committed that it has no vote.
+// admit lets a node that has no log start Raft, once it is committed that it has no vote.
 func (n *Node) admit(name, address string) error {
 	r := n.running.Load()
 	if r == nil {
@@ -164,6 +166,6 @@ func (n *Node) admit(name, address string) error {
 	case string(server.Address) != address:
 		return fmt.Errorf("it has node %s at %s: to move the node, drop it and add it again", name, server.Address)
 	}
-	n.log.Info("admitting an empty node, without a vote until it has caught up", "node", name)
+	n.log.Info("admitting a node that has no log, without a vote until it has caught up", "node", name)
 	return r.DemoteVoter(raft.ServerID(name), 0, rpcTimeout).Error()
 }

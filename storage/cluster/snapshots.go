@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
 // Raft opens a snapshot by the first id to send it, and by the second to
@@ -31,7 +30,7 @@ var snapshotKey = []byte("Snapshot")
 // send one, the machine is checkpointed as it is then: the receiver skips the
 // entries that it thereby has too.
 type snapshots struct {
-	log *raftboltdb.BoltStore
+	log *raftLog
 	dir string
 	fsm *fsm
 	// sending counts the checkpoints under way, and sent is set by each.
@@ -42,12 +41,10 @@ type snapshots struct {
 	latest raft.SnapshotMeta
 }
 
-func (s *snapshots) init(log *raftboltdb.BoltStore, dir string, f *fsm) error {
+func (s *snapshots) init(log *raftLog, dir string, f *fsm) error {
 	s.log, s.dir, s.fsm = log, dir, f
 	record, err := log.Get(snapshotKey)
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return nil
-	} else if err != nil {
+	if record == nil {
 		return err
 	}
 	return json.Unmarshal(record, &s.latest)
