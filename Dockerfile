@@ -5,10 +5,12 @@ RUN go mod download
 COPY . .
 ARG VERSION=0.0.0
 RUN go build -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /tocsin ./cmd/tocsin
+RUN packaging/notices >/NOTICES
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /tocsin /usr/local/bin/tocsin
+COPY --from=build /NOTICES /usr/share/doc/tocsin/NOTICES
 RUN useradd --system tocsin && install -d -o tocsin -m 750 /var/lib/tocsin
 USER tocsin
 # Listening beyond loopback needs TOCSIN_PASSWORD.

@@ -87,6 +87,8 @@ func TestThePackagesRunTheDemo(t *testing.T) {
 	if got := run(t, dir, nil, "./tocsin", "version"); !strings.HasPrefix(got, "tocsin 1.2.3\n") {
 		t.Errorf("the tarball's version is %q", got)
 	}
+	checkNotices(t, dir)
+	checkReinstalling(t, deb)
 	unit, err := os.ReadFile(filepath.Join(dir, "deb/lib/systemd/system/tocsin.service"))
 	if err != nil {
 		t.Fatal(err)
