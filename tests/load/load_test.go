@@ -1,4 +1,4 @@
-// Package load runs "tocsin load" on files as people have them.
+// Package load runs "tocsin load" on files as people have them, and on those of "tocsin export".
 package load
 
 import (
@@ -29,6 +29,7 @@ func TestLoad(t *testing.T) {
 	for name, test := range map[string]func(bench){
 		"spellings": testSpellings, "refusals": testRefusals, "new tables": testNewTables, "parquet": testParquet,
 		"bad row": testBadRow, "real readings": testRealReadings, "engine": testEngine,
+		"files": testFiles, "export": testExport, "export refusals": testExportRefusals,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := bench{s.Connect(t), t, s.URL()}
@@ -49,7 +50,11 @@ func (b bench) file(content string) string {
 }
 
 func (b bench) load(stdin string, args ...string) (output string, err error) {
-	cmd, err := server.Command(append([]string{"load", "--url", b.url}, args...)...)
+	return b.run("load", stdin, args...)
+}
+
+func (b bench) run(command, stdin string, args ...string) (output string, err error) {
+	cmd, err := server.Command(append([]string{command, "--url", b.url}, args...)...)
 	if err != nil {
 		b.t.Fatal(err)
 	}

@@ -4,154 +4,237 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tocsin/storage/column"
 )
 
+// separators are those that DuckDB's sniffer tries.
+const separators = ",;\t|"
+
 // readCSV finds the separator and the header, and sets up the scan.
 func (l *loader) readCSV(ctx context.Context, f *file) error {
-	width, err := l.sniff(ctx, f)
+	lines := strings.Split(strings.ToValidUTF8(f.head, "?"), "\n")
+	if len(f.head) == headSize && len(lines) > 1 {
+		lines = lines[:len(lines)-1]
+	}
+	lines = slices.DeleteFunc(lines[min(l.skip(), len(lines)):], func(line string) bool { return strings.TrimSpace(line) == "" })
+	if len(lines) == 0 {
+		return errEmpty
+	}
+	if strings.Contains(lines[0], "\x00") {
+		return errors.New("the file starts with NUL bytes, and is damaged or not text\nIf it is UTF-16, give --encoding utf-16le or utf-16be")
+	}
+	records, err := l.splitRows(ctx, f, lines)
 	if err != nil {
 		return err
 	}
-	records := func(ctx context.Context, visit visitor) error { return l.records(ctx, f, width, visit) }
-	const sampleRows = 100
-	var top []record
-	errEnough := errors.New("enough")
-	err = records(ctx, func(number int64, row []cell) error {
-		r := record{number: number}
-		for _, c := range row {
-			r.texts = append(r.texts, strings.Clone(c.text))
-		}
-		if top = append(top, r); len(top) == sampleRows {
-			return errEnough
-		}
-		return nil
-	})
-	if err != nil && !errors.Is(err, errEnough) {
+	top, err := sample(ctx, records)
+	if err != nil {
 		return err
 	}
+	ending := strayEnding(f, top)
 	if err := l.checkDelimiter(f, top); err != nil {
 		return err
 	}
-	names, first, err := l.findHeader(f, top)
+	h, err := l.findHeader(f, top)
 	if err != nil {
 		return err
 	}
-	// Blank names at the end come from a trailing separator.
-	needed := len(names)
-	for needed > 0 && names[needed-1] == "" {
-		needed--
-	}
-	for _, name := range names {
-		f.fields = append(f.fields, &field{name: name})
-	}
+	l.addFields(f, h)
+	end := l.newFooter(f)
 	f.scan = func(ctx context.Context, visit visitor) error {
-		return records(ctx, func(number int64, row []cell) error {
-			if number < first {
-				return nil
-			}
-			if len(row) < needed || len(row) > len(names) && !blank(row[len(names):]) {
-				return fmt.Errorf("row %d has %d fields, not %d\nIf they are not separated by %q, name the separator with --delimiter",
-					number, len(row), needed, f.delimiter)
-			}
-			return visit(number, row[:min(len(row), len(names))])
-		})
+		rows := &body{loader: l, file: f, header: h, ending: ending, footer: end}
+		end.start(visit)
+		if err := records(ctx, rows.take); err != nil {
+			return err
+		}
+		return end.finish()
 	}
 	return nil
 }
 
-// sniff sets the delimiter, and returns the usual number of fields.
-func (l *loader) sniff(ctx context.Context, f *file) (width int, err error) {
-	options := ""
-	if f.delimiter = strings.NewReplacer("tab", "\t", `\t`, "\t").Replace(l.Delimiter); f.delimiter != "" {
-		options += ", delim = " + column.QuoteLiteral(f.delimiter)
+func (l *loader) skip() int {
+	if l.Skip == nil {
+		return 0
 	}
-	if l.Skip != nil {
-		options += ", skip = " + strconv.Itoa(*l.Skip)
-	}
-	// The sniffer takes the separator that fits most rows only if it may leave
-	// out the others; with padding it copes with more titles than rows.
-	for _, tolerance := range []string{"ignore_errors", "null_padding"} {
-		err = l.duck.each(ctx, fmt.Sprintf(`SELECT Delimiter, len(Columns)::VARCHAR FROM sniff_csv(%s, all_varchar = true, header = false,
-			strict_mode = false, quote = '"', escape = '"', comment = '', %s = true%s)`, f.source(), tolerance, options), func(row []cell) error {
-			if n, _ := strconv.Atoi(row[1].text); n > width {
-				f.delimiter, width = strings.Clone(row[0].text), n
-			}
-			return nil
-		})
-		if width > 1 {
-			return width, nil
-		}
-	}
-	if width == 1 && l.Delimiter == "" {
-		f.delimiter = ","
-	}
-	if width == 0 {
-		return 0, fmt.Errorf("%w\nName the separator with --delimiter", err)
-	}
-	return width, nil
+	return *l.Skip
 }
 
-// records visits the rows that are not blank, with their fields trimmed. It
-// reads strictly, since DuckDB otherwise drops text after a misplaced quote, but
-// with spare columns, so that titles and rows of the wrong length reach visit.
-func (l *loader) records(ctx context.Context, f *file, width int, visit visitor) error {
-	const spare = 4
-	columns := make([]string, max(width, len(l.table.columns))+spare)
+var quotedField = regexp.MustCompile(`(?m)(^|[,;\t| ])"(?:[^"]|"")*(?:"|\z)`)
+
+// splitRows sets the file's delimiter, and returns the scan of all its rows that are not blank.
+func (l *loader) splitRows(ctx context.Context, f *file, lines []string) (_ scanner, err error) {
+	f.delimiter = strings.NewReplacer("tab", "\t", `\t`, "\t", "space", " ").Replace(l.Delimiter)
+	// What is in quotes says nothing of the separator, and nor do titles and footers.
+	bare := strings.Split(quotedField.ReplaceAllString(strings.Join(lines, "\n"), "${1}x"), "\n")
+	separated := slices.DeleteFunc(slices.Clone(bare), func(line string) bool { return !strings.ContainsAny(line, separators) })
+	if f.delimiter == " " || f.delimiter == "" && 2*len(separated) < len(bare) {
+		split, err := l.alignment(lines[:min(len(lines), sampleRows)])
+		if err != nil {
+			return nil, err
+		}
+		if split != nil {
+			f.delimiter = ""
+			return l.alignedRows(f, split), nil
+		}
+	}
+	if f.delimiter == "" {
+		if f.delimiter, err = l.sniff(ctx, separated); err != nil {
+			return nil, err
+		}
+	}
+	// Spare columns let titles and rows of the wrong length be read and judged.
+	const spare = 16
+	width := 0
+	for _, line := range lines[:min(len(lines), sampleRows)] {
+		width = max(width, min(strings.Count(line, f.delimiter)+1, mostColumns))
+	}
+	return l.delimitedRows(f, width+spare), nil
+}
+
+// sniff has DuckDB find the separator that fits most lines.
+func (l *loader) sniff(ctx context.Context, lines []string) (delimiter string, err error) {
+	text := strings.Join(lines, "\n") + "\n"
+	for _, c := range strings.Split(separators, "") {
+		if strings.Count(text, c) == strings.Count(text, c+"\n") { // it only ever ends a line
+			text = strings.ReplaceAll(text, c, "")
+		}
+	}
+	if !strings.ContainsAny(text, separators) {
+		return ",", nil
+	}
+	path := filepath.Join(l.scratch, "sample")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		return "", err
+	}
+	err = l.read(ctx, `SELECT Delimiter FROM sniff_csv(`+column.QuoteLiteral(path)+`, all_varchar = true, header = false,
+		strict_mode = false, quote = '', escape = '', comment = '', ignore_errors = true)`, 1, func(row []cell) error {
+		delimiter = strings.Clone(row[0].text)
+		return nil
+	})
+	if err != nil || !strings.Contains(text, delimiter) {
+		return "", errors.New("cannot tell what separates the fields\nName the separator with --delimiter")
+	}
+	return delimiter, nil
+}
+
+// csvQuery reads strictly, since DuckDB otherwise drops text after a misplaced quote.
+func csvQuery(width int, options string) func(path string) string {
+	columns := make([]string, width)
 	for i := range columns {
 		columns[i] = fmt.Sprintf("'c%d': 'VARCHAR'", i)
 	}
-	skip := 0
-	if l.Skip != nil {
-		skip = *l.Skip
+	return func(path string) string {
+		return fmt.Sprintf(`FROM read_csv(%s, auto_detect = false, header = false, allow_quoted_nulls = false, parallel = false,
+			max_line_size = 16000000, buffer_size = 16777216, columns = {%s}, %s)`, path, strings.Join(columns, ", "), options)
 	}
-	number := int64(skip)
-	return l.duck.each(ctx, fmt.Sprintf(`FROM read_csv(%s, auto_detect = false, header = false, skip = %d, delim = %s, quote = '"', escape = '"',
-		nullstr = chr(10), allow_quoted_nulls = false, null_padding = true, parallel = false, max_line_size = 16000000, columns = {%s})`,
-		f.source(), skip, column.QuoteLiteral(f.delimiter), strings.Join(columns, ", ")), func(row []cell) error {
-		number++
-		for len(row) > 0 && row[len(row)-1].shape == absent {
-			row = row[:len(row)-1]
-		}
-		for i := range row {
-			row[i].text = strings.TrimSpace(row[i].text)
-		}
-		if blank(row) || len(row) == 1 && width > 1 && strings.HasPrefix(row[0].text, "```") {
-			return nil
-		}
-		return visit(number, row)
-	})
+}
+
+// delimitedRows trims each field. A row is as long as it is in the file.
+func (l *loader) delimitedRows(f *file, width int) scanner {
+	query := csvQuery(width, fmt.Sprintf(`skip = %d, delim = %s, quote = '"', escape = '"', nullstr = chr(10), null_padding = true`,
+		l.skip(), column.QuoteLiteral(f.delimiter)))
+	return func(ctx context.Context, visit visitor) error {
+		number := int64(l.skip())
+		return l.readText(ctx, f, query, width, func(row []cell) error {
+			number++
+			for len(row) > 0 && row[len(row)-1].shape == absent {
+				row = row[:len(row)-1]
+			}
+			for i := range row {
+				row[i].text = strings.TrimSpace(row[i].text)
+			}
+			if blank(row) || len(row) == 1 && strings.HasPrefix(row[0].text, "```") {
+				return nil
+			}
+			return visit(number, row)
+		})
+	}
+}
+
+// readExact sets up the scan of CSV as COPY writes it, with a header.
+func (l *loader) readExact(ctx context.Context, f *file) error {
+	if l.table.columns == nil {
+		return fmt.Errorf("--exact does not guess types\nCreate the table %s first, or export it as Parquet", l.table.name)
+	}
+	f.delimiter = ","
+	top, err := sample(ctx, l.delimitedRows(f, mostColumns))
+	if err != nil {
+		return err
+	}
+	for _, name := range top[0].texts {
+		f.fields = append(f.fields, &field{name: name})
+	}
+	f.scan = func(ctx context.Context, visit visitor) error {
+		var number int64
+		return l.readText(ctx, f, csvQuery(len(f.fields), `delim = ',', quote = '"', escape = '"'`), len(f.fields), func(row []cell) error {
+			if number++; number == 1 {
+				return nil
+			}
+			return visit(number, row)
+		})
+	}
+	return nil
 }
 
 func blank(row []cell) bool {
 	return !slices.ContainsFunc(row, func(c cell) bool { return c.text != "" })
 }
 
-// record is one of a file's first rows.
-type record struct {
-	number int64
-	texts  []string
-}
+const (
+	sampleRows  = 100
+	mostColumns = 2000
+)
 
-func (r record) count(test func(string) bool) (n int) {
-	for _, text := range r.texts {
-		if test(text) {
-			n++
+// sample returns the first rows, of which there is at least one.
+func sample(ctx context.Context, records scanner) (top []record, err error) {
+	errEnough := errors.New("enough")
+	err = records(ctx, func(number int64, row []cell) error {
+		if top = append(top, newRecord(number, row)); len(top) == sampleRows {
+			return errEnough
 		}
+		return nil
+	})
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return nil, err
+	case len(top) == 0:
+		return nil, errEmpty
 	}
-	return n
+	return top, nil
 }
 
-func filled(text string) bool { return text != "" }
-
-// isValue reports whether text starts as numbers and dates do, and names do not.
-func isValue(text string) bool {
-	text = strings.TrimLeft(text, "+-−(.")
-	return text != "" && isDigit(text[0])
+// strayEnding returns a separator other than the file's with which its rows end,
+// as in 18.5,40; and takes it off the sample.
+func strayEnding(f *file, top []record) string {
+	for _, ending := range []string{";", ",", "|"} {
+		ends, values := 0, 0
+		for _, r := range top {
+			if text, found := strings.CutSuffix(r.texts[len(r.texts)-1], ending); found {
+				ends++
+				if isValue(text) || isMissing(text) {
+					values++
+				}
+			}
+		}
+		if ending == f.delimiter || 2*ends < len(top) {
+			continue
+		}
+		if 2*values < ends && ends < len(top) {
+			f.note("the rows end in %q, which is kept as a part of the last column's text", ending)
+			continue
+		}
+		for _, r := range top {
+			r.texts[len(r.texts)-1] = strings.TrimSpace(strings.TrimSuffix(r.texts[len(r.texts)-1], ending))
+		}
+		return ending
+	}
+	return ""
 }
 
 // checkDelimiter refuses a comma that may be a decimal mark, as in 1,5;2,5.
@@ -160,80 +243,9 @@ func (l *loader) checkDelimiter(f *file, top []record) error {
 		lacks := func(r record) bool {
 			return r.count(func(text string) bool { return strings.Contains(text, other) }) == 0
 		}
-		if l.Delimiter == "" && f.delimiter == "," && len(top) > 0 && !slices.ContainsFunc(top, lacks) {
+		if l.Delimiter == "" && f.delimiter == "," && !slices.ContainsFunc(top, lacks) {
 			return fmt.Errorf("every row has both \",\" and %q\nName the separator with --delimiter", other)
 		}
 	}
 	return nil
-}
-
-// findHeader returns the columns' names, and the number of the first row of data.
-func (l *loader) findHeader(f *file, top []record) (names []string, first int64, err error) {
-	if len(top) == 0 {
-		return nil, 0, errEmpty
-	}
-	if l.NoHeader {
-		if names = l.table.columns.Names(); len(names) == 0 {
-			for i := range top[0].texts {
-				names = append(names, "column"+strconv.Itoa(i+1))
-			}
-		}
-		return names, top[0].number, nil
-	}
-	at := 0
-	if l.Skip == nil {
-		if at = l.likeliestHeader(top); at < 0 {
-			return nil, 0, l.noHeader(top[0])
-		}
-	}
-	if at > 0 {
-		f.note("the header is row %d; what is above it is left out", top[at].number)
-	}
-	if first = top[at].number + 1; len(top) > at+2 && isUnits(top[at+1], top[at+2]) {
-		f.note("row %d has units, not values, and is left out", top[at+1].number)
-		first = top[at+2].number
-	}
-	return top[at].texts, first, nil
-}
-
-func (l *loader) noHeader(first record) error {
-	problem := "no row looks like a header"
-	if l.table.columns != nil {
-		problem = "no row names the table's columns (" + strings.Join(l.table.columns.Names(), ", ") + ")"
-	}
-	return fmt.Errorf("%s; the first is: %s\nUse --no-header if there is none, --skip N if N lines (or 0) are above it, --rename FROM=TO or --delimiter",
-		problem, column.Excerpt([]byte(strings.Join(first.texts, ", "))))
-}
-
-// likeliestHeader picks the row that names most of the table's columns or, for
-// a new table, the first that is as wide as the data and holds no values.
-func (l *loader) likeliestHeader(top []record) int {
-	widest, best, most := 0, -1, 0
-	for _, r := range top {
-		widest = max(widest, r.count(filled))
-	}
-	for i, r := range top {
-		values, width := r.count(isValue), r.count(filled)
-		matches := r.count(func(name string) bool { return l.table.place(l.renamed(name)) >= 0 })
-		if matches > most && (values == 0 || matches > values) {
-			best, most = i, matches
-		}
-		// An index column may have no name.
-		wide := width == widest || width > 1 && width == widest-1 && r.texts[0] == ""
-		if l.table.columns == nil && wide && values == 0 {
-			if i > 0 && !slices.ContainsFunc(top[i:], func(r record) bool { return r.count(isValue) > 0 }) {
-				return -1 // where all is text, a title and a header look alike
-			}
-			return i
-		}
-		if values > 0 && (wide || width > 2) {
-			break
-		}
-	}
-	return best
-}
-
-// isUnits reports whether r has no value where the next row has several.
-func isUnits(r, next record) bool {
-	return next.count(isValue) > 1 && r.count(isValue) == 0 && r.count(func(text string) bool { return !isMissing(text) }) > 1
 }

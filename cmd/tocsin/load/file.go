@@ -2,7 +2,6 @@ package load
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -11,12 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"tocsin/storage/column"
 )
 
 // shape says how much a file's format tells about a value.
@@ -43,26 +40,25 @@ type cell struct {
 // a row may be shorter than the list of fields. It is valid only during the call.
 type visitor func(number int64, row []cell) error
 
+// scanner reads a file from its start.
+type scanner func(context.Context, visitor) error
+
 // file is one of the command's files.
 type file struct {
 	name string
 	// path is a link or a copy, whose name DuckDB cannot take for a pattern or a URL.
-	path    string
-	gzipped bool
-	// delimiter is set for CSV.
+	path     string
+	encoding encoding.Encoding
+	// head is the start of its text.
+	head string
+	// delimiter is set for CSV, and exact by --exact.
 	delimiter string
+	exact     bool
 	// fields may grow during the first scan.
 	fields []*field
-	scan   func(context.Context, visitor) error
+	scan   scanner
 	rows   int64
-}
-
-// source is the file's path and compression, as arguments of a DuckDB reader.
-func (f *file) source() string {
-	if f.gzipped {
-		return column.QuoteLiteral(f.path) + ", compression = 'gzip'"
-	}
-	return column.QuoteLiteral(f.path)
+	noted  []string
 }
 
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]`)
@@ -73,45 +69,36 @@ func (l *loader) open(name string) (*file, func(context.Context, *file) error, e
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &file{name: name, path: filepath.Join(dir, "data")}
+	f := &file{name: name, path: filepath.Join(dir, "data"), encoding: encoding.Nop, exact: l.Exact}
+	if l.Encoding != "" {
+		if f.encoding, err = htmlindex.Get(l.Encoding); err != nil {
+			return nil, nil, fmt.Errorf("--encoding %s is not known", l.Encoding)
+		}
+	}
 	if err := f.link(); err != nil {
 		return nil, nil, err
 	}
-	head, err := f.head()
-	if err != nil {
-		return nil, nil, err
-	}
-	if bytes.HasPrefix(head, []byte("PAR1")) {
-		if f.gzipped {
-			err = f.rewrite(transform.Nop)
-		}
-		return f, l.readParquet, err
-	}
-	if bytes.HasPrefix(head, []byte("PK\x03\x04")) {
-		return nil, nil, errors.New("this is a zip file or a spreadsheet; unpack it, or save it as CSV")
-	}
-	decoder := transform.Transformer(transform.Nop)
-	if l.Encoding != "" {
-		encoding, err := htmlindex.Get(l.Encoding)
-		if err != nil {
-			return nil, nil, fmt.Errorf("--encoding %s is not known", l.Encoding)
-		}
-		decoder = encoding.NewDecoder()
-	}
-	if l.Encoding != "" || len(head) > 0 && head[0] >= 0xef {
-		if err := f.rewrite(unicode.BOMOverride(decoder)); err != nil {
-			return nil, nil, err
-		}
-		head, err = f.head()
-	}
+	err = f.text(func(r io.Reader) error {
+		head, err := io.ReadAll(io.LimitReader(r, headSize))
+		f.head = string(head)
+		return err
+	})
 	switch {
-	case err == nil && len(bytes.TrimSpace(head)) == 0 && len(head) < headSize:
-		err = errEmpty
-	case jsonStart.Match(head):
-		return f, l.readJSON, err
+	case err != nil:
+		return nil, nil, err
+	case strings.HasPrefix(f.head, "PAR1"):
+		return f, l.readParquet, f.unzip()
+	case strings.HasPrefix(f.head, "PK\x03\x04"):
+		return nil, nil, errors.New("this is a zip file or a spreadsheet; unpack it, or save it as CSV")
+	case f.exact:
+		return f, l.readExact, nil
+	case jsonStart.MatchString(f.head):
+		return f, l.readJSON, nil
 	}
-	return f, l.readCSV, err
+	return f, l.readCSV, nil
 }
+
+const headSize = 256 << 10
 
 var errEmpty = errors.New("the file is empty")
 
@@ -157,9 +144,8 @@ func (f *file) content(use func(io.Reader) error) error {
 		return err
 	}
 	defer in.Close()
-	r := bufio.NewReader(in)
-	magic, _ := r.Peek(2) // a shorter file is not gzipped
-	if f.gzipped = string(magic) == "\x1f\x8b"; !f.gzipped {
+	r := bufio.NewReaderSize(in, 64<<10)
+	if magic, _ := r.Peek(2); string(magic) != "\x1f\x8b" { // a shorter file is not gzipped
 		return use(r)
 	}
 	unzipped, err := gzip.NewReader(r)
@@ -169,41 +155,13 @@ func (f *file) content(use func(io.Reader) error) error {
 	return use(unzipped)
 }
 
-const headSize = 4096
-
-func (f *file) head() (head []byte, err error) {
-	err = f.content(func(r io.Reader) error {
-		head, err = io.ReadAll(io.LimitReader(r, headSize))
-		return err
+// unzip goes on with a plain copy of the file, if it is gzipped.
+func (f *file) unzip() error {
+	return f.content(func(r io.Reader) error {
+		if _, zipped := r.(*gzip.Reader); !zipped {
+			return nil
+		}
+		f.path += "+"
+		return save(f.path, r)
 	})
-	return head, err
-}
-
-// rewrite goes on with a changed copy of the file.
-func (f *file) rewrite(change transform.Transformer) error {
-	err := f.content(func(r io.Reader) error { return save(f.path+"+", transform.NewReader(r, change)) })
-	f.path, f.gzipped = f.path+"+", false
-	return err
-}
-
-// unixLines turns CRLF and CR into LF.
-type unixLines struct{ afterCR bool }
-
-func (u *unixLines) Reset() { u.afterCR = false }
-
-func (u *unixLines) Transform(dst, src []byte, _ bool) (written, read int, err error) {
-	for ; read < len(src); read++ {
-		if written == len(dst) {
-			return written, read, transform.ErrShortDst
-		}
-		c := src[read]
-		if c != '\n' || !u.afterCR {
-			if dst[written] = c; c == '\r' {
-				dst[written] = '\n'
-			}
-			written++
-		}
-		u.afterCR = c == '\r'
-	}
-	return written, read, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"tocsin/cmd/tocsin/client"
 	"tocsin/storage/column"
 )
 
@@ -42,10 +43,10 @@ func (l *loader) send(ctx context.Context, f *file) error {
 		numbers = numbers[:0]
 		return nil
 	}
-	bar := newProgress("loading "+f.name, f.rows)
-	defer bar.close()
+	bar := client.NewProgress("loading "+f.name, f.rows)
+	defer bar.Close()
 	err := f.scan(ctx, func(number int64, row []cell) error {
-		bar.step()
+		bar.Step()
 		if err := l.writeRow(&data, f, number, row); err != nil {
 			return err
 		}
@@ -67,13 +68,17 @@ func (l *loader) writeRow(data *bytes.Buffer, f *file, number int64, row []cell)
 		if d.target == nil {
 			continue
 		}
-		if i >= len(row) || l.isNull(row[i], d.target.Type.Kind) {
+		c, problem := l.cellOf(d, i, row)
+		if c.shape == absent {
 			data.WriteString("\\N\t")
 			continue
 		}
-		text, problem := l.convert(d, row[i])
+		text := c.text
+		if problem == "" && !d.verbatim {
+			text, problem = l.convert(d, number, c)
+		}
 		if problem != "" {
-			return spot{number, row[i].text}.refuse(d.name, "%s", problem)
+			return spot{number, c.text}.refuse(d.name, "%s", problem)
 		}
 		_, _ = copyEscapes.WriteString(data, text) // a Buffer does not fail
 		data.WriteByte('\t')
@@ -82,24 +87,27 @@ func (l *loader) writeRow(data *bytes.Buffer, f *file, number int64, row []cell)
 	return nil
 }
 
-func (l *loader) isNull(c cell, kind column.Kind) bool {
+func (l *loader) isNull(d *field, c cell) bool {
 	if c.shape == absent || slices.Contains(l.Null, c.text) {
 		return true
 	}
-	if kind.IsText() || kind == column.JSON || kind == column.JSONB {
+	if d.verbatim {
+		return false
+	}
+	if kind := d.target.Type.Kind; kind.IsText() || kind == column.JSON || kind == column.JSONB {
 		return c.text == "" && c.shape == loose
 	}
 	return isMissing(c.text)
 }
 
 // convert spells a value for the server, or says what is wrong with it.
-func (l *loader) convert(d *field, c cell) (text, problem string) {
+func (l *loader) convert(d *field, number int64, c cell) (text, problem string) {
 	switch kind := d.target.Type.Kind; {
 	case isMoment(kind):
-		return l.convertMoment(d, c.text)
+		return l.convertMoment(d, number, c.text)
 	case isNumber(kind):
 		text, ok := c.text, isPlain(c.text)
-		if c.shape == loose {
+		if c.shape != literal {
 			text, ok = readNumber(c.text, d.mark)
 		}
 		switch {
@@ -117,37 +125,6 @@ func (l *loader) convert(d *field, c cell) (text, problem string) {
 	return c.text, ""
 }
 
-func (l *loader) convertMoment(d *field, text string) (_, problem string) {
-	const notMoment = "is not a date or time\nGive it to --null if it means no value"
-	if plain, ok := readNumber(text, d.mark); ok && l.Epoch != "" {
-		if text, ok = epochTime(plain, l.Epoch, &d.scratch); !ok {
-			return "", "is out of range for --epoch " + l.Epoch
-		}
-	} else if compactDate := len(text) == 8 && countDigits(text) == 8 && text > "19" && text < "21"; ok && !compactDate {
-		return "", "is a number\nGive its unit with --epoch s, ms, us, ns or excel"
-	} else if date, ok := findNumericDate(text); ok {
-		text = date.iso(d.order)
-	}
-	kind, v := d.target.Type.Kind, &d.scratch
-	switch written := momentKind(text, v); {
-	case written == 0:
-		return "", notMoment
-	case written == column.TimestampTZ && kind != column.TimestampTZ:
-		// The server would drop the zone and keep the clock's reading.
-		instant := column.Vector{Type: v.Type, Ints: []int64{v.Ints[0]}}
-		if retype(v, column.Timestamp).AppendCast(&instant, 0, 1, l.zone) != nil {
-			return "", notMoment
-		}
-		text = string(v.FormatText(nil, 0, nil))
-	case written == column.Date:
-		return text, ""
-	}
-	if kind == column.Date && retype(v, column.Timestamp).ParseText(view(text), nil) == nil && v.Ints[0]%86400e6 != 0 {
-		return "", "has a time of day, which a column of type date would lose"
-	}
-	return text, ""
-}
-
 var copyContext = regexp.MustCompile(`(?s)^COPY .*?, line (\d+)(.*)`)
 
 // copyError turns the line of a COPY into the row of the file.
@@ -158,8 +135,8 @@ func copyError(err error, numbers []int64) error {
 	}
 	if where := copyContext.FindStringSubmatch(e.Where); where != nil {
 		if line, _ := strconv.Atoi(where[1]); line >= 1 && line <= len(numbers) {
-			return fmt.Errorf("row %d%s: %w", numbers[line-1], where[2], serverError(err))
+			return fmt.Errorf("row %d%s: %w", numbers[line-1], where[2], client.Explain(err))
 		}
 	}
-	return fmt.Errorf("in rows %d to %d: %w", numbers[0], numbers[len(numbers)-1], serverError(err))
+	return fmt.Errorf("in rows %d to %d: %w", numbers[0], numbers[len(numbers)-1], client.Explain(err))
 }

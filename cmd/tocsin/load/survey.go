@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tocsin/cmd/tocsin/client"
 	"tocsin/storage/column"
 )
 
@@ -15,6 +16,12 @@ type field struct {
 	name string
 	// declared is its type, in a format that has types.
 	declared column.Type
+	// exported is set if its name is that of a column of ours, and needs no tidying.
+	exported bool
+	// namesake is the name that it shares with an earlier field, if it does.
+	namesake string
+	// unwanted is set if it is to have no column, and no note about that.
+	unwanted bool
 	evidence
 
 	// target is the column that it is loaded into, if any.
@@ -22,6 +29,12 @@ type field struct {
 	// mark and order are the decimal mark and the order of a date's parts.
 	mark  byte
 	order string
+	// verbatim is set if its values go to the server as they are.
+	verbatim bool
+	// clock completes its dates, if it is not nil.
+	clock *timeOfDay
+	// earlier has the rows whose time is in the first pass through a repeated hour.
+	earlier []rowRange
 }
 
 // evidence is what a field's values show.
@@ -36,8 +49,10 @@ type evidence struct {
 	// The same for the order of day and month; shortYear allows a third order.
 	dayFirst, monthFirst, eitherOrder, shortYear spot
 	// zoned is the first time that names its zone.
-	zoned   spot
-	scratch column.Vector
+	zoned spot
+	// sampled counts the values. Of the first, days are only a date, and clocks only a time of day.
+	sampled, days, clocks int
+	scratch               column.Vector
 }
 
 // survey opens a file and reads it once.
@@ -46,13 +61,7 @@ func (l *loader) survey(ctx context.Context, name string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = l.gather(ctx, f, read); errors.Is(err, errLineEnds) {
-		if err = f.rewrite(&unixLines{}); err == nil {
-			f.fields, f.rows = nil, 0
-			err = l.gather(ctx, f, read)
-		}
-	}
-	if err != nil {
+	if err := l.gather(ctx, f, read); err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), f.path, name))
 	}
 	return f, nil
@@ -62,13 +71,13 @@ func (l *loader) gather(ctx context.Context, f *file, read func(context.Context,
 	if err := read(ctx, f); err != nil {
 		return err
 	}
-	bar := newProgress("reading "+f.name, -1)
-	defer bar.close()
+	bar := client.NewProgress("reading "+f.name, -1)
+	defer bar.Close()
 	// wanted holds the kind of each field's column: 0 in a new table, text if there is none.
 	var wanted []column.Kind
 	return f.scan(ctx, func(number int64, row []cell) error {
 		f.rows++
-		bar.step()
+		bar.Step()
 		for _, d := range f.fields[len(wanted):] {
 			kind := d.declared.Kind
 			if place := l.table.place(l.renamed(d.name)); place >= 0 {
@@ -79,15 +88,22 @@ func (l *loader) gather(ctx context.Context, f *file, read func(context.Context,
 			wanted = append(wanted, kind)
 		}
 		for i, c := range row {
-			switch d := f.fields[i]; {
-			case c.shape == absent || isMissing(c.text) || slices.Contains(l.Null, c.text):
-			case wanted[i] == 0 || isNumber(wanted[i]) || isMoment(wanted[i]):
-				kind := d.observe(number, c)
-				if d.kinds[kind]++; kind == column.Text {
-					d.word.keep(number, c.text)
+			d := f.fields[i]
+			if c.shape == absent || isMissing(c.text) || slices.Contains(l.Null, c.text) {
+				continue
+			}
+			d.sampleParts(c.text)
+			if l.Epoch != "" && isMoment(wanted[i]) {
+				if err := l.checkEpoch(d, number, c.text); err != nil {
+					return err
 				}
-			default:
-				d.kinds[column.Text]++
+			}
+			kind := column.Text
+			if !f.exact && (wanted[i] == 0 || isNumber(wanted[i]) || isMoment(wanted[i]) || d.days > 0) {
+				kind = d.observe(number, c)
+			}
+			if d.kinds[kind]++; kind == column.Text {
+				d.word.keep(number, c.text)
 			}
 		}
 		return nil
@@ -101,9 +117,9 @@ func (e *evidence) observe(row int64, c cell) column.Kind {
 	switch {
 	case c.shape == nested:
 		return column.JSONB
-	case c.shape != quoted && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false")):
+	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return column.Bool
-	case c.shape != quoted && !isDigit(text[0]) && isSpecialFloat(text):
+	case !isDigit(text[0]) && isSpecialFloat(text):
 		return column.Float8
 	case len(text) > 64 || !strings.ContainsFunc(text, func(r rune) bool { return r >= '0' && r <= '9' || r >= '０' && r <= '９' }):
 		return column.Text
@@ -111,13 +127,9 @@ func (e *evidence) observe(row int64, c cell) column.Kind {
 		return numberKind(text)
 	case text[0] == '+' && len(text) > 9 && countDigits(text[1:]) == len(text)-1:
 		return column.Varchar // a telephone number
-	case c.shape == loose:
-		if plain, ok := e.observeNumber(row, text); ok {
-			return numberKind(plain)
-		}
 	}
-	if isPlain(text) {
-		return column.Varchar
+	if plain, ok := e.observeNumber(row, text); ok {
+		return numberKind(plain)
 	}
 	return e.observeMoment(row, text)
 }
@@ -158,9 +170,9 @@ func (e *evidence) observeNumber(row int64, text string) (plain string, ok bool)
 }
 
 func (e *evidence) observeMoment(row int64, text string) column.Kind {
-	d, numeric := findNumericDate(text)
+	iso := eastOffset(text)
+	d, numeric := findNumericDate(iso)
 	first, second := d.parts[0], d.parts[1]
-	iso := text
 	if numeric && second > 12 {
 		iso = d.iso("mdy")
 	} else if numeric {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"tocsin/cmd/tocsin/client"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -19,17 +20,13 @@ import (
 type table struct {
 	// name is spelled for SQL.
 	name string
-	// columns is nil while the table is missing. Only names and kinds are set.
+	// columns is nil while the table is missing. Only names and types are set.
 	columns column.Schema
 }
 
-// describe looks up a table, whose name folds to lower case unless it is in double quotes.
-func describe(ctx context.Context, conn *pgconn.PgConn, name string) (table, error) {
-	if name = strings.TrimPrefix(name, "public."); len(name) > 2 && name[0] == '"' && name[len(name)-1] == '"' {
-		name = strings.ReplaceAll(name[1:len(name)-1], `""`, `"`)
-	} else {
-		name = strings.ToLower(name)
-	}
+// describe looks up the table that an argument names.
+func describe(ctx context.Context, conn *pgconn.PgConn, argument string) (table, error) {
+	name := client.TableName(argument)
 	t := table{name: column.QuoteName(name)}
 	description, err := conn.Prepare(ctx, "", "SELECT * FROM "+t.name, nil)
 	if err != nil {
@@ -42,23 +39,12 @@ func describe(ctx context.Context, conn *pgconn.PgConn, name string) (table, err
 		}
 	}
 	if err != nil {
-		return t, serverError(err)
+		return t, client.Explain(err)
 	}
-	for _, d := range description.Fields {
-		kind, ok := column.KindOf(d.DataTypeOID)
-		if !ok {
-			kind = column.Text
-		}
-		t.columns = append(t.columns, column.Column{Name: d.Name, Type: column.Of(kind)})
+	for _, c := range client.Columns(description) {
+		t.columns = append(t.columns, column.Column{Name: c.Name, Type: c.Type()})
 	}
 	return t, nil
-}
-
-func serverError(err error) error {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return errors.New(strings.Join(slices.DeleteFunc([]string{e.Message, e.Detail, e.Hint}, func(s string) bool { return s == "" }), "\n"))
-	}
-	return err
 }
 
 // fold makes "Device ID " into device_id.
@@ -70,8 +56,10 @@ func fold(name string) string {
 
 // alike reports whether two names differ only in case, spaces and punctuation.
 func alike(a, b string) bool {
-	return a == b || fold(a) != "" && strings.ReplaceAll(fold(a), "_", "") == strings.ReplaceAll(fold(b), "_", "")
+	return a == b || fold(a) != "" && squeeze(a) == squeeze(b)
 }
+
+func squeeze(name string) string { return strings.ReplaceAll(fold(name), "_", "") }
 
 func listed(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(n string) bool { return alike(n, name) })
@@ -99,23 +87,37 @@ func (l *loader) renamed(name string) string {
 
 // leftOut is true of an ignored field, and of one with neither name nor values.
 func (l *loader) leftOut(d *field) bool {
-	return listed(l.Ignore, d.name) || d.name == "" && d.kinds == [len(d.kinds)]int64{}
+	return d.unwanted || listed(l.Ignore, d.name) || d.name == "" && d.kinds == [len(d.kinds)]int64{}
 }
 
 // plan matches a file's fields with the table's columns, and settles how to read each.
-func (l *loader) plan(f *file) error {
+func (l *loader) plan(ctx context.Context, f *file) error {
+	for _, d := range f.fields {
+		if place := l.table.place(l.renamed(d.name)); place >= 0 && !l.leftOut(d) {
+			d.target = &l.table.columns[place]
+		}
+	}
+	if !l.creating && !f.exact {
+		if err := l.joinDateAndTime(f); err != nil {
+			return err
+		}
+	}
 	var unknown, unfilled []string
 	owners := make([]*field, len(l.table.columns))
 	for _, d := range f.fields {
 		if l.leftOut(d) {
 			continue
 		}
-		place := l.table.place(l.renamed(d.name))
-		if place < 0 {
+		if d.target == nil && d.namesake != "" && l.table.place(l.renamed(d.namesake)) >= 0 {
+			return fmt.Errorf("two columns are named %q, and the table has no column %q for the second\nGive it one with --rename %s=TO, or use --ignore %[3]s",
+				d.namesake, d.name, strconv.Quote(d.name))
+		}
+		if d.target == nil {
 			unknown = append(unknown, strconv.Quote(d.name))
 			continue
 		}
-		if d.target = &l.table.columns[place]; owners[place] != nil {
+		place := l.table.columns.Index(d.target.Name)
+		if owners[place] != nil {
 			return fmt.Errorf("the columns %q and %q both belong in %s\nRename one of them", owners[place].name, d.name, d.target.Name)
 		}
 		owners[place] = d
@@ -138,11 +140,14 @@ func (l *loader) plan(f *file) error {
 	case lacking != "":
 		f.note("the file has no column %s, which gets its default", lacking)
 	}
-	return nil
+	return l.settleClocks(ctx, f)
 }
 
 func (l *loader) settle(f *file, d *field) error {
 	kind := d.target.Type.Kind
+	if d.verbatim = f.exact || d.declared.Kind == kind && d.clock == nil; d.verbatim {
+		return nil
+	}
 	if (kind == column.Timestamp || kind == column.Date) && d.zoned.row != 0 {
 		f.note("column %s has no time zone, so times that name one are stored as in %s (--timezone)", d.target.Name, l.zone)
 	}
@@ -163,28 +168,33 @@ func (l *loader) design(files []*file) (string, error) {
 	if l.Epoch != "" {
 		return "", fmt.Errorf("--epoch cannot tell which numbers are times\nCreate the table %s first, with a timestamp column for them", l.table.name)
 	}
-	var rows int64
+	typed := false
 	for _, f := range files {
-		rows += f.rows
 		for i, d := range f.fields {
 			if l.leftOut(d) {
 				continue
 			}
-			if fold(d.name) == "" {
+			if fold(d.name) == "" && !d.exported {
 				d.name = "column" + strconv.Itoa(i+1)
 			}
+			typed = typed || f.rows > 0 || d.declared.Kind != 0
 			t, err := l.infer(f, d)
 			if err != nil {
 				return "", fmt.Errorf("%s: %w", f.name, err)
 			}
-			if place := l.table.place(l.renamed(d.name)); place >= 0 {
+			name := l.renamed(d.name)
+			place := l.table.columns.Index(name)
+			if !d.exported {
+				name, place = fold(name), l.table.place(name)
+			}
+			if place >= 0 {
 				l.table.columns[place].Type = wider(l.table.columns[place].Type, t)
 			} else {
-				l.table.columns = append(l.table.columns, column.Column{Name: fold(l.renamed(d.name)), Type: t})
+				l.table.columns = append(l.table.columns, column.Column{Name: name, Type: t})
 			}
 		}
 	}
-	if rows == 0 || l.table.columns == nil {
+	if !typed {
 		return "", fmt.Errorf("the table %s does not exist, and there are no rows to tell its types from", l.table.name)
 	}
 	definitions := make([]string, len(l.table.columns))
@@ -237,8 +247,10 @@ func wider(a, b column.Type) column.Type {
 		a, b = b, a
 	}
 	switch {
-	case a.Kind == 0 || a == b, a.Kind.IsInteger() && b.Kind.IsInteger(), isMoment(a.Kind) && isMoment(b.Kind):
+	case a.Kind == 0 || a == b:
 		return b
+	case a.Kind == b.Kind && a.Kind != column.Numeric, a.Kind.IsInteger() && b.Kind.IsInteger(), isMoment(a.Kind) && isMoment(b.Kind):
+		return column.Of(b.Kind)
 	case a.Kind.IsInteger() && b.Kind == column.Numeric && b.Precision != column.Unspecified:
 		return column.Type{Kind: column.Numeric, Precision: column.MaxNumericDigits, Scale: b.Scale}
 	case a.Kind.IsInteger() && b.Kind == column.Numeric:

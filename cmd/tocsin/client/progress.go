@@ -1,4 +1,4 @@
-package load
+package client
 
 import (
 	"os"
@@ -8,29 +8,31 @@ import (
 	"golang.org/x/term"
 )
 
-// progress counts rows on a terminal, and shows nothing elsewhere.
-type progress struct {
+// Progress counts rows on a terminal, and shows nothing elsewhere.
+type Progress struct {
 	bar  *progressbar.ProgressBar
 	rows int64
 }
 
-// newProgress takes a total of -1 if it is not known.
-func newProgress(description string, total int64) *progress {
+// NewProgress takes a total of -1 if it is not known.
+func NewProgress(description string, total int64) *Progress {
 	if total == 0 || !term.IsTerminal(int(os.Stderr.Fd())) {
-		return &progress{}
+		return &Progress{}
 	}
-	return &progress{bar: progressbar.NewOptions64(total,
+	return &Progress{bar: progressbar.NewOptions64(total,
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(description),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())}
 }
 
-func (p *progress) step() {
+// Step counts a row.
+func (p *Progress) Step() {
 	if p.rows++; p.bar != nil && p.rows%4096 == 0 {
-		_ = p.bar.Set64(p.rows) // a bar that cannot be drawn stops no load
+		_ = p.bar.Set64(p.rows) // a bar that cannot be drawn stops nothing
 	}
 }
 
-func (p *progress) close() {
+// Close takes the bar away.
+func (p *Progress) Close() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
 	}

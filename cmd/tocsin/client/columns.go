@@ -1,0 +1,47 @@
+package client
+
+import (
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"tocsin/storage/column"
+)
+
+// ParquetKey is where, in a Parquet file's metadata, "tocsin export" leaves the
+// JSON list of its Columns for "tocsin load". Parquet's own types lack such
+// things as the length of a varchar.
+const ParquetKey = "tocsin.columns"
+
+// Column is one of a result.
+type Column struct {
+	Name string `json:"name"`
+	// OID and Modifier give its type as PostgreSQL's protocol does.
+	OID      uint32 `json:"oid"`
+	Modifier int32  `json:"modifier"`
+}
+
+// Columns lists those of a statement.
+func Columns(statement *pgconn.StatementDescription) (columns []Column) {
+	for _, f := range statement.Fields {
+		columns = append(columns, Column{f.Name, f.DataTypeOID, f.TypeModifier})
+	}
+	return columns
+}
+
+// Type is the column's type in a table, which is text if tables have no such type.
+func (c Column) Type() column.Type {
+	const header = 4
+	kind, known := column.KindOf(c.OID)
+	t, modifier := column.Of(kind), int(c.Modifier)
+	switch {
+	case !known || kind == column.Interval:
+		t.Kind = column.Text
+	case modifier < 0:
+	case kind == column.Numeric:
+		t.Precision, t.Scale = (modifier-header)>>16, (modifier-header)&0xffff
+	case kind == column.Varchar:
+		t.Precision = modifier - header
+	case kind == column.Time || kind.IsTimestamp():
+		t.Precision = modifier
+	}
+	return t
+}
