@@ -1,13 +1,11 @@
-// Package sqlfront turns SQL text into actions on the database. It holds all
-// that a connection has apart from its socket: settings, the transaction,
-// prepared statements, portals and subscriptions. It also runs handlers. It
+// Package sqlfront holds all that a connection has apart from its socket: settings, the
+// transaction, prepared statements, portals and subscriptions. A handler runs in such a
+// session too. It leaves statements about definitions to ddl and about rows to dml, and
 // knows nothing of sockets or of how messages are framed.
 package sqlfront
 
 import (
-	"context"
-	"io"
-
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -17,7 +15,7 @@ import (
 // connection is lost, the methods that can return an error do.
 type Client interface {
 	// RowDescription is only called in a simple query.
-	RowDescription(fields []Field) error
+	RowDescription(fields []plan.Field) error
 	// DataRow sends one row. A nil cell is NULL.
 	DataRow(cells [][]byte) error
 	CommandComplete(tag string) error
@@ -26,34 +24,11 @@ type Client interface {
 	ParameterStatus(name, value string)
 	Notification(channel string, payload []byte) error
 
-	// CopyIn asks for the data of a COPY, and flushes. The reader gives io.EOF
-	// when the client is done, and an error if it gives up or the statement is
-	// cancelled. The session may stop reading early only by failing.
-	CopyIn(ctx context.Context, binary bool, columns int) (io.Reader, error)
-	// CopyOut starts the data of a COPY.
-	CopyOut(binary bool, columns int) error
-	// CopyData sends one row of it.
-	CopyData(row []byte) error
-	CopyDone() error
+	plan.Copier
 
-	Flush() error
 	// Hangup sends a fatal error and closes the connection, as when
 	// idle_in_transaction_session_timeout has passed.
 	Hangup(reason *sqlerr.Error)
-}
-
-// Field describes one column of a result.
-type Field struct {
-	Name string
-	// Table and Column are those that the values come from, or zero.
-	Table  uint32
-	Column uint16
-	Type   uint32
-	// Size is the type's length in bytes, or negative if it varies.
-	Size   int16
-	Typmod int32
-	// Format is 0 for text and 1 for binary.
-	Format int16
 }
 
 // Status says whether a session is in a transaction, in the protocol's letters.

@@ -7,6 +7,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/txn"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -32,26 +34,26 @@ func endsFailure(st *prepared) bool {
 	return false
 }
 
-func (s *Session) planTransaction(stmt *pg.TransactionStmt) (*plan, error) {
+func (s *Session) planTransaction(stmt *pg.TransactionStmt, _ plan.Input) (*plan.Plan, error) {
 	name := stmt.SavepointName
 	switch stmt.Kind {
 	case pg.TransactionStmtKind_TRANS_STMT_BEGIN:
-		return command("BEGIN", func(context.Context) error { return s.beginBlock(stmt.Options) }), nil
+		return plan.Command("BEGIN", func(context.Context) error { return s.beginBlock(stmt.Options) }), nil
 	case pg.TransactionStmtKind_TRANS_STMT_START:
-		return command("START TRANSACTION", func(context.Context) error { return s.beginBlock(stmt.Options) }), nil
+		return plan.Command("START TRANSACTION", func(context.Context) error { return s.beginBlock(stmt.Options) }), nil
 	case pg.TransactionStmtKind_TRANS_STMT_COMMIT, pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
-		return &plan{run: func(ctx context.Context, _ *portal) (outcome, error) {
+		return &plan.Plan{Run: func(ctx context.Context, _ *plan.Call) (plan.Outcome, error) {
 			tag, err := s.endBlock(ctx, stmt.Kind == pg.TransactionStmtKind_TRANS_STMT_COMMIT, stmt.Chain)
-			return outcome{tag: tag}, err
+			return plan.Outcome{Tag: tag}, err
 		}}, nil
 	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
-		return command("SAVEPOINT", func(context.Context) error { return s.addSavepoint(name) }), nil
+		return plan.Command("SAVEPOINT", func(context.Context) error { return s.addSavepoint(name) }), nil
 	case pg.TransactionStmtKind_TRANS_STMT_RELEASE:
-		return command("RELEASE", func(context.Context) error { return s.releaseSavepoint(name) }), nil
+		return plan.Command("RELEASE", func(context.Context) error { return s.releaseSavepoint(name) }), nil
 	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
-		return command("ROLLBACK", func(context.Context) error { return s.rollbackTo(name) }), nil
+		return plan.Command("ROLLBACK", func(context.Context) error { return s.rollbackTo(name) }), nil
 	}
-	return nil, unsupported("two-phase commit", "Use COMMIT or ROLLBACK.")
+	return nil, plan.Unsupported("two-phase commit", "Use COMMIT or ROLLBACK.")
 }
 
 func (s *Session) beginBlock(modes []*pg.Node) error {
@@ -95,7 +97,7 @@ func (s *Session) endBlock(ctx context.Context, commit, chain bool) (tag string,
 func (s *Session) setModes(modes []*pg.Node, prefix string) error {
 	for _, node := range modes {
 		mode := node.GetDefElem()
-		value, _ := constantText(mode.Arg)
+		value, _ := pgtree.ConstantText(mode.Arg)
 		if err := s.set(prefix+mode.Defname, value, prefix == ""); err != nil {
 			return err
 		}

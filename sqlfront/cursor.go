@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -17,72 +18,72 @@ const (
 	cursorHold   = 0x20
 )
 
-func (s *Session) planDeclare(st *prepared, stmt *pg.DeclareCursorStmt) (*plan, error) {
+func (s *Session) planDeclare(stmt *pg.DeclareCursorStmt, in plan.Input) (*plan.Plan, error) {
 	if stmt.Options&cursorScroll != 0 {
-		return nil, unsupported("DECLARE SCROLL CURSOR", "Cursors only move forward. Leave out SCROLL.")
+		return nil, plan.Unsupported("DECLARE SCROLL CURSOR", "Cursors only move forward. Leave out SCROLL.")
 	}
-	inner, err := s.planSelect(stmt.Query.GetSelectStmt(), st.params)
+	inner, err := s.Plan(in.Inner(stmt.Query.GetSelectStmt()))
 	if err != nil {
 		return nil, err
 	}
 	hold := stmt.Options&cursorHold != 0
-	run := func(ctx context.Context, p *portal) (_ outcome, err error) {
+	run := func(ctx context.Context, p *plan.Call) (_ plan.Outcome, err error) {
 		if !hold && !s.txn.several {
 			if err := s.needBlock("DECLARE CURSOR"); err != nil {
-				return outcome{}, err
+				return plan.Outcome{}, err
 			}
 		}
 		cursor := &portal{
-			statement: &prepared{text: st.text, shown: st.shown, node: &parse.Postgres{Tree: stmt.Query}, cursor: true},
-			plan:      inner, bytes: p.bytes + len(st.text), started: true, hold: hold, used: time.Now(),
+			statement: &prepared{text: in.Text, shown: in.Shown, node: &parse.Postgres{Tree: stmt.Query}, cursor: true},
+			plan:      inner, Call: plan.Call{Bytes: p.Bytes + len(in.Text)}, started: true, hold: hold, used: time.Now(),
 		}
 		if stmt.Options&cursorBinary != 0 {
-			cursor.formats = []int16{binaryFormat}
+			cursor.Formats = []int16{plan.BinaryFormat}
 		}
 		if err := s.keepPortal(stmt.Portalname, cursor); err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		cursor.outcome, err = inner.run(ctx, p)
-		return outcome{tag: "DECLARE CURSOR"}, err
+		cursor.outcome, err = inner.Run(ctx, p)
+		return plan.Outcome{Tag: "DECLARE CURSOR"}, err
 	}
-	return &plan{params: inner.params, reads: true, run: run}, nil
+	return &plan.Plan{Params: inner.Params, Reads: true, Run: run}, nil
 }
 
-func (s *Session) planFetch(stmt *pg.FetchStmt) *plan {
-	pl := &plan{volatile: true}
+func (s *Session) planFetch(stmt *pg.FetchStmt, _ plan.Input) (*plan.Plan, error) {
+	pl := &plan.Plan{Volatile: true}
 	if cursor := s.portals[stmt.Portalname]; cursor != nil && !stmt.Ismove {
-		pl.fields, pl.formats = cursor.plan.fields, cursor.formats
+		pl.Fields, pl.Formats = cursor.plan.Fields, cursor.Formats
 	}
-	pl.run = func(ctx context.Context, _ *portal) (outcome, error) {
+	pl.Run = func(ctx context.Context, _ *plan.Call) (plan.Outcome, error) {
 		cursor, err := s.portal(stmt.Portalname, "cursor")
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		if cursor.plan.fields == nil || cursor.plan.volatile || cursor.plan.writes {
-			return outcome{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be run", stmt.Portalname).
+		if cursor.plan.Fields == nil || cursor.plan.Volatile || cursor.plan.Writes {
+			return plan.Outcome{}, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be run", stmt.Portalname).
 				WithHint("FETCH and MOVE work on the portals of queries.")
 		}
 		if !cursor.started {
 			if err := s.start(ctx, cursor); err != nil {
-				return outcome{}, err
+				return plan.Outcome{}, err
 			}
 		}
 		cursor.used = time.Now()
 		skip, take, err := span(stmt, cursor)
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
 		if _, err := (&fetch{cursor, skip}).discard(ctx); err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
 		taken := &fetch{cursor, take}
 		if !stmt.Ismove {
-			return outcome{tag: "FETCH", counting: rowsSent, rows: taken}, nil
+			return plan.Outcome{Tag: "FETCH", Counting: plan.RowsSent, Rows: taken}, nil
 		}
 		n, err := taken.discard(ctx)
-		return affected("MOVE", n), err
+		return plan.Affected("MOVE", n), err
 	}
-	return pl
+	return pl, nil
 }
 
 // span says how many rows a FETCH or MOVE passes over, and how many it then takes.
@@ -135,16 +136,17 @@ func (f *fetch) discard(ctx context.Context) (n int64, err error) {
 	}
 }
 
-func (s *Session) planClose(name string) *plan {
+func (s *Session) planClose(stmt *pg.ClosePortalStmt, _ plan.Input) (*plan.Plan, error) {
+	name := stmt.Portalname
 	if name == "" {
-		return command("CLOSE CURSOR ALL", func(context.Context) error {
+		return plan.Command("CLOSE CURSOR ALL", func(context.Context) error {
 			s.dropPortals(func(*portal) bool { return true })
 			return nil
-		})
+		}), nil
 	}
-	return command("CLOSE CURSOR", func(context.Context) error {
+	return plan.Command("CLOSE CURSOR", func(context.Context) error {
 		_, err := s.portal(name, "cursor")
 		s.dropPortal(name)
 		return err
-	})
+	}), nil
 }

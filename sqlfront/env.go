@@ -3,38 +3,32 @@ package sqlfront
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"tocsin/engine/backtest"
 	"tocsin/engine/catalog"
+	"tocsin/engine/spec"
 	"tocsin/engine/sysview"
 	"tocsin/engine/txn"
+	"tocsin/sqlfront/ddl"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/pgcatalog"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-const (
-	publicSchema = "public"
-	systemSchema = "tocsin"
-	// scratchSchema holds rows that a statement gives to a query of its own.
-	scratchSchema = "pg_temp"
-	// scratchOID is that of each such relation, and of no other.
-	scratchOID = 1
-	// msgName is the relation of a handler's new rows.
-	msgName = "msg"
-)
-
-// scratch holds the relations of scratchSchema by name.
-type scratch map[string]*column.Rows
+// msgName is the relation of a handler's new rows.
+const msgName = "msg"
 
 // env is what one query sees. It implements query.Env.
 type env struct {
 	s       *Session
 	reader  *txn.Reader
 	catalog *catalog.Catalog
-	scratch scratch
+	scratch plan.Scratch
 	// checking is set while a statement is only being prepared.
 	checking bool
 	system   *pgcatalog.Catalog
@@ -45,7 +39,7 @@ type env struct {
 }
 
 // newEnv returns a view of the database through tx. Its reader must be closed.
-func (s *Session) newEnv(tx *txn.Txn, rows scratch) (*env, error) {
+func (s *Session) newEnv(tx *txn.Txn, rows plan.Scratch) (*env, error) {
 	reader, err := tx.Read()
 	if err != nil {
 		return nil, err
@@ -54,7 +48,7 @@ func (s *Session) newEnv(tx *txn.Txn, rows scratch) (*env, error) {
 }
 
 // checkingEnv returns a view of the newest catalog, for preparing statements.
-func (s *Session) checkingEnv(rows scratch) (*env, error) {
+func (s *Session) checkingEnv(rows plan.Scratch) (*env, error) {
 	tx := s.front.db.Begin()
 	defer tx.Rollback()
 	e, err := s.newEnv(tx, rows)
@@ -70,9 +64,9 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 	switch schema {
 	case "":
 		if e.s.msg != nil && name == msgName {
-			return &query.Relation{Schema: scratchSchema, Name: name, Source: e.s.msg}, nil
+			return &query.Relation{Schema: plan.ScratchSchema, Name: name, Source: e.s.msg}, nil
 		}
-		for _, schema := range slices.Concat([]string{"pg_catalog", publicSchema}, e.s.values.SearchPath) {
+		for _, schema := range slices.Concat([]string{"pg_catalog", plan.PublicSchema}, e.s.values.SearchPath) {
 			if schema == "" {
 				continue
 			}
@@ -80,9 +74,9 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 				return r, err
 			}
 		}
-	case publicSchema:
+	case plan.PublicSchema:
 		return e.userRelation(name)
-	case systemSchema:
+	case plan.SystemSchema:
 		if columns := sysview.Columns(name); columns != nil {
 			r := &query.Relation{Schema: schema, Name: name, OID: pgcatalog.SystemViewOID(name), Source: &column.Rows{Columns: columns}}
 			var err error
@@ -91,9 +85,9 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 			}
 			return r, err
 		}
-	case scratchSchema:
+	case plan.ScratchSchema:
 		if rows := e.scratch[name]; rows != nil {
-			return &query.Relation{Schema: schema, Name: name, OID: scratchOID, Source: rows}, nil
+			return &query.Relation{Schema: schema, Name: name, OID: plan.ScratchOID, Source: rows}, nil
 		}
 	default:
 		if name == "pg_prepared_statements" || name == "pg_cursors" {
@@ -105,9 +99,9 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 }
 
 func (e *env) userRelation(name string) (*query.Relation, error) {
-	r := &query.Relation{Schema: publicSchema, Name: name}
+	r := &query.Relation{Schema: plan.PublicSchema, Name: name}
 	if v := e.catalog.Views[name]; v != nil {
-		r.OID, r.Query, r.Columns = v.ID, viewQuery(v), v.Columns.Names()
+		r.OID, r.Query, r.Columns = v.ID, ddl.ViewQuery(v), v.Columns.Names()
 		return r, nil
 	}
 	t, eng := e.catalog.Tables[name], e.catalog.Engines[name]
@@ -152,7 +146,7 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 		Describe: func(name string) (attributes []pgcatalog.Attribute, _ error) {
 			// A session of its own, since this may run beside the caller's.
 			alone := &env{s: e.s.front.newSession(nobody{}, shown.user, shown.values), reader: e.reader, catalog: e.catalog, checking: true}
-			st, err := query.Prepare(selectAll(publicSchema, name, nil), nil, alone)
+			st, err := query.Prepare(pgtree.SelectAll(plan.PublicSchema, name, nil), nil, alone)
 			if err != nil {
 				return nil, err
 			}
@@ -175,7 +169,7 @@ func (e *env) copySessionObjects() {
 	for _, name := range slices.Sorted(maps.Keys(e.s.portals)) {
 		if p := e.s.portals[name]; name != "" {
 			e.cursors = append(e.cursors, pgcatalog.Cursor{
-				Name: name, Statement: p.statement.shown, Holdable: p.hold, Binary: slices.Contains(p.formats, binaryFormat),
+				Name: name, Statement: p.statement.shown, Holdable: p.hold, Binary: slices.Contains(p.Formats, plan.BinaryFormat),
 			})
 		}
 	}
@@ -187,7 +181,7 @@ func (e *env) TableFunction(schema, name string, args []*string) (column.Source,
 	if rows := pgcatalog.TableFunction(schema, name, args); rows != nil {
 		return rows, nil
 	}
-	if name != "backtest" || schema != systemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, systemSchema)) {
+	if name != "backtest" || schema != plan.SystemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, plan.SystemSchema)) {
 		return nil, nil
 	}
 	if len(args) < 1 || len(args) > 3 {
@@ -195,7 +189,7 @@ func (e *env) TableFunction(schema, name string, args []*string) (column.Source,
 			WithHint("Call tocsin.backtest(engine or definition [, from [, to]]).")
 	}
 	if args[0] == nil {
-		return nil, unsupported("a parameter or NULL as the engine of tocsin.backtest",
+		return nil, plan.Unsupported("a parameter or NULL as the engine of tocsin.backtest",
 			"The result's columns depend on the engine, so write it as a literal. The bounds can be parameters.")
 	}
 	def, err := e.backtestDefinition(*args[0])
@@ -242,11 +236,21 @@ func (e *env) Facts() query.Facts {
 	return f
 }
 
-// oneStatement parses text that must be a single statement, and returns nil if it is not.
-func oneStatement(text string) (parse.Node, error) {
-	statements, err := parse.Query(text)
-	if err != nil || len(statements) != 1 {
+// backtestDefinition reads the first argument of tocsin.backtest.
+func (e *env) backtestDefinition(arg string) (*spec.Definition, error) {
+	if !strings.ContainsAny(arg, " \t\r\n") {
+		if e.catalog.Engines[arg] == nil {
+			arg = strings.ToLower(arg)
+		}
+		return ddl.DefinitionOf(e.catalog, spec.Text{Value: arg})
+	}
+	node, err := parse.One(arg)
+	if err != nil {
 		return nil, err
 	}
-	return statements[0].Node, nil
+	if stmt, ok := node.(*parse.CreateEngine); ok {
+		return ddl.InSessionZone(e.s.Zone(), stmt.Definition, e.catalog), nil
+	}
+	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "tocsin.backtest needs an engine").
+		WithHint("Give an engine's name, or one CREATE ... ENGINE statement.")
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"tocsin/sqlfront/query"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -51,14 +51,14 @@ func (s *Session) Bind(_ context.Context, name, statement string, paramFormats [
 	if err := checkFormats(paramFormats, len(params), "parameter"); err != nil {
 		return err
 	}
-	if st.plan.fields != nil {
-		if err := checkFormats(resultFormats, len(st.plan.fields), "result"); err != nil {
+	if st.plan.Fields != nil {
+		if err := checkFormats(resultFormats, len(st.plan.Fields), "result"); err != nil {
 			return err
 		}
 	}
 	s.begin()
-	p := &portal{statement: st, plan: st.plan, formats: slices.Clone(resultFormats)}
-	p.args, p.bytes = copyArgs(params, paramFormats)
+	p := &portal{statement: st, plan: st.plan, Call: plan.Call{Formats: slices.Clone(resultFormats)}}
+	p.Args, p.Bytes = plan.CopyArgs(params, paramFormats)
 	return s.keepPortal(name, p)
 }
 
@@ -67,28 +67,11 @@ func checkFormats(formats []int16, n int, what string) error {
 		return sqlerr.New(sqlerr.ProtocolViolation, "bind message has %d %s formats, but the statement needs %d", len(formats), what, n)
 	}
 	for _, f := range formats {
-		if f != textFormat && f != binaryFormat {
+		if f != plan.TextFormat && f != plan.BinaryFormat {
 			return sqlerr.New(sqlerr.InvalidParameterValue, "unsupported format code: %d", f)
 		}
 	}
 	return nil
-}
-
-// copyArgs copies the values into one allocation, and returns its size.
-func copyArgs(params [][]byte, formats []int16) (query.Args, int) {
-	size := 0
-	for _, p := range params {
-		size += len(p)
-	}
-	data := make([]byte, 0, size)
-	values := make([][]byte, len(params))
-	for i, p := range params {
-		if p != nil {
-			data = append(data, p...)
-			values[i] = data[len(data)-len(p) : len(data) : len(data)]
-		}
-	}
-	return query.Args{Values: values, Formats: slices.Clone(formats)}, size
 }
 
 // enterStatement starts a call that is about a prepared statement.
@@ -119,17 +102,17 @@ func (s *Session) enterPortal(name string) (*portal, error) {
 
 // DescribeStatement returns a statement's parameter types, and its columns, or
 // nil if it returns no rows.
-func (s *Session) DescribeStatement(_ context.Context, name string) (paramTypes []uint32, fields []Field, err error) {
+func (s *Session) DescribeStatement(_ context.Context, name string) (paramTypes []uint32, fields []plan.Field, err error) {
 	defer s.settle(&err)
 	st, err := s.enterStatement(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	return st.params, st.plan.fields, nil
+	return st.params, st.plan.Fields, nil
 }
 
 // DescribePortal returns a portal's columns, or nil if it returns no rows.
-func (s *Session) DescribePortal(_ context.Context, name string) (fields []Field, err error) {
+func (s *Session) DescribePortal(_ context.Context, name string) (fields []plan.Field, err error) {
 	defer s.settle(&err)
 	p, err := s.enterPortal(name)
 	if err != nil {
@@ -152,7 +135,7 @@ func (s *Session) Execute(ctx context.Context, name string, maxRows int) (suspen
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
 	s.begin()
-	if p.started && p.plan.fields == nil {
+	if p.started && p.plan.Fields == nil {
 		return false, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be run", name).
 			WithHint("It has run already. Bind the statement again.")
 	}
@@ -160,7 +143,7 @@ func (s *Session) Execute(ctx context.Context, name string, maxRows int) (suspen
 		if err := s.start(ctx, p); err != nil {
 			return false, err
 		}
-		if p.plan.writes && !s.txn.block && (maxRows <= 0 || p.outcome.count < int64(maxRows)) {
+		if p.plan.Writes && !s.txn.block && (maxRows <= 0 || p.outcome.Count < int64(maxRows)) {
 			s.held = p
 			return false, nil
 		}

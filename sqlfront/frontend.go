@@ -12,11 +12,9 @@ import (
 	"tocsin/engine"
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/password"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 )
-
-// AdminName is the admin whose password the server is started with.
-const AdminName = "tocsin"
 
 // databaseName is what every database name that a client gives stands for.
 const databaseName = "tocsin"
@@ -27,9 +25,10 @@ type Frontend struct {
 	// changed before the first session.
 	IdleLimit time.Duration
 
-	db      *engine.DB
-	queries *query.Engine
-	log     *slog.Logger
+	db         *engine.DB
+	queries    *query.Engine
+	log        *slog.Logger
+	statements plan.Statements
 	// decoySecret salts the credentials of users who do not exist.
 	decoySecret string
 	// gates holds what gate returns, by table.
@@ -38,12 +37,12 @@ type Frontend struct {
 
 // New returns the frontend of a database. It closes none of its arguments.
 func New(db *engine.DB, queries *query.Engine, log *slog.Logger) *Frontend {
-	return &Frontend{IdleLimit: 10 * time.Minute, db: db, queries: queries, log: log, decoySecret: rand.Text()}
+	return &Frontend{IdleLimit: 10 * time.Minute, db: db, queries: queries, log: log, statements: allStatements(), decoySecret: rand.Text()}
 }
 
 // SetAdminPassword gives AdminName that password, and writes nothing if it has it.
 func (f *Frontend) SetAdminPassword(ctx context.Context, secret string) error {
-	admin := f.db.Catalog().Users[AdminName]
+	admin := f.db.Catalog().Users[catalog.AdminName]
 	if admin != nil && admin.Role == catalog.AdminRole && password.Matches(admin.Verifier, secret) {
 		return nil
 	}
@@ -52,20 +51,13 @@ func (f *Frontend) SetAdminPassword(ctx context.Context, secret string) error {
 		return err
 	}
 	if admin == nil {
-		return f.db.Define.CreateUser(ctx, catalog.User{Name: AdminName, Role: catalog.AdminRole, Verifier: verifier})
+		return f.db.Define.CreateUser(ctx, catalog.User{Name: catalog.AdminName, Role: catalog.AdminRole, Verifier: verifier})
 	}
-	return f.db.Define.AlterUser(ctx, AdminName, func(u *catalog.User) { u.Role, u.Verifier = catalog.AdminRole, verifier })
+	return f.db.Define.AlterUser(ctx, catalog.AdminName, func(u *catalog.User) { u.Role, u.Verifier = catalog.AdminRole, verifier })
 }
 
 // PasswordRequired reports whether any user has a password. Everyone then needs one.
-func (f *Frontend) PasswordRequired() bool {
-	for _, u := range f.db.Catalog().Users {
-		if u.Verifier != "" {
-			return true
-		}
-	}
-	return false
-}
+func (f *Frontend) PasswordRequired() bool { return f.db.Catalog().Passwords() > 0 }
 
 // Credentials returns what a user's login is checked against. For a user who
 // is unknown or has no password, it returns false and credentials that nothing

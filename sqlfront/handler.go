@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
@@ -16,6 +15,9 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/jobs"
 	"tocsin/engine/subscribe"
+	"tocsin/sqlfront/ddl"
+	"tocsin/sqlfront/dml"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -55,12 +57,12 @@ func (f *Frontend) newHandler(job *catalog.Job, stream *catalog.Table) (_ *handl
 		case "throttle":
 			number, err = column.ParseDuration(value)
 			h.throttle = time.Duration(min(number, 1<<50)) * time.Microsecond
-		case zoneOption:
+		case ddl.ZoneOption:
 			values, err = values.With("TimeZone", value)
 			number = 1
 		default:
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "a handler has no option %q", name).
-				Suggest(name, []string{"offset", "batch_size", "throttle", zoneOption}, "Its options are offset, batch_size, throttle and time_zone.")
+				Suggest(name, []string{"offset", "batch_size", "throttle", ddl.ZoneOption}, "Its options are offset, batch_size, throttle and time_zone.")
 		}
 		if err != nil || number <= 0 {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "invalid value for option %s: %q", name, value).
@@ -82,8 +84,8 @@ func (h *handler) check(st *prepared) error {
 	if err := h.session.check(st); err != nil {
 		return err
 	}
-	if pl := st.plan; !pl.writes || pl.once || pl.fields != nil || len(pl.params) > 0 {
-		return unsupported("this statement in a handler", bodyHint)
+	if pl := st.plan; !pl.Writes || pl.Once || pl.Fields != nil || len(pl.Params) > 0 {
+		return plan.Unsupported("this statement in a handler", bodyHint)
 	}
 	return nil
 }
@@ -196,7 +198,7 @@ func (h *handler) read(ctx context.Context, subscriber *subscribe.Subscriber, ru
 		if n := len(msg.Batches); n == 0 || msg.Batches[n-1].Full() {
 			msg.Batches = append(msg.Batches, column.NewBatch(msg.Columns))
 		}
-		rows = withOffsets([]*column.Batch{rows}, first)[0]
+		rows = dml.WithOffsets([]*column.Batch{rows}, first)[0]
 		msg.Batches[len(msg.Batches)-1].AppendRange(rows, 0, rows.Len())
 		next, size, waiting = first+int64(rows.Len()), size+rows.Size(), waiting-int64(rows.Len())
 	}
@@ -220,21 +222,13 @@ func (h *handler) handle(ctx context.Context, run *jobs.Run, next int64) (err er
 	return s.commit(ctx)
 }
 
-// nobody is the client of a session that has no connection.
-type nobody struct{}
-
-var errNobody = errors.New("the session has no client")
-
-func (nobody) RowDescription([]Field) error                         { return errNobody }
-func (nobody) DataRow([][]byte) error                               { return errNobody }
-func (nobody) CommandComplete(string) error                         { return errNobody }
-func (nobody) EmptyQuery() error                                    { return errNobody }
-func (nobody) Notice(sqlerr.Notice)                                 {}
-func (nobody) ParameterStatus(_, _ string)                          {}
-func (nobody) Notification(string, []byte) error                    { return errNobody }
-func (nobody) CopyIn(context.Context, bool, int) (io.Reader, error) { return nil, errNobody }
-func (nobody) CopyOut(bool, int) error                              { return errNobody }
-func (nobody) CopyData([]byte) error                                { return errNobody }
-func (nobody) CopyDone() error                                      { return errNobody }
-func (nobody) Flush() error                                         { return errNobody }
-func (nobody) Hangup(*sqlerr.Error)                                 {}
+// CheckHandler plans the statements of a new handler, and returns the relations that they name.
+func (s *Session) CheckHandler(job *catalog.Job, stream *catalog.Table) (uses []string, err error) {
+	h, err := s.front.newHandler(job, stream)
+	for i := 0; err == nil && i < len(h.statements); i++ {
+		if err = h.check(h.statements[i]); err == nil {
+			uses = append(uses, h.statements[i].plan.Uses...)
+		}
+	}
+	return uses, err
+}

@@ -7,7 +7,10 @@ import (
 	"strconv"
 	"time"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"tocsin/engine/subscribe"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -36,8 +39,9 @@ type listenChange struct {
 	subscriber *subscribe.Subscriber
 }
 
-func (s *Session) planListen(stream string) *plan {
-	return command("LISTEN", func(context.Context) error {
+func (s *Session) planListen(stmt *pg.ListenStmt, _ plan.Input) (*plan.Plan, error) {
+	stream := stmt.Conditionname
+	return plan.Command("LISTEN", func(context.Context) error {
 		if s.listeners[stream] == nil && len(s.listeners) >= maxListeners {
 			return errTooManyListeners()
 		}
@@ -46,11 +50,11 @@ func (s *Session) planListen(stream string) *plan {
 			return err
 		}
 		return s.changeListens(listenChange{stream, subscriber})
-	})
+	}), nil
 }
 
-func (s *Session) planUnlisten(stream string) *plan {
-	return command("UNLISTEN", func(context.Context) error { return s.changeListens(listenChange{stream: stream}) })
+func (s *Session) planUnlisten(stmt *pg.UnlistenStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Command("UNLISTEN", func(context.Context) error { return s.changeListens(listenChange{stream: stmt.Conditionname}) }), nil
 }
 
 func (s *Session) changeListens(c listenChange) error {
@@ -126,7 +130,7 @@ func (s *Session) notify(l *listener) {
 			return
 		}
 		if err == nil {
-			_, err = s.role()
+			_, err = s.Role()
 		}
 		if lost := (*subscribe.RowsDropped)(nil); errors.As(err, &lost) {
 			s.notice(sqlerr.Warningf("notifications of %q were lost: %s", l.stream, err))

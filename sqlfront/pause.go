@@ -84,7 +84,7 @@ func (s *Session) expire() {
 	}
 
 	s.dropPortals(func(p *portal) bool {
-		return p.outcome.rows != nil && !p.used.IsZero() && over(p.used, s.front.IdleLimit)
+		return p.outcome.Rows != nil && !p.used.IsZero() && over(p.used, s.front.IdleLimit)
 	})
 	if t := &s.txn; t.hasRead && t.doomed == nil && over(s.pause.since, s.front.IdleLimit) {
 		t.releaseSnapshot("it went unused for " + s.front.IdleLimit.String())

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"tocsin/sqlfront/query"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -17,25 +17,15 @@ const (
 	maxPortalBytes = 256 << 20
 )
 
-// The protocol's format codes.
-const (
-	textFormat   = 0
-	binaryFormat = 1
-)
-
 // portal is a statement with its arguments, and how far it has run. A cursor
 // is a portal that DECLARE made.
 type portal struct {
 	statement *prepared
-	plan      *plan
-	args      query.Args
-	// formats has no code (all text), one for all columns, or one for each.
-	formats []int16
-	// bytes is the size of what the portal keeps in memory.
-	bytes int
+	plan      *plan.Plan
+	plan.Call
 
 	started bool
-	outcome outcome
+	outcome plan.Outcome
 	// position counts the rows read; ended is set once a read has found none.
 	position int64
 	ended    bool
@@ -47,97 +37,43 @@ type portal struct {
 	savepoints int
 }
 
-// outcome is what running a statement gave.
-type outcome struct {
-	// tag is the command tag, or its words before the count.
-	tag      string
-	counting counting
-	count    int64
-	// rows is nil if the statement returns none, or they have all been read.
-	rows rows
-	// afterCommit, if set, gives the rows, which are not known until then.
-	afterCommit func(context.Context) (rows, error)
-}
-
-// counting says which number ends a command tag.
-type counting uint8
-
-const (
-	noCount counting = iota
-	rowsAffected
-	rowsSent
-)
-
-func affected(tag string, n int64) outcome {
-	return outcome{tag: tag, counting: rowsAffected, count: n}
-}
-
-// rows is a result, with the contract of query.Result.
-type rows interface {
-	Next(ctx context.Context, formats []int16) ([][]byte, error)
-	Close()
-}
-
-// storedRows is a result in memory, already in the formats that it is sent in.
-type storedRows [][][]byte
-
-func (r *storedRows) Next(context.Context, []int16) ([][]byte, error) {
-	if len(*r) == 0 {
-		return nil, nil
-	}
-	row := (*r)[0]
-	*r = (*r)[1:]
-	return row, nil
-}
-
-func (r *storedRows) Close() { *r = nil }
-
-// addText adds a row of text columns, whose two formats are the same.
-func (r *storedRows) addText(cells ...string) {
-	row := make([][]byte, len(cells))
-	for i, c := range cells {
-		row[i] = append([]byte{}, c...)
-	}
-	*r = append(*r, row)
-}
-
 func formatOf(formats []int16, i int) int16 {
 	if len(formats) == 0 {
-		return textFormat
+		return plan.TextFormat
 	}
 	return formats[min(i, len(formats)-1)]
 }
 
-func (p *portal) describe() []Field {
-	if !slices.Contains(p.formats, binaryFormat) {
-		return p.plan.fields
+func (p *portal) describe() []plan.Field {
+	if !slices.Contains(p.Formats, plan.BinaryFormat) {
+		return p.plan.Fields
 	}
-	fields := slices.Clone(p.plan.fields)
+	fields := slices.Clone(p.plan.Fields)
 	for i := range fields {
-		fields[i].Format = formatOf(p.formats, i)
+		fields[i].Format = formatOf(p.Formats, i)
 	}
 	return fields
 }
 
 func (p *portal) tag(sent int64) string {
-	n := p.outcome.count
+	n := p.outcome.Count
 	switch {
-	case p.outcome.counting == noCount:
-		return p.outcome.tag
-	case p.outcome.counting == rowsSent:
+	case p.outcome.Counting == plan.NoCount:
+		return p.outcome.Tag
+	case p.outcome.Counting == plan.RowsSent:
 		n = sent
-	case n == 1 && p.outcome.tag == insertTag:
-		return insertTag + " 1"
+	case n == 1 && p.outcome.Tag == plan.InsertTag:
+		return plan.InsertTag + " 1"
 	}
-	return p.outcome.tag + " " + strconv.FormatInt(n, 10)
+	return p.outcome.Tag + " " + strconv.FormatInt(n, 10)
 }
 
 // next reads a row, or nil at the end, where it frees the query.
 func (p *portal) next(ctx context.Context, formats []int16) ([][]byte, error) {
-	if p.outcome.rows == nil {
+	if p.outcome.Rows == nil {
 		return nil, nil
 	}
-	row, err := p.outcome.rows.Next(ctx, formats)
+	row, err := p.outcome.Rows.Next(ctx, formats)
 	switch {
 	case err != nil:
 		return nil, err
@@ -151,9 +87,9 @@ func (p *portal) next(ctx context.Context, formats []int16) ([][]byte, error) {
 }
 
 func (p *portal) close() {
-	if p.outcome.rows != nil {
-		p.outcome.rows.Close()
-		p.outcome.rows = nil
+	if p.outcome.Rows != nil {
+		p.outcome.Rows.Close()
+		p.outcome.Rows = nil
 	}
 }
 
@@ -172,22 +108,22 @@ func (s *Session) start(ctx context.Context, p *portal) (err error) {
 	if err := s.permit(p.plan); err != nil {
 		return err
 	}
-	if p.plan.reads || p.plan.writes {
+	if p.plan.Reads || p.plan.Writes {
 		s.txn.startReading()
 	}
 	s.txn.statements++
 	p.started = true
-	p.outcome, err = p.plan.run(ctx, p)
+	p.outcome, err = p.plan.Run(ctx, &p.Call)
 	return err
 }
 
 // sendRows sends a portal's rows, but no more than limit if that is above zero.
 func (s *Session) sendRows(ctx context.Context, p *portal, limit int64) (n int64, suspended bool, err error) {
-	if p.outcome.afterCommit != nil {
-		return 0, false, errOffsetsUnknown()
+	if p.outcome.AfterCommit != nil {
+		return 0, false, plan.ErrOffsetsUnknown()
 	}
 	for ; limit <= 0 || n < limit; n++ {
-		row, err := p.next(ctx, p.formats)
+		row, err := p.next(ctx, p.Formats)
 		if err != nil || row == nil {
 			return n, false, err
 		}
@@ -211,7 +147,7 @@ func (s *Session) portal(name, what string) (*portal, error) {
 func (s *Session) keepPortal(name string, p *portal) error {
 	if name == "" {
 		s.dropPortal("")
-	} else if err := s.roomForPortal(name, p.bytes); err != nil {
+	} else if err := s.roomForPortal(name, p.Bytes); err != nil {
 		return err
 	}
 	p.savepoints = len(s.txn.savepoints)
@@ -226,12 +162,12 @@ func (s *Session) roomForPortal(name string, bytes int) error {
 	// Some drivers name every portal and leave them to the end of the
 	// transaction. Those that have run to their end make room.
 	if len(s.portals) >= maxPortals {
-		s.dropPortals(func(p *portal) bool { return p.started && p.outcome.rows == nil && !p.statement.cursor })
+		s.dropPortals(func(p *portal) bool { return p.started && p.outcome.Rows == nil && !p.statement.cursor })
 	}
 	named := 0
 	for name, p := range s.portals {
 		if name != "" {
-			named, bytes = named+1, bytes+p.bytes
+			named, bytes = named+1, bytes+p.Bytes
 		}
 	}
 	if named >= maxPortals || bytes > maxPortalBytes {

@@ -8,6 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -34,7 +36,7 @@ type prepared struct {
 	// fromSQL and cursor mark what PREPARE and DECLARE made.
 	fromSQL, cursor bool
 
-	plan *plan
+	plan *plan.Plan
 	// version is that of the catalog which plan was made for.
 	version uint64
 }
@@ -71,7 +73,7 @@ func (st *prepared) weight() int {
 }
 
 func (s *Session) stale(st *prepared) bool {
-	return st.plan == nil || st.plan.volatile || st.version != s.front.db.Catalog().Version
+	return st.plan == nil || st.plan.Volatile || st.version != s.front.db.Catalog().Version
 }
 
 // check makes sure that a statement may run now, and that its plan is current.
@@ -83,17 +85,17 @@ func (s *Session) check(st *prepared) error {
 		return nil
 	}
 	version := s.front.db.Catalog().Version
-	pl, err := s.plan(st)
+	pl, err := s.Plan(plan.Input{Node: st.node, Text: st.text, Shown: st.shown, Params: st.params})
 	if err != nil {
 		return err
 	}
-	sameShape := func(a, b Field) bool { return a.Name == b.Name && a.Type == b.Type && a.Typmod == b.Typmod }
-	if st.plan != nil && !pl.volatile && !slices.EqualFunc(st.plan.fields, pl.fields, sameShape) {
+	sameShape := func(a, b plan.Field) bool { return a.Name == b.Name && a.Type == b.Type && a.Typmod == b.Typmod }
+	if st.plan != nil && !pl.Volatile && !slices.EqualFunc(st.plan.Fields, pl.Fields, sameShape) {
 		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
 			WithHint("A table has changed. Prepare the statement again.")
 	}
-	if len(pl.params) >= len(st.params) {
-		st.params = pl.params
+	if len(pl.Params) >= len(st.params) {
+		st.params = pl.Params
 	}
 	st.plan, st.version = pl, version
 	return nil
@@ -143,9 +145,9 @@ func (s *Session) dropStatements() {
 	}
 }
 
-func (s *Session) planPrepare(outer *prepared, stmt *pg.PrepareStmt) *plan {
-	return command("PREPARE", func(context.Context) error {
-		st := &prepared{text: outer.text, shown: outer.shown, node: &parse.Postgres{Tree: stmt.Query}, fromSQL: true}
+func (s *Session) planPrepare(stmt *pg.PrepareStmt, in plan.Input) (*plan.Plan, error) {
+	return plan.Command("PREPARE", func(context.Context) error {
+		st := &prepared{text: in.Text, shown: in.Shown, node: &parse.Postgres{Tree: stmt.Query}, fromSQL: true}
 		for _, t := range stmt.Argtypes {
 			oid, err := query.TypeOID(t.GetTypeName())
 			if err != nil {
@@ -157,31 +159,32 @@ func (s *Session) planPrepare(outer *prepared, stmt *pg.PrepareStmt) *plan {
 			return err
 		}
 		return s.keepStatement(stmt.Name, st)
-	})
+	}), nil
 }
 
-func (s *Session) planDeallocate(name string) *plan {
+func (s *Session) planDeallocate(stmt *pg.DeallocateStmt, _ plan.Input) (*plan.Plan, error) {
+	name := stmt.Name
 	if name == "" {
-		return command("DEALLOCATE ALL", func(context.Context) error {
+		return plan.Command("DEALLOCATE ALL", func(context.Context) error {
 			s.dropStatements()
 			return nil
-		})
+		}), nil
 	}
-	return command("DEALLOCATE", func(context.Context) error {
+	return plan.Command("DEALLOCATE", func(context.Context) error {
 		_, err := s.statement(name)
 		s.dropStatement(name)
 		return err
-	})
+	}), nil
 }
 
 // planExecute gives the plan of the prepared statement, with arguments put in front.
-func (s *Session) planExecute(outer *prepared, stmt *pg.ExecuteStmt) (*plan, error) {
+func (s *Session) planExecute(stmt *pg.ExecuteStmt, in plan.Input) (*plan.Plan, error) {
 	st, err := s.statement(stmt.Name)
 	if err != nil {
 		return nil, err
 	}
 	if st.tree().GetExecuteStmt() != nil || st.tree().GetExplainStmt() != nil {
-		return nil, unsupported("EXECUTE of an EXECUTE or an EXPLAIN", "Run that statement directly.")
+		return nil, plan.Unsupported("EXECUTE of an EXECUTE or an EXPLAIN", "Run that statement directly.")
 	}
 	if err := s.check(st); err != nil {
 		s.text = st.text
@@ -192,33 +195,33 @@ func (s *Session) planExecute(outer *prepared, stmt *pg.ExecuteStmt) (*plan, err
 			WithDetail("Expected %d parameters but got %d.", len(st.params), len(stmt.Params))
 	}
 	inner := st.plan
-	bind := func(ctx context.Context, p *portal) (*portal, error) {
+	bind := func(ctx context.Context, p *plan.Call) (*plan.Call, error) {
 		values, err := s.evaluate(ctx, stmt.Params, st.params)
 		if err == nil {
 			s.text = st.text
 		}
-		return &portal{statement: st, plan: inner, args: query.Args{Values: values}, formats: p.formats}, err
+		return &plan.Call{Args: query.Args{Values: values}, Formats: p.Formats}, err
 	}
 	pl := *inner
-	pl.params, pl.volatile = nil, true
-	pl.run = func(ctx context.Context, p *portal) (outcome, error) {
+	pl.Params, pl.Volatile = nil, true
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) {
 		bound, err := bind(ctx, p)
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		out, err := inner.run(ctx, bound)
+		out, err := inner.Run(ctx, bound)
 		if err == nil {
-			s.text = outer.text
+			s.text = in.Text
 		}
 		return out, err
 	}
-	if inner.explain != nil {
-		pl.explain = func(ctx context.Context, p *portal, analyze bool) ([]string, error) {
+	if inner.Explain != nil {
+		pl.Explain = func(ctx context.Context, p *plan.Call, analyze bool) ([]string, error) {
 			bound, err := bind(ctx, p)
 			if err != nil {
 				return nil, err
 			}
-			return inner.explain(ctx, bound, analyze)
+			return inner.Explain(ctx, bound, analyze)
 		}
 	}
 	return &pl, nil
@@ -236,26 +239,26 @@ func (s *Session) evaluate(ctx context.Context, expressions []*pg.Node, types []
 			kind = column.Text
 		}
 		into[i] = column.Column{Name: fmt.Sprintf("$%d", i+1), Type: column.Of(kind)}
-		text, _ := constantText(e)
+		text, _ := pgtree.ConstantText(e)
 		c := e.GetAConst()
 		values[i], literal = append([]byte{}, text...), literal && (c.GetSval() != nil || c.GetIval() != nil && kind.IsInteger())
 	}
 	if literal {
 		return values, nil
 	}
-	q, err := s.prepareQuery(selectOf(expressions...), nil, into, nil)
+	q, err := s.PrepareQuery(pgtree.SelectOf(expressions...), nil, into, nil)
 	if err != nil {
 		return nil, err
 	}
-	result, err := s.runQuery(ctx, q, query.Args{}, nil)
+	result, err := s.RunQuery(ctx, q, query.Args{}, nil)
 	if err != nil {
 		return nil, err
 	}
 	defer result.Close()
 	row, err := result.Next(ctx, nil)
-	args, _ := copyArgs(row, nil)
+	args, _ := plan.CopyArgs(row, nil)
 	if err == nil && row == nil {
-		err = unsupported("a set as an argument of EXECUTE", "Give one value for each parameter.")
+		err = plan.Unsupported("a set as an argument of EXECUTE", "Give one value for each parameter.")
 	}
 	return args.Values, err
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -14,18 +15,20 @@ import (
 // commitAfter commits the implicit transaction that the write p ends.
 func (s *Session) commitAfter(ctx context.Context, p *portal) (err error) {
 	lone := s.txn.statements == 1
-	switch t := p.plan.table; {
-	case p.outcome.afterCommit != nil && !lone:
-		return errOffsetsUnknown()
-	case lone && t != nil && t.Key != nil && !p.plan.once && s.txn.isolation != settings.RepeatableRead:
+	switch t := p.plan.Table; {
+	case p.outcome.AfterCommit != nil && !lone:
+		return plan.ErrOffsetsUnknown()
+	case lone && t != nil && t.Key != nil && !p.plan.Once && s.txn.isolation != settings.RepeatableRead:
 		err = s.commitOrRetry(ctx, p, s.front.gate(t))
 	default:
 		err = s.commit(ctx)
 	}
 	s.held = nil
-	if later := p.outcome.afterCommit; err == nil && later != nil {
-		p.outcome.afterCommit = nil
-		p.outcome.rows, err = later(context.WithoutCancel(ctx))
+	if later := p.outcome.AfterCommit; err == nil && later != nil {
+		p.outcome.AfterCommit = nil
+		s.begin()
+		defer s.rollback()
+		p.outcome.Rows, err = later(context.WithoutCancel(ctx))
 	}
 	return err
 }

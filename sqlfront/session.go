@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/engine/catalog"
+	"tocsin/sqlfront/plan"
+	"tocsin/sqlfront/query"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -85,7 +88,7 @@ func startupValues(startup map[string]string) (*settings.Values, error) {
 		switch {
 		case name == "replication":
 			if on, err := settings.ParseBool(name, value); on || err != nil {
-				return nil, unsupported("a replication connection", "Follow a stream with COPY (SUBSCRIBE stream) TO STDOUT.")
+				return nil, plan.Unsupported("a replication connection", "Follow a stream with COPY (SUBSCRIBE stream) TO STDOUT.")
 			}
 		case name != "user" && name != "database" && name != "options" && !strings.HasPrefix(name, "_pq_."):
 			given = append(given, settings.Setting{Name: name, Value: value})
@@ -119,7 +122,7 @@ func (s *Session) Query(ctx context.Context, sql string) (err error) {
 	for i, st := range statements {
 		s.begin()
 		s.txn.several = len(statements) > 1
-		if err := s.runSimple(ctx, st, i == len(statements)-1); err != nil {
+		if err := s.runSimple(ctx, st, query.Args{}, i == len(statements)-1); err != nil {
 			return err
 		}
 	}
@@ -128,28 +131,28 @@ func (s *Session) Query(ctx context.Context, sql string) (err error) {
 
 // runSimple runs one statement of a simple query. The last one is answered
 // only after the commit.
-func (s *Session) runSimple(ctx context.Context, st *prepared, last bool) error {
+func (s *Session) runSimple(ctx context.Context, st *prepared, args query.Args, last bool) error {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
 	if err := s.check(st); err != nil {
 		return err
 	}
-	if len(st.plan.params) > 0 {
+	if len(st.plan.Params) > len(args.Values) {
 		return sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $1").
 			WithHint("Parameters need the extended protocol, or PREPARE and EXECUTE.")
 	}
-	p := &portal{statement: st, plan: st.plan, formats: st.plan.formats}
+	p := &portal{statement: st, plan: st.plan, Call: plan.Call{Args: args, Formats: st.plan.Formats}}
 	defer p.close()
 	if err := s.start(ctx, p); err != nil {
 		return err
 	}
 	commit := last && !s.txn.block
-	if commit && p.plan.writes {
+	if commit && p.plan.Writes {
 		if err := s.commitAfter(ctx, p); err != nil {
 			return err
 		}
 	}
-	if p.plan.fields != nil {
+	if p.plan.Fields != nil {
 		if err := s.client.RowDescription(p.describe()); err != nil {
 			return err
 		}
@@ -241,6 +244,13 @@ func (s *Session) notice(notices ...sqlerr.Notice) {
 
 func (s *Session) now() time.Time { return s.front.db.Now() }
 
-func unsupported(what, hint string) *sqlerr.Error {
-	return sqlerr.New(sqlerr.FeatureNotSupported, "%s is not supported", what).WithHint("%s", hint)
+// Role returns the role that the session's user has now.
+func (s *Session) Role() (catalog.Role, error) {
+	if s.userID == 0 {
+		return catalog.AdminRole, nil
+	}
+	if u := s.front.db.Catalog().Users[s.user]; u != nil && u.ID == s.userID {
+		return u.Role, nil
+	}
+	return "", sqlerr.New(sqlerr.InvalidAuthorization, "user %q has been dropped", s.user).WithHint("Connect as another user.")
 }

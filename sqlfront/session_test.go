@@ -1,11 +1,15 @@
 package sqlfront
 
 import (
+	"cmp"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
 	"tocsin/engine"
+	"tocsin/engine/txn"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/sqlerr"
 )
@@ -16,8 +20,8 @@ type sink struct {
 	panics bool
 }
 
-func (*sink) RowDescription([]Field) error { return nil }
-func (*sink) CommandComplete(string) error { return nil }
+func (*sink) RowDescription([]plan.Field) error { return nil }
+func (*sink) CommandComplete(string) error      { return nil }
 
 func (c *sink) DataRow([][]byte) error {
 	if c.panics {
@@ -85,6 +89,54 @@ func TestIdleCursorsAndSnapshotsExpire(t *testing.T) {
 	expect(t, s, "SELECT a FROM t", sqlerr.SnapshotTooOld)
 	expect(t, s, "ROLLBACK TO p", sqlerr.SnapshotTooOld)
 	expect(t, s, "ROLLBACK; SELECT a FROM t", "")
+}
+
+// kept is a Receiver that keeps what it is sent, a line for each message.
+type kept []string
+
+func (k *kept) add(line string) error {
+	*k = append(*k, line)
+	return nil
+}
+
+func (k *kept) RowDescription(fields []plan.Field) error { return k.add(fields[0].Name) }
+func (k *kept) DataRow(cells [][]byte) error             { return k.add(string(cells[0])) }
+func (k *kept) CommandComplete(tag string) error         { return k.add(tag) }
+func (*kept) Notice(sqlerr.Notice)                       {}
+
+func TestLocalSessionsKeepToTheirRoles(t *testing.T) {
+	admin, ctx := open(t, &sink{}), t.Context()
+	expect(t, admin, "CREATE TABLE t (a int); CREATE USER r; CREATE USER w IN ROLE writer", "")
+	table := admin.DB().Catalog().Tables["t"]
+	var got kept
+	for _, c := range []struct {
+		user string
+		then error
+		want sqlerr.Code
+	}{{"r", nil, sqlerr.InsufficientPrivilege}, {"w", errNoConnection(), sqlerr.FeatureNotSupported}, {"w", nil, ""}} {
+		s, err := admin.front.Open(c.user, nil, &got)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = s.Write(ctx, func(tx *txn.Txn) error {
+			rows := tx.NewBatch(table)
+			rows.Columns[0].AppendInt(7)
+			return cmp.Or(tx.Insert(ctx, table, rows), c.then)
+		})
+		if (err == nil) != (c.want == "") || err != nil && !sqlerr.Is(err, c.want) {
+			t.Errorf("%s: got %v, want SQLSTATE %q", c.user, err, c.want)
+		}
+		if err := s.Run(ctx, "DROP TABLE t", nil); !sqlerr.Is(err, sqlerr.InsufficientPrivilege) {
+			t.Errorf("%s dropped a table: %v", c.user, err)
+		}
+		if err := s.Run(ctx, "SELECT a + $1 AS b FROM t", [][]byte{[]byte("1")}); err != nil {
+			t.Error(err)
+		}
+		s.Close()
+	}
+	if want := (kept{"b", "SELECT 0", "b", "SELECT 0", "b", "8", "SELECT 1"}); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestPanicEndsOnlyItsStatement(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -21,7 +23,7 @@ type shownSettings struct {
 }
 
 func (s *Session) shown() shownSettings {
-	role, _ := s.role()
+	role, _ := s.Role()
 	v := shownSettings{
 		values: s.values, user: s.user, admin: role == catalog.AdminRole, standby: s.front.db.Standby(),
 		isolation: s.values.DefaultIsolation, readOnly: s.values.DefaultReadOnly,
@@ -90,7 +92,7 @@ func (s *Session) set(name, value string, local bool) error {
 		if value == s.user || value == "none" {
 			return nil
 		}
-		return unsupported("acting as another user", "Connect as that user.")
+		return plan.Unsupported("acting as another user", "Connect as that user.")
 	}
 	values, err := s.values.With(name, value)
 	if err != nil {
@@ -120,12 +122,12 @@ func (s *Session) reset(name string, local bool) error {
 	return s.set(name, value, local)
 }
 
-func (s *Session) planSet(stmt *pg.VariableSetStmt) *plan {
+func (s *Session) planSet(stmt *pg.VariableSetStmt, _ plan.Input) (*plan.Plan, error) {
 	tag := "SET"
 	if stmt.Kind == pg.VariableSetKind_VAR_RESET || stmt.Kind == pg.VariableSetKind_VAR_RESET_ALL {
 		tag = "RESET"
 	}
-	return command(tag, func(context.Context) error {
+	return plan.Command(tag, func(context.Context) error {
 		if stmt.IsLocal {
 			s.warnIfAlone("SET LOCAL")
 		}
@@ -155,8 +157,8 @@ func (s *Session) planSet(stmt *pg.VariableSetStmt) *plan {
 		case "SESSION CHARACTERISTICS":
 			return s.setModes(stmt.Args, "default_")
 		}
-		return unsupported("SET "+stmt.Name, "Use BEGIN ISOLATION LEVEL REPEATABLE READ to read one snapshot.")
-	})
+		return plan.Unsupported("SET "+stmt.Name, "Use BEGIN ISOLATION LEVEL REPEATABLE READ to read one snapshot.")
+	}), nil
 }
 
 // settingValue joins the values of a SET into one text.
@@ -172,7 +174,7 @@ func settingValue(stmt *pg.VariableSetStmt) (string, error) {
 			return zoneOfInterval(cast.Arg)
 		}
 		var ok bool
-		if words[i], ok = constantText(arg); !ok {
+		if words[i], ok = pgtree.ConstantText(arg); !ok {
 			return "", sqlerr.New(sqlerr.SyntaxError, "SET takes only constants").WithHint("Use SELECT set_config(name, value, false).")
 		}
 		if name == "search_path" {
@@ -184,7 +186,7 @@ func settingValue(stmt *pg.VariableSetStmt) (string, error) {
 
 // zoneOfInterval gives the interval of SET TIME ZONE INTERVAL '+02:00' in hours.
 func zoneOfInterval(literal *pg.Node) (string, error) {
-	text, _ := constantText(literal)
+	text, _ := pgtree.ConstantText(literal)
 	magnitude, west := strings.CutPrefix(strings.TrimPrefix(text, "+"), "-")
 	if _, err := strconv.ParseFloat(magnitude, 64); err == nil {
 		return text, nil
@@ -196,11 +198,12 @@ func zoneOfInterval(literal *pg.Node) (string, error) {
 	return strconv.FormatFloat(float64(micros)/3600e6, 'f', -1, 64), err
 }
 
-func (s *Session) planShow(name string) (*plan, error) {
+func (s *Session) planShow(stmt *pg.VariableShowStmt, _ plan.Input) (*plan.Plan, error) {
+	name := stmt.Name
 	if name == "all" {
-		return listing("SHOW", []string{"name", "setting", "description"}, func(_ context.Context, _ *portal, rows *storedRows) error {
+		return plan.Listing("SHOW", []string{"name", "setting", "description"}, func(_ context.Context, _ *plan.Call, rows *plan.StoredRows) error {
 			for _, setting := range s.shown().all() {
-				rows.addText(setting.Name, setting.Value, setting.Description)
+				rows.AddText(setting.Name, setting.Value, setting.Description)
 			}
 			return nil
 		}), nil
@@ -209,16 +212,17 @@ func (s *Session) planShow(name string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listing("SHOW", []string{setting.Name}, func(_ context.Context, _ *portal, rows *storedRows) error {
+	return plan.Listing("SHOW", []string{setting.Name}, func(_ context.Context, _ *plan.Call, rows *plan.StoredRows) error {
 		setting, err := s.shown().get(name)
-		rows.addText(setting.Value)
+		rows.AddText(setting.Value)
 		return err
 	}), nil
 }
 
-func (s *Session) planDiscard(target pg.DiscardMode) *plan {
+func (s *Session) planDiscard(stmt *pg.DiscardStmt, _ plan.Input) (*plan.Plan, error) {
+	target := stmt.Target
 	tag := strings.ReplaceAll(target.String(), "_", " ")
-	return command(tag, func(context.Context) error {
+	return plan.Command(tag, func(context.Context) error {
 		// Plans follow the catalog, and there are no sequences or temporary tables.
 		if target != pg.DiscardMode_DISCARD_ALL {
 			return nil
@@ -231,5 +235,5 @@ func (s *Session) planDiscard(target pg.DiscardMode) *plan {
 		s.unlisten("")
 		s.values, s.lasting, s.txn.before = s.initial, s.initial, s.initial
 		return nil
-	})
+	}), nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"tocsin/sqlfront"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -217,7 +217,7 @@ func (c *conn) act(message pgproto3.FrontendMessage) error {
 }
 
 func (c *conn) describe(m *pgproto3.Describe) error {
-	var fields []sqlfront.Field
+	var fields []plan.Field
 	var err error
 	switch m.ObjectType {
 	case 'S':

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"tocsin/sqlfront"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -62,7 +62,7 @@ func (o *output) Flush() error {
 	return o.err
 }
 
-func (o *output) RowDescription(fields []sqlfront.Field) error {
+func (o *output) RowDescription(fields []plan.Field) error {
 	described := make([]pgproto3.FieldDescription, len(fields))
 	for i, f := range fields {
 		described[i] = pgproto3.FieldDescription{

@@ -1,4 +1,4 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -19,8 +21,8 @@ func retentionChange(t *catalog.Table, options []*pg.Node, reset bool) (func(*ca
 	given := map[string]int64{}
 	for _, node := range options {
 		option := node.GetDefElem()
-		name, position := option.Defname, at(option.Location)
-		text, _ := constantText(option.Arg)
+		name, position := option.Defname, pgtree.At(option.Location)
+		text, _ := pgtree.ConstantText(option.Arg)
 		var value int64
 		var err error
 		switch _, twice := given[name]; {
@@ -30,7 +32,7 @@ func retentionChange(t *catalog.Table, options []*pg.Node, reset bool) (func(*ca
 		case twice:
 			err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name)
 		case t.Kind != catalog.Stream:
-			err = unsupported("retention on a table that is not a stream", "DELETE the rows that are no longer needed.")
+			err = plan.Unsupported("retention on a table that is not a stream", "DELETE the rows that are no longer needed.")
 		case reset:
 		case name == "retention":
 			value, err = column.ParseDuration(text)
@@ -58,12 +60,12 @@ func retentionChange(t *catalog.Table, options []*pg.Node, reset bool) (func(*ca
 }
 
 // planAlterTable checks every action before it takes the first.
-func (s *Session) planAlterTable(stmt *pg.AlterTableStmt) *plan {
-	return s.ddl("ALTER TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planAlterTable(s plan.Session, stmt *pg.AlterTableStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "ALTER TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
-			return nil, unsupported("this kind of ALTER", "Drop the object and create it again.")
+			return nil, plan.Unsupported("this kind of ALTER", "Drop the object and create it again.")
 		}
-		t, err := s.tableOf(stmt.Relation)
+		t, err := plan.TableOf(s, stmt.Relation)
 		if stmt.MissingOk && sqlerr.Is(err, sqlerr.UndefinedTable) {
 			return []sqlerr.Notice{sqlerr.Noticef("relation %q does not exist, skipping", stmt.Relation.Relname)}, nil
 		}
@@ -73,13 +75,13 @@ func (s *Session) planAlterTable(stmt *pg.AlterTableStmt) *plan {
 		altered := *t
 		var actions []func() ([]sqlerr.Notice, error)
 		for _, node := range stmt.Cmds {
-			action, err := s.alteration(ctx, &altered, node.GetAlterTableCmd())
+			action, err := alteration(ctx, s, &altered, node.GetAlterTableCmd())
 			if err != nil {
 				return nil, err
 			}
 			actions = append(actions, action)
 		}
-		if err := s.checkViewsOf(&altered); err != nil {
+		if err := checkViewsOf(s, &altered); err != nil {
 			return nil, err
 		}
 		var notices []sqlerr.Notice
@@ -91,20 +93,20 @@ func (s *Session) planAlterTable(stmt *pg.AlterTableStmt) *plan {
 			notices = append(notices, more...)
 		}
 		return notices, nil
-	})
+	}), nil
 }
 
 // alteration checks one action, and adds to t the column that it will add.
-func (s *Session) alteration(ctx context.Context, t *catalog.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
-	db := s.front.db
+func alteration(ctx context.Context, s plan.Session, t *catalog.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
+	db := s.DB()
 	switch cmd.Subtype {
 	case pg.AlterTableType_AT_AddColumn:
-		c, key, err := s.defineColumn(cmd.Def.GetColumnDef())
+		c, key, err := defineColumn(s, cmd.Def.GetColumnDef())
 		switch {
 		case err != nil:
 			return nil, err
 		case key != nil:
-			return nil, unsupported("adding a primary key", "Create a table with the key, and copy the rows with INSERT ... SELECT.")
+			return nil, plan.Unsupported("adding a primary key", "Create a table with the key, and copy the rows with INSERT ... SELECT.")
 		case t.Columns.Index(c.Name) < 0:
 			t.Columns = append(slices.Clip(t.Columns), c)
 		case !cmd.MissingOk:
@@ -116,21 +118,21 @@ func (s *Session) alteration(ctx context.Context, t *catalog.Table, cmd *pg.Alte
 		change, err := retentionChange(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
 		return func() ([]sqlerr.Notice, error) { return nil, db.Define.SetRetention(ctx, t.Name, change) }, err
 	}
-	return nil, unsupported("this action of ALTER TABLE", "ALTER TABLE can ADD COLUMN, and SET or RESET the retention.")
+	return nil, plan.Unsupported("this action of ALTER TABLE", "ALTER TABLE can ADD COLUMN, and SET or RESET the retention.")
 }
 
 // removingRows runs DDL that empties or drops the named tables. What the
 // transaction has written to them so far goes too.
-func (s *Session) removingRows(names []string, do func() ([]sqlerr.Notice, error)) ([]sqlerr.Notice, error) {
-	before := s.front.db.Catalog()
+func removingRows(s plan.Session, names []string, do func() ([]sqlerr.Notice, error)) ([]sqlerr.Notice, error) {
+	before := s.DB().Catalog()
 	notices, err := do()
 	if err != nil {
 		return nil, err
 	}
-	s.txn.tx.Refresh() // even under REPEATABLE READ the rows must be seen to be gone
+	s.Tx().Refresh() // even under REPEATABLE READ the rows must be seen to be gone
 	for _, name := range names {
 		if t := before.Tables[name]; t != nil {
-			s.txn.tx.Discard(t.ID)
+			s.Tx().Discard(t.ID)
 		}
 	}
 	return notices, nil
@@ -138,12 +140,12 @@ func (s *Session) removingRows(names []string, do func() ([]sqlerr.Notice, error
 
 // planCreateIndex lets pass what could only change a query's speed, since tools
 // such as pandas index the tables that they create.
-func (s *Session) planCreateIndex(stmt *pg.IndexStmt) (*plan, error) {
+func planCreateIndex(s plan.Session, stmt *pg.IndexStmt, _ plan.Input) (*plan.Plan, error) {
 	if stmt.Unique {
-		return nil, unsupported("CREATE UNIQUE INDEX", "Give the table a primary key when you create it.")
+		return nil, plan.Unsupported("CREATE UNIQUE INDEX", "Give the table a primary key when you create it.")
 	}
-	return s.ddl("CREATE INDEX", func(context.Context) ([]sqlerr.Notice, error) {
-		t, err := s.tableOf(stmt.Relation)
+	return plan.Change(s, "CREATE INDEX", func(context.Context) ([]sqlerr.Notice, error) {
+		t, err := plan.TableOf(s, stmt.Relation)
 		if err != nil {
 			return nil, err
 		}
@@ -157,41 +159,41 @@ func (s *Session) planCreateIndex(stmt *pg.IndexStmt) (*plan, error) {
 	}), nil
 }
 
-func (s *Session) planTruncate(stmt *pg.TruncateStmt) *plan {
-	return s.ddl("TRUNCATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planTruncate(s plan.Session, stmt *pg.TruncateStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "TRUNCATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names []string
 		for _, node := range stmt.Relations {
-			t, err := s.tableOf(node.GetRangeVar())
+			t, err := plan.TableOf(s, node.GetRangeVar())
 			if err != nil {
 				return nil, err
 			}
 			names = append(names, t.Name)
 		}
-		return s.removingRows(names, func() ([]sqlerr.Notice, error) { return nil, s.front.db.Define.Truncate(ctx, names) })
-	})
+		return removingRows(s, names, func() ([]sqlerr.Notice, error) { return nil, s.DB().Define.Truncate(ctx, names) })
+	}), nil
 }
 
-func (s *Session) planDrop(stmt *pg.DropStmt) (*plan, error) {
+func planDrop(s plan.Session, stmt *pg.DropStmt, _ plan.Input) (*plan.Plan, error) {
 	tag, what := "DROP TABLE", catalog.TableObject
 	switch stmt.RemoveType {
 	case pg.ObjectType_OBJECT_TABLE:
 	case pg.ObjectType_OBJECT_VIEW:
 		tag, what = "DROP VIEW", catalog.ViewObject
 	default:
-		return nil, unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK and USER.")
+		return nil, plan.Unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK and USER.")
 	}
-	return s.ddl(tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
+	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names []string
 		for _, object := range stmt.Objects {
-			path := append([]string{""}, words(object.GetList().GetItems())...)
+			path := append([]string{""}, pgtree.Words(object.GetList().GetItems())...)
 			schema, name := path[len(path)-2], path[len(path)-1]
-			if err := publicName(schema, name, 0); err != nil {
+			if err := plan.PublicName(schema, name, 0); err != nil {
 				return nil, err
 			}
 			names = append(names, name)
 		}
-		return s.removingRows(names, func() ([]sqlerr.Notice, error) {
-			return s.front.db.Define.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
+		return removingRows(s, names, func() ([]sqlerr.Notice, error) {
+			return s.DB().Define.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
 		})
 	}), nil
 }

@@ -1,62 +1,65 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/spec"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-// zoneOption is the option of engines and handlers that names their time zone.
-const zoneOption = "time_zone"
+// ZoneOption is the option of engines and handlers that names their time zone.
+const ZoneOption = "time_zone"
 
-func (s *Session) planCreateEngine(stmt *parse.CreateEngine) *plan {
-	return s.ddl("CREATE ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		def := s.inSessionZone(stmt.Definition, s.front.db.Catalog())
-		return s.front.db.Define.CreateEngine(ctx, def, stmt.Replace, stmt.IfNotExists)
-	})
+func planCreateEngine(s plan.Session, stmt *parse.CreateEngine, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "CREATE ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+		def := InSessionZone(s.Zone(), stmt.Definition, s.DB().Catalog())
+		return s.DB().Define.CreateEngine(ctx, def, stmt.Replace, stmt.IfNotExists)
+	}), nil
 }
 
-// inSessionZone returns a copy of a definition that records the session's time
+// InSessionZone returns a copy of a definition that records the session's time
 // zone, if that can matter and the definition names none.
-func (s *Session) inSessionZone(given *spec.Definition, c *catalog.Catalog) *spec.Definition {
+func InSessionZone(zone *time.Location, given *spec.Definition, c *catalog.Catalog) *spec.Definition {
 	def := *given
 	source := c.Tables[def.Source.Value]
-	zone := s.values.Zone.String()
 	zoned := func(c column.Column) bool { return c.Type.Kind == column.TimestampTZ }
-	if zone != "UTC" && source != nil && slices.ContainsFunc(source.Columns, zoned) && !def.Option(zoneOption).Given() {
-		def.Options = append(slices.Clip(def.Options), spec.Option{Name: spec.Text{Value: zoneOption}, Value: spec.Text{Value: zone, Quoted: true}})
+	if zone.String() != "UTC" && source != nil && slices.ContainsFunc(source.Columns, zoned) && !def.Option(ZoneOption).Given() {
+		def.Options = append(slices.Clip(def.Options), spec.Option{Name: spec.Text{Value: ZoneOption}, Value: spec.Text{Value: zone.String(), Quoted: true}})
 	}
 	return &def
 }
 
-func (s *Session) planResetEngine(stmt *parse.ResetEngine) *plan {
-	return s.ddl("ALTER ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		return nil, s.front.db.Define.ResetEngine(ctx, stmt.Name.Value, stmt.Key, s.values.Zone)
-	})
+func planResetEngine(s plan.Session, stmt *parse.ResetEngine, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "ALTER ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+		return nil, s.DB().Define.ResetEngine(ctx, stmt.Name.Value, stmt.Key, s.Zone())
+	}), nil
 }
 
-func (s *Session) planShowEngines() (*plan, error) {
-	return s.planSelect(selectAll(systemSchema, "engines", nil), nil)
+func planShowEngines(s plan.Session, _ *parse.ShowEngines, _ plan.Input) (*plan.Plan, error) {
+	return s.Plan(plan.Input{}.Inner(pgtree.SelectAll(plan.SystemSchema, "engines", nil)))
 }
 
-func (s *Session) planShowCreateEngine(name spec.Text) *plan {
-	return listing("SHOW", []string{"definition"}, func(_ context.Context, _ *portal, rows *storedRows) error {
-		def, err := definitionOf(s.front.db.Catalog(), name)
+func planShowCreateEngine(s plan.Session, stmt *parse.ShowCreateEngine, _ plan.Input) (*plan.Plan, error) {
+	return plan.Listing("SHOW", []string{"definition"}, func(_ context.Context, _ *plan.Call, rows *plan.StoredRows) error {
+		def, err := DefinitionOf(s.DB().Catalog(), stmt.Name)
 		if err == nil {
-			rows.addText(def.SQL())
+			rows.AddText(def.SQL())
 		}
 		return err
-	})
+	}), nil
 }
 
-func definitionOf(c *catalog.Catalog, name spec.Text) (*spec.Definition, error) {
+// DefinitionOf finds the definition of an engine.
+func DefinitionOf(c *catalog.Catalog, name spec.Text) (*spec.Definition, error) {
 	if e := c.Engines[name.Value]; e != nil {
 		return e.Definition, nil
 	}
@@ -64,36 +67,17 @@ func definitionOf(c *catalog.Catalog, name spec.Text) (*spec.Definition, error) 
 		Suggest(name.Value, slices.Sorted(maps.Keys(c.Engines)), "SHOW ENGINES lists them.")
 }
 
-// backtestDefinition reads the first argument of tocsin.backtest.
-func (e *env) backtestDefinition(arg string) (*spec.Definition, error) {
-	if !strings.ContainsAny(arg, " \t\r\n") {
-		if e.catalog.Engines[arg] == nil {
-			arg = strings.ToLower(arg)
-		}
-		return definitionOf(e.catalog, spec.Text{Value: arg})
-	}
-	node, err := oneStatement(arg)
-	if err != nil {
-		return nil, err
-	}
-	if stmt, ok := node.(*parse.CreateEngine); ok {
-		return e.s.inSessionZone(stmt.Definition, e.catalog), nil
-	}
-	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "tocsin.backtest needs an engine").
-		WithHint("Give an engine's name, or one CREATE ... ENGINE statement.")
-}
-
 var droppable = map[parse.Object]catalog.ObjectKind{
 	parse.Engine: catalog.EngineObject, parse.Handler: catalog.HandlerObject,
 	parse.Source: catalog.SourceObject, parse.Sink: catalog.SinkObject,
 }
 
-func (s *Session) planDropOwn(stmt *parse.Drop) *plan {
-	return s.ddl("DROP "+strings.ToUpper(string(stmt.What)), func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planDropOwn(s plan.Session, stmt *parse.Drop, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "DROP "+strings.ToUpper(string(stmt.What)), func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names, feeds []string
 		for _, name := range stmt.Names {
 			names = append(names, name.Value)
-			e := s.front.db.Catalog().Engines[name.Value]
+			e := s.DB().Catalog().Engines[name.Value]
 			if stmt.What != parse.Engine || e == nil {
 				continue
 			}
@@ -103,23 +87,23 @@ func (s *Session) planDropOwn(stmt *parse.Drop) *plan {
 			}
 			feeds = append(feeds, name.Value)
 		}
-		return s.removingRows(feeds, func() ([]sqlerr.Notice, error) {
-			return s.front.db.Define.Drop(ctx, droppable[stmt.What], names, stmt.IfExists, stmt.Cascade)
+		return removingRows(s, feeds, func() ([]sqlerr.Notice, error) {
+			return s.DB().Define.Drop(ctx, droppable[stmt.What], names, stmt.IfExists, stmt.Cascade)
 		})
-	})
+	}), nil
 }
 
-func (s *Session) planBackup(directory string) *plan {
-	pl := command("BACKUP", func(ctx context.Context) error { return s.front.db.Backup(ctx, directory) })
-	pl.name, pl.needs = "BACKUP", catalog.AdminRole
-	return pl
+func planBackup(s plan.Session, stmt *parse.Backup, _ plan.Input) (*plan.Plan, error) {
+	pl := plan.Command("BACKUP", func(ctx context.Context) error { return s.DB().Backup(ctx, stmt.Directory) })
+	pl.Name = "BACKUP"
+	return pl, nil
 }
 
-func (s *Session) planAlterCluster(stmt *parse.AlterCluster) *plan {
-	return s.ddl("ALTER CLUSTER", func(context.Context) ([]sqlerr.Notice, error) {
+func planAlterCluster(s plan.Session, stmt *parse.AlterCluster, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "ALTER CLUSTER", func(context.Context) ([]sqlerr.Notice, error) {
 		if stmt.Add {
-			return nil, s.front.db.AddNode(stmt.Node, stmt.Address)
+			return nil, s.DB().AddNode(stmt.Node, stmt.Address)
 		}
-		return nil, s.front.db.DropNode(stmt.Node)
-	})
+		return nil, s.DB().DropNode(stmt.Node)
+	}), nil
 }

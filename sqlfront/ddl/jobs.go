@@ -1,4 +1,4 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 	"tocsin/engine/spec"
 	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
 var jobKinds = map[parse.Object]catalog.JobKind{parse.Handler: catalog.Handler, parse.Source: catalog.Source, parse.Sink: catalog.Sink}
 
-func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
-	return s.ddl("CREATE "+strings.ToUpper(string(stmt.Kind)), func(ctx context.Context) (_ []sqlerr.Notice, err error) {
+func planCreateJob(s plan.Session, stmt *parse.CreateJob, in plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "CREATE "+strings.ToUpper(string(stmt.Kind)), func(ctx context.Context) (_ []sqlerr.Notice, err error) {
 		job := catalog.Job{
 			Name: stmt.Name.Value, Kind: jobKinds[stmt.Kind], Stream: stmt.Stream.Value,
 			Connector: stmt.Connector.Value, Body: stmt.Body.Value, Options: map[string]string{},
@@ -34,12 +35,12 @@ func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 					At(option.Value.Position).WithHint("Leave it out to start with new rows.")
 			}
 		}
-		exists := stmt.IfNotExists && s.front.db.Catalog().Jobs[job.Name] != nil
+		exists := stmt.IfNotExists && s.DB().Catalog().Jobs[job.Name] != nil
 		if job.Kind == catalog.Handler && !exists {
-			if _, given := job.Options[zoneOption]; !given && s.values.Zone.String() != "UTC" {
-				job.Options[zoneOption] = s.values.Zone.String()
+			if _, given := job.Options[ZoneOption]; !given && s.Zone().String() != "UTC" {
+				job.Options[ZoneOption] = s.Zone().String()
 			}
-			if job.Uses, err = s.checkBody(&job, stmt, st.text); err != nil {
+			if job.Uses, err = checkBody(s, &job, stmt, in.Text); err != nil {
 				return nil, err
 			}
 		}
@@ -47,22 +48,17 @@ func (s *Session) planCreateJob(st *prepared, stmt *parse.CreateJob) *plan {
 		if stmt.IfNotExists {
 			ifExists = jobs.Skip
 		}
-		return s.front.db.Jobs.Create(ctx, job, from, ifExists)
-	})
+		return s.DB().Jobs.Create(ctx, job, from, ifExists)
+	}), nil
 }
 
 // checkBody plans a new handler's statements, and returns the other relations that they name.
-func (s *Session) checkBody(job *catalog.Job, stmt *parse.CreateJob, text string) (uses []string, err error) {
-	t, err := s.table(job.Stream, stmt.Stream.Position)
+func checkBody(s plan.Session, job *catalog.Job, stmt *parse.CreateJob, text string) (uses []string, err error) {
+	t, err := plan.Table(s, job.Stream, stmt.Stream.Position)
 	if err != nil {
 		return nil, err
 	}
-	h, err := s.front.newHandler(job, t)
-	for i := 0; err == nil && i < len(h.statements); i++ {
-		if err = h.check(h.statements[i]); err == nil {
-			uses = append(uses, h.statements[i].plan.uses...)
-		}
-	}
+	uses, err = s.CheckHandler(job, t)
 	if err != nil {
 		// A position in the body is one in the statement too, unless quotes were doubled.
 		e, start := sqlerr.From(err), stmt.Body.Position-1

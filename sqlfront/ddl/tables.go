@@ -1,4 +1,4 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
@@ -9,13 +9,16 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-func (s *Session) planCreateTable(stmt *pg.CreateStmt, parsed *parse.Postgres) *plan {
-	return s.ddl("CREATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		t, err := s.defineTable(stmt)
+func planCreateTable(s plan.Session, stmt *pg.CreateStmt, in plan.Input) (*plan.Plan, error) {
+	parsed := in.Node.(*parse.Postgres)
+	return plan.Change(s, "CREATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+		t, err := defineTable(s, stmt)
 		if err != nil {
 			return nil, err
 		}
@@ -34,24 +37,24 @@ func (s *Session) planCreateTable(stmt *pg.CreateStmt, parsed *parse.Postgres) *
 			return nil, err
 		}
 		setRetention(&t.Retention)
-		return s.front.db.Define.CreateTable(ctx, t, stmt.IfNotExists)
-	})
+		return s.DB().Define.CreateTable(ctx, t, stmt.IfNotExists)
+	}), nil
 }
 
-func (s *Session) defineTable(stmt *pg.CreateStmt) (t catalog.Table, err error) {
+func defineTable(s plan.Session, stmt *pg.CreateStmt) (t catalog.Table, err error) {
 	const plain = "Create an ordinary table."
 	switch {
 	case stmt.Relation.Relpersistence != "p", stmt.Oncommit != pg.OnCommitAction_ONCOMMIT_NOOP:
-		return t, unsupported("a temporary or unlogged table", plain)
+		return t, plan.Unsupported("a temporary or unlogged table", plain)
 	case stmt.InhRelations != nil, stmt.Partspec != nil, stmt.OfTypename != nil:
-		return t, unsupported("an inherited, partitioned or typed table", plain)
+		return t, plan.Unsupported("an inherited, partitioned or typed table", plain)
 	case stmt.TableElts == nil:
-		return t, unsupported("a table without columns", "Give it at least one.")
+		return t, plan.Unsupported("a table without columns", "Give it at least one.")
 	case stmt.Tablespacename != "", stmt.AccessMethod != "":
-		return t, unsupported("a tablespace or access method", plain)
+		return t, plan.Unsupported("a tablespace or access method", plain)
 	}
 	t.Kind = catalog.Stream
-	if t.Name, err = relationName(stmt.Relation); err != nil {
+	if t.Name, err = plan.RelationName(stmt.Relation); err != nil {
 		return t, err
 	}
 	var key *pg.Constraint
@@ -60,25 +63,25 @@ func (s *Session) defineTable(stmt *pg.CreateStmt) (t catalog.Table, err error) 
 		switch def := element.GetColumnDef(); {
 		case def != nil:
 			var c column.Column
-			if c, constraint, err = s.defineColumn(def); err != nil {
+			if c, constraint, err = defineColumn(s, def); err != nil {
 				return t, err
 			}
 			t.Columns = append(t.Columns, c)
 		case constraint == nil:
-			return t, unsupported("LIKE in CREATE TABLE", "List the columns.")
+			return t, plan.Unsupported("LIKE in CREATE TABLE", "List the columns.")
 		case constraint.Contype != pg.ConstrType_CONSTR_PRIMARY || constraint.Deferrable || constraint.Including != nil || constraint.Options != nil:
 			return t, refuseConstraint(constraint)
 		}
 		if constraint != nil && key != nil {
 			return t, sqlerr.New(sqlerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", t.Name).
-				At(at(constraint.Location)).WithHint("For a key of several columns, write PRIMARY KEY (a, b).")
+				At(pgtree.At(constraint.Location)).WithHint("For a key of several columns, write PRIMARY KEY (a, b).")
 		}
 		if constraint != nil {
 			key = constraint
 		}
 	}
-	for _, name := range words(key.GetKeys()) {
-		if t.Key, err = addPlace(t.Key, &t, name, at(key.Location)); err != nil {
+	for _, name := range pgtree.Words(key.GetKeys()) {
+		if t.Key, err = plan.AddPlace(t.Key, &t, name, pgtree.At(key.Location)); err != nil {
 			return t, err
 		}
 		t.Columns[t.Columns.Index(name)].NotNull = true
@@ -87,19 +90,19 @@ func (s *Session) defineTable(stmt *pg.CreateStmt) (t catalog.Table, err error) 
 }
 
 func refuseConstraint(c *pg.Constraint) error {
-	return unsupported("this constraint", "A table can have NOT NULL, DEFAULT and a plain PRIMARY KEY. An anomaly engine can check anything else.").
-		At(at(c.Location))
+	return plan.Unsupported("this constraint", "A table can have NOT NULL, DEFAULT and a plain PRIMARY KEY. An anomaly engine can check anything else.").
+		At(pgtree.At(c.Location))
 }
 
 // defineColumn also returns the primary key that the definition declares, if any.
-func (s *Session) defineColumn(def *pg.ColumnDef) (c column.Column, key *pg.Constraint, err error) {
+func defineColumn(s plan.Session, def *pg.ColumnDef) (c column.Column, key *pg.Constraint, err error) {
 	c.Name = def.Colname
 	if c.Type, err = columnType(def.TypeName); err != nil {
 		return c, nil, err
 	}
 	if def.CollClause != nil || def.Compression != "" || def.StorageName != "" {
-		return c, nil, unsupported("COLLATE, STORAGE or COMPRESSION on a column", "Leave it out: text sorts by its bytes, and all is compressed.").
-			At(at(def.Location))
+		return c, nil, plan.Unsupported("COLLATE, STORAGE or COMPRESSION on a column", "Leave it out: text sorts by its bytes, and all is compressed.").
+			At(pgtree.At(def.Location))
 	}
 	var nullable, hasDefault bool
 	for _, node := range def.Constraints {
@@ -112,26 +115,26 @@ func (s *Session) defineColumn(def *pg.ColumnDef) (c column.Column, key *pg.Cons
 			key = &pg.Constraint{Keys: []*pg.Node{pg.MakeStrNode(c.Name)}, Location: constraint.Location}
 		case pg.ConstrType_CONSTR_DEFAULT:
 			if hasDefault {
-				return c, nil, sqlerr.New(sqlerr.SyntaxError, "multiple default values specified for column %q", c.Name).At(at(constraint.Location))
+				return c, nil, sqlerr.New(sqlerr.SyntaxError, "multiple default values specified for column %q", c.Name).At(pgtree.At(constraint.Location))
 			}
 			hasDefault = true
-			if c.Default, err = s.columnDefault(c, constraint.RawExpr); err != nil {
-				return c, nil, sqlerr.From(err).At(at(constraint.Location))
+			if c.Default, err = columnDefault(s, c, constraint.RawExpr); err != nil {
+				return c, nil, sqlerr.From(err).At(pgtree.At(constraint.Location))
 			}
 		default:
 			return c, nil, refuseConstraint(constraint)
 		}
 	}
 	if nullable && c.NotNull {
-		return c, nil, sqlerr.New(sqlerr.SyntaxError, "conflicting NULL/NOT NULL declarations for column %q", c.Name).At(at(def.Location))
+		return c, nil, sqlerr.New(sqlerr.SyntaxError, "conflicting NULL/NOT NULL declarations for column %q", c.Name).At(pgtree.At(def.Location))
 	}
 	return c, key, nil
 }
 
 func columnType(name *pg.TypeName) (column.Type, error) {
-	position := at(name.Location)
+	position := pgtree.At(name.Location)
 	if name.ArrayBounds != nil || name.Setof {
-		return column.Type{}, unsupported("an array column", "Use jsonb, or one row for each element.").At(position)
+		return column.Type{}, plan.Unsupported("an array column", "Use jsonb, or one row for each element.").At(position)
 	}
 	var modifiers []int
 	for _, m := range name.Typmods {
@@ -141,7 +144,7 @@ func columnType(name *pg.TypeName) (column.Type, error) {
 		}
 		modifiers = append(modifiers, int(number.Ival))
 	}
-	names := words(name.Names)
+	names := pgtree.Words(name.Names)
 	t, err := column.TypeNamed(names[len(names)-1], modifiers)
 	if err != nil {
 		return t, sqlerr.From(err).At(position)
@@ -150,7 +153,7 @@ func columnType(name *pg.TypeName) (column.Type, error) {
 }
 
 // columnDefault returns nil for NULL.
-func (s *Session) columnDefault(c column.Column, e *pg.Node) (*column.Default, error) {
+func columnDefault(s plan.Session, c column.Column, e *pg.Node) (*column.Default, error) {
 	if isNow(e, c.Type) {
 		if !column.Assignable(column.TimestampTZ, c.Type.Kind) {
 			return nil, errDefaultType(c, column.TimestampTZ)
@@ -171,18 +174,18 @@ func (s *Session) columnDefault(c column.Column, e *pg.Node) (*column.Default, e
 	if constant.GetIsnull() {
 		return nil, nil
 	}
-	text, ok := constantText(e)
+	text, ok := pgtree.ConstantText(e)
 	literal := column.NewVector(given.Type)
 	var err error
 	switch kind := given.Type.Kind; {
 	case !ok:
-		return nil, unsupported("this default", "A default is a literal or now().")
+		return nil, plan.Unsupported("this default", "A default is a literal or now().")
 	case constant.GetSval() != nil:
-		err = literal.ParseText([]byte(text), s.values.Zone)
+		err = literal.ParseText([]byte(text), s.Zone())
 	case constant.GetBoolval() != nil && !column.Assignable(column.Bool, kind):
 		err = errDefaultType(given, column.Bool)
 	case constant.GetBoolval() != nil:
-		err = literal.ParseText([]byte(text), s.values.Zone)
+		err = literal.ParseText([]byte(text), s.Zone())
 	case !column.Assignable(column.Numeric, kind):
 		err = errDefaultType(given, column.Numeric)
 	default:
@@ -192,7 +195,7 @@ func (s *Session) columnDefault(c column.Column, e *pg.Node) (*column.Default, e
 		return nil, err
 	}
 	value := column.NewVector(c.Type)
-	if err := value.AppendCast(literal, 0, 1, s.values.Zone); err != nil {
+	if err := value.AppendCast(literal, 0, 1, s.Zone()); err != nil {
 		return nil, err
 	}
 	return &column.Default{Literal: string(value.FormatText(nil, 0, time.UTC))}, nil
@@ -206,7 +209,7 @@ func errDefaultType(c column.Column, given column.Kind) error {
 // isNow is true of the expressions that give a column of type t what now() does.
 func isNow(e *pg.Node, t column.Type) bool {
 	if call := e.GetFuncCall(); call != nil {
-		names := words(call.Funcname)
+		names := pgtree.Words(call.Funcname)
 		return call.Args == nil && slices.Contains([]string{"now", "transaction_timestamp"}, names[len(names)-1])
 	}
 	switch f := e.GetSqlvalueFunction(); f.GetOp() {

@@ -1,4 +1,4 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
@@ -9,23 +9,12 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/password"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
 
-const roleHint = "A user has one role, given by CREATE USER ... IN ROLE reader, writer or admin."
-
 var roles = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole}
-
-// role returns the role that the session's user has now.
-func (s *Session) role() (catalog.Role, error) {
-	if s.userID == 0 {
-		return catalog.AdminRole, nil
-	}
-	if u := s.front.db.Catalog().Users[s.user]; u != nil && u.ID == s.userID {
-		return u.Role, nil
-	}
-	return "", sqlerr.New(sqlerr.InvalidAuthorization, "user %q has been dropped", s.user).WithHint("Connect as another user.")
-}
 
 // userOptions are what CREATE USER or ALTER USER says.
 type userOptions struct {
@@ -39,7 +28,7 @@ type userOptions struct {
 func readUserOptions(options []*pg.Node) (o userOptions, err error) {
 	for _, node := range options {
 		option := node.GetDefElem()
-		value, given := constantText(option.Arg)
+		value, given := pgtree.ConstantText(option.Arg)
 		switch {
 		case option.Defname == "password":
 			o.verifier = new(string)
@@ -52,15 +41,15 @@ func readUserOptions(options []*pg.Node) (o userOptions, err error) {
 			list := option.Arg.GetList().GetItems()
 			o.role = catalog.Role(list[0].GetRoleSpec().GetRolename())
 			if len(list) > 1 {
-				err = unsupported("a user in several roles", roleHint)
+				err = plan.Unsupported("a user in several roles", plan.RoleHint)
 			} else if !slices.Contains(roles, o.role) {
-				err = sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", o.role).WithHint(roleHint)
+				err = sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", o.role).WithHint(plan.RoleHint)
 			}
 		case option.Defname == "canlogin" && value == "true":
 			o.login = true
 		default:
 			// No position: a client would print the line, with the password in it.
-			err = unsupported("the option "+strings.ToUpper(option.Defname)+" of a user", roleHint)
+			err = plan.Unsupported("the option "+strings.ToUpper(option.Defname)+" of a user", plan.RoleHint)
 		}
 		if err != nil {
 			return o, err
@@ -69,24 +58,24 @@ func readUserOptions(options []*pg.Node) (o userOptions, err error) {
 	return o, nil
 }
 
-func (s *Session) userName(role *pg.RoleSpec) string {
+func userName(s plan.Session, role *pg.RoleSpec) string {
 	if role.Roletype == pg.RoleSpecType_ROLESPEC_CSTRING {
 		return role.Rolename
 	}
 	if role.Roletype == pg.RoleSpecType_ROLESPEC_PUBLIC {
-		return publicSchema
+		return plan.PublicSchema
 	}
-	return s.user
+	return s.User()
 }
 
-func (s *Session) planCreateUser(stmt *pg.CreateRoleStmt) *plan {
-	return s.ddl("CREATE ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planCreateUser(s plan.Session, stmt *pg.CreateRoleStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "CREATE ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		o, err := readUserOptions(stmt.Options)
 		if err != nil {
 			return nil, err
 		}
 		if stmt.StmtType != pg.RoleStmtType_ROLESTMT_USER && !o.login {
-			return nil, unsupported("creating a role", roleHint)
+			return nil, plan.Unsupported("creating a role", plan.RoleHint)
 		}
 		u := catalog.User{Name: stmt.Role, Role: catalog.ReaderRole}
 		if o.role != "" {
@@ -95,72 +84,63 @@ func (s *Session) planCreateUser(stmt *pg.CreateRoleStmt) *plan {
 		if o.verifier != nil {
 			u.Verifier = *o.verifier
 		}
-		if err := s.front.db.Define.CreateUser(ctx, u); err != nil {
+		if err := s.DB().Define.CreateUser(ctx, u); err != nil {
 			return nil, err
 		}
-		return append(o.notices, s.warnOfLockout()...), nil
-	})
+		return append(o.notices, warnOfLockout(s)...), nil
+	}), nil
 }
 
 // warnOfLockout warns if passwords are needed and no admin has one.
-func (s *Session) warnOfLockout() []sqlerr.Notice {
-	for _, u := range s.front.db.Catalog().Users {
+func warnOfLockout(s plan.Session) []sqlerr.Notice {
+	for _, u := range s.DB().Catalog().Users {
 		if u.Role == catalog.AdminRole && u.Verifier != "" {
 			return nil
 		}
 	}
-	if !s.front.PasswordRequired() {
+	if s.DB().Catalog().Passwords() == 0 {
 		return nil
 	}
 	return []sqlerr.Notice{sqlerr.Warningf("every new connection now needs a password, and no admin has one").
-		WithHint("Run ALTER USER %s PASSWORD '...' on this connection, or start the server with TOCSIN_PASSWORD.", AdminName)}
+		WithHint("Run ALTER USER %s PASSWORD '...' on this connection, or start the server with TOCSIN_PASSWORD.", catalog.AdminName)}
 }
 
-func (s *Session) planAlterUser(stmt *pg.AlterRoleStmt) *plan {
-	name := s.userName(stmt.Role)
-	pl := s.ddl("ALTER ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planAlterUser(s plan.Session, stmt *pg.AlterRoleStmt, _ plan.Input) (*plan.Plan, error) {
+	name := userName(s, stmt.Role)
+	pl := plan.Change(s, "ALTER ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		o, err := readUserOptions(stmt.Options)
 		if err != nil || o.verifier == nil {
 			return nil, err
 		}
-		db := s.front.db
+		db := s.DB()
 		users := db.Catalog().Users
-		if *o.verifier == "" && users[name] != nil && users[name].Verifier != "" && passwords(users) == 1 {
+		if *o.verifier == "" && users[name] != nil && users[name].Verifier != "" && db.Catalog().Passwords() == 1 {
 			return nil, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "cannot remove the last password").
 				WithHint("The server would then trust every connection. Set another password instead.")
 		}
-		if name == AdminName && users[name] == nil {
+		if name == catalog.AdminName && users[name] == nil {
 			err = db.Define.CreateUser(ctx, catalog.User{Name: name, Role: catalog.AdminRole, Verifier: *o.verifier})
 		} else {
 			err = db.Define.AlterUser(ctx, name, func(u *catalog.User) { u.Verifier = *o.verifier })
 		}
-		return append(o.notices, s.warnOfLockout()...), err
+		return append(o.notices, warnOfLockout(s)...), err
 	})
 	// A password is all that can be altered, and anyone may change their own.
-	if name == s.user {
-		pl.needs = ""
+	if name != s.User() {
+		pl.Needs = catalog.AdminRole
 	}
-	return pl
+	return pl, nil
 }
 
-func passwords(users map[string]*catalog.User) (n int) {
-	for _, u := range users {
-		if u.Verifier != "" {
-			n++
-		}
-	}
-	return n
-}
-
-func (s *Session) planDropUser(stmt *pg.DropRoleStmt) *plan {
-	return s.ddl("DROP ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planDropUser(s plan.Session, stmt *pg.DropRoleStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "DROP ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names []string
 		for _, role := range stmt.Roles {
-			names = append(names, s.userName(role.GetRoleSpec()))
+			names = append(names, userName(s, role.GetRoleSpec()))
 		}
-		if s.userID != 0 && slices.Contains(names, s.user) {
+		if !s.Trusted() && slices.Contains(names, s.User()) {
 			return nil, sqlerr.New(sqlerr.ObjectInUse, "current user cannot be dropped").WithHint("Connect as another admin.")
 		}
-		return s.front.db.Define.Drop(ctx, catalog.UserObject, names, stmt.MissingOk, false)
-	})
+		return s.DB().Define.Drop(ctx, catalog.UserObject, names, stmt.MissingOk, false)
+	}), nil
 }

@@ -1,4 +1,4 @@
-package sqlfront
+package ddl
 
 import (
 	"context"
@@ -10,41 +10,43 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-func (s *Session) planCreateView(stmt *pg.ViewStmt) *plan {
-	return s.ddl("CREATE VIEW", func(ctx context.Context) ([]sqlerr.Notice, error) {
+func planCreateView(s plan.Session, stmt *pg.ViewStmt, _ plan.Input) (*plan.Plan, error) {
+	return plan.Change(s, "CREATE VIEW", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		if stmt.View.Relpersistence != "p" || stmt.Options != nil || stmt.WithCheckOption != pg.ViewCheckOption_NO_CHECK_OPTION {
-			return nil, unsupported("a temporary view, or a view with options", "Create an ordinary view.")
+			return nil, plan.Unsupported("a temporary view, or a view with options", "Create an ordinary view.")
 		}
-		name, err := relationName(stmt.View)
+		name, err := plan.RelationName(stmt.View)
 		if err != nil {
 			return nil, err
 		}
-		q, err := s.prepareQuery(stmt.Query.GetSelectStmt(), nil, nil, nil)
+		q, err := s.PrepareQuery(stmt.Query.GetSelectStmt(), nil, nil, nil)
 		if err != nil {
 			return nil, err
 		}
 		if len(q.Params) > 0 {
 			return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $1").WithHint("A view cannot have parameters.")
 		}
-		v := catalog.View{Name: name, Uses: q.tables()}
-		if v.Columns, err = viewColumns(q.Fields, words(stmt.Aliases)); err != nil {
+		v := catalog.View{Name: name, Uses: q.Tables()}
+		if v.Columns, err = viewColumns(q.Fields, pgtree.Words(stmt.Aliases)); err != nil {
 			return nil, err
 		}
 		if v.Query, err = pg.Deparse(&pg.ParseResult{Version: treeVersion, Stmts: []*pg.RawStmt{{Stmt: stmt.Query}}}); err != nil {
 			return nil, err
 		}
-		if stmt.Replace && s.front.db.Catalog().Views[name] != nil {
-			if err := s.checkReplacement(&v, q.Fields); err != nil {
+		if stmt.Replace && s.DB().Catalog().Views[name] != nil {
+			if err := checkReplacement(s, &v, q.Fields); err != nil {
 				return nil, err
 			}
 		}
-		return nil, s.front.db.Define.CreateView(ctx, v, stmt.Replace)
-	})
+		return nil, s.DB().Define.CreateView(ctx, v, stmt.Replace)
+	}), nil
 }
 
 // treeVersion is that of the parser's trees, which Deparse asks for.
@@ -72,9 +74,9 @@ func viewColumns(fields []query.Field, names []string) (column.Schema, error) {
 	return columns, nil
 }
 
-// viewQuery returns a query for the columns that a view was made with. A star
+// ViewQuery returns a query for the columns that a view was made with. A star
 // in its own may have come to stand for more.
-func viewQuery(v *catalog.View) string {
+func ViewQuery(v *catalog.View) string {
 	if !strings.Contains(strings.ReplaceAll(v.Query, "(*)", ""), "*") {
 		return v.Query
 	}
@@ -87,8 +89,8 @@ func viewQuery(v *catalog.View) string {
 }
 
 // checkReplacement lets a new definition only add columns, at the end.
-func (s *Session) checkReplacement(v *catalog.View, fields []query.Field) error {
-	old, err := s.prepareQuery(selectAll(publicSchema, v.Name, nil), nil, nil, nil)
+func checkReplacement(s plan.Session, v *catalog.View, fields []query.Field) error {
+	old, err := s.PrepareQuery(pgtree.SelectAll(plan.PublicSchema, v.Name, nil), nil, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -103,14 +105,14 @@ func (s *Session) checkReplacement(v *catalog.View, fields []query.Field) error 
 			return sqlerr.New(sqlerr.InvalidTableDefinition, "cannot change data type of view column %q", f.Name).WithHint(hint)
 		}
 	}
-	return s.checkViews(v.Name, func(c *catalog.Catalog) {
+	return checkViews(s, v.Name, func(c *catalog.Catalog) {
 		c.Views = maps.Clone(c.Views)
 		c.Views[v.Name] = v
 	})
 }
 
-func (s *Session) checkViewsOf(t *catalog.Table) error {
-	return s.checkViews(t.Name, func(c *catalog.Catalog) {
+func checkViewsOf(s plan.Session, t *catalog.Table) error {
+	return checkViews(s, t.Name, func(c *catalog.Catalog) {
 		c.Tables = maps.Clone(c.Tables)
 		c.Tables[t.Name] = t
 	})
@@ -118,34 +120,29 @@ func (s *Session) checkViewsOf(t *catalog.Table) error {
 
 // checkViews refuses to give a relation more columns if that would break a view
 // of it, or move its columns. A view is kept as text, so its stars are expanded anew.
-func (s *Session) checkViews(relation string, change func(*catalog.Catalog)) error {
-	before, err := s.checkingEnv(nil)
-	if err != nil {
-		return err
-	}
-	defer before.reader.Close()
-	changed := *before.catalog
+func checkViews(s plan.Session, relation string, change func(*catalog.Catalog)) error {
+	before := s.DB().Catalog()
+	changed := *before
 	change(&changed)
-	after := &env{s: s, reader: before.reader, catalog: &changed, checking: true}
 	same := func(a, b query.Field) bool {
 		// A view that is replaced may take its columns from elsewhere.
 		return a == b || changed.Views[relation] != nil && a.Name == b.Name && a.Type == b.Type
 	}
-	for _, v := range before.catalog.Views {
+	for _, v := range before.Views {
 		if !slices.Contains(v.Uses, relation) {
 			continue
 		}
-		node, err := oneStatement(v.Query)
+		node, err := parse.One(v.Query)
 		if err != nil {
 			return err
 		}
 		tree := node.(*parse.Postgres).Tree.GetSelectStmt()
-		was, err := query.Prepare(tree, nil, before)
+		was, err := s.PrepareUnder(before, tree)
 		if err != nil {
 			return err
 		}
 		n := len(v.Columns)
-		if is, err := query.Prepare(tree, nil, after); err != nil || len(is.Fields) < n || !slices.EqualFunc(was.Fields[:n], is.Fields[:n], same) {
+		if is, err := s.PrepareUnder(&changed, tree); err != nil || len(is.Fields) < n || !slices.EqualFunc(was.Fields[:n], is.Fields[:n], same) {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "this change to %q would change the meaning of view %q", relation, v.Name).
 				WithHint("Replace the view with one that lists its columns, each with its table.")
 		}

@@ -1,4 +1,4 @@
-package sqlfront
+package dml
 
 import (
 	"context"
@@ -7,6 +7,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -28,11 +30,11 @@ type conflict struct {
 	places []int
 	// query gives those columns and rowColumn. It has no Statement if each
 	// column is simply set to its excluded value.
-	query checkedQuery
+	query plan.Query
 }
 
 // prepareConflict returns nil if no conflict is to be handled.
-func (s *Session) prepareConflict(pl *plan, t *catalog.Table, stmt *pg.InsertStmt) (*conflict, error) {
+func prepareConflict(s plan.Session, pl *plan.Plan, t *catalog.Table, stmt *pg.InsertStmt) (*conflict, error) {
 	clause := stmt.OnConflictClause
 	if clause == nil {
 		return nil, nil
@@ -49,28 +51,28 @@ func (s *Session) prepareConflict(pl *plan, t *catalog.Table, stmt *pg.InsertStm
 		return nil, err
 	}
 	c.places = places
-	alias := aliasOf(stmt.Relation)
+	alias := pgtree.AliasOf(stmt.Relation)
 	plain := clause.WhereClause == nil && alias != excludedName
 	for i, place := range places {
-		copied := slices.Equal(words(values[i].GetColumnRef().GetFields()), []string{excludedName, t.Columns[place].Name})
+		copied := slices.Equal(pgtree.Words(values[i].GetColumnRef().GetFields()), []string{excludedName, t.Columns[place].Name})
 		if !copied && slices.Contains(t.Key, place) {
-			return nil, unsupported("changing the primary key in ON CONFLICT", "Use UPDATE.").At(at(clause.TargetList[i].GetResTarget().Location))
+			return nil, plan.Unsupported("changing the primary key in ON CONFLICT", "Use UPDATE.").At(pgtree.At(clause.TargetList[i].GetResTarget().Location))
 		}
 		plain = plain && copied
 	}
 	if plain {
 		return c, nil
 	}
-	row := columnOf(excludedName, rowColumn.Name)
-	q := selectOf(append(values, row)...)
+	row := pgtree.ColumnOf(excludedName, rowColumn.Name)
+	q := pgtree.SelectOf(append(values, row)...)
 	q.WithClause, q.WhereClause = stmt.WithClause, clause.WhereClause
 	q.FromClause = []*pg.Node{pg.MakeJoinExprNode(pg.JoinType_JOIN_INNER,
-		tableNode(scratchSchema, heldName, alias), tableNode(scratchSchema, excludedName, excludedName),
-		pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, []*pg.Node{pg.MakeStrNode("=")}, columnOf(alias, rowColumn.Name), row, nowhere))}
-	if c.query, err = s.preparePart(pl, q, c.results(), c.relations(nil, nil)); err != nil {
+		pgtree.TableNode(plan.ScratchSchema, heldName, alias), pgtree.TableNode(plan.ScratchSchema, excludedName, excludedName),
+		pg.MakeAExprNode(pg.A_Expr_Kind_AEXPR_OP, []*pg.Node{pg.MakeStrNode("=")}, pgtree.ColumnOf(alias, rowColumn.Name), row, pgtree.Nowhere))}
+	if c.query, err = preparePart(s, pl, q, c.results(), c.relations(nil, nil)); err != nil {
 		return nil, err
 	}
-	return c, s.checkPerRow(pl, "UPDATE", q, c.relations(nil, nil))
+	return c, checkPerRow(s, pl, "UPDATE", q, c.relations(nil, nil))
 }
 
 func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update bool) error {
@@ -78,7 +80,7 @@ func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update b
 	switch {
 	case target == nil && update:
 		return sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
-			At(at(clause.Location)).WithHint("For example, ON CONFLICT (column_name).")
+			At(pgtree.At(clause.Location)).WithHint("For example, ON CONFLICT (column_name).")
 	case target == nil, len(t.Key) > 0 && target.Conname == t.Name+"_pkey":
 		return nil
 	case target.Conname != "":
@@ -89,7 +91,7 @@ func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update b
 	for _, element := range target.IndexElems {
 		name := element.GetIndexElem().Name
 		if name != "" && t.Columns.Index(name) < 0 {
-			return sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name).At(at(target.Location)).
+			return sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name).At(pgtree.At(target.Location)).
 				Suggest(name, t.Columns.Names(), "Name the columns of the primary key.")
 		}
 		places = append(places, t.Columns.Index(name))
@@ -104,21 +106,21 @@ func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update b
 
 func (c *conflict) results() column.Schema { return append(c.table.Columns.Pick(c.places), rowColumn) }
 
-func (c *conflict) relations(held, excluded []*column.Batch) scratch {
+func (c *conflict) relations(held, excluded []*column.Batch) plan.Scratch {
 	columns := append(slices.Clip(c.table.Columns), rowColumn)
-	return scratch{heldName: {Columns: columns, Batches: held}, excludedName: {Columns: columns, Batches: excluded}}
+	return plan.Scratch{heldName: {Columns: columns, Batches: held}, excludedName: {Columns: columns, Batches: excluded}}
 }
 
 // upsert writes a batch under ON CONFLICT. met has the keys that the statement
 // has written so far.
-func (s *Session) upsert(ctx context.Context, p *portal, c *conflict, b *column.Batch, met *keySet, w *written) error {
+func upsert(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b *column.Batch, met *keySet, w *written) error {
 	t := c.table
-	held, found, err := s.txn.tx.Lookup(t, b)
+	held, found, err := s.Tx().Lookup(t, b)
 	if err != nil {
 		return err
 	}
 	// Row i takes the columns that are set from row source[i] of changed.
-	changed, source, err := s.conflictChanges(ctx, p, c, b, held, found)
+	changed, source, err := conflictChanges(ctx, s, p, c, b, held, found)
 	if err != nil {
 		return err
 	}
@@ -149,12 +151,12 @@ func (s *Session) upsert(ctx context.Context, p *portal, c *conflict, b *column.
 	if err := w.add(out); err != nil || out.Len() == 0 {
 		return err
 	}
-	return s.txn.tx.Put(t, out)
+	return s.Tx().Put(t, out)
 }
 
 // conflictChanges returns the new values of the columns that are set, and for
 // each row of b which of them it takes, or -1.
-func (s *Session) conflictChanges(ctx context.Context, p *portal, c *conflict, b, held *column.Batch, found []bool) (*column.Batch, []int, error) {
+func conflictChanges(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b, held *column.Batch, found []bool) (*column.Batch, []int, error) {
 	source := slices.Repeat([]int{-1}, b.Len())
 	var rows []int32
 	for i, ok := range found {
@@ -168,12 +170,12 @@ func (s *Session) conflictChanges(ctx context.Context, p *portal, c *conflict, b
 		}
 		return b.Pick(c.places), source, nil
 	}
-	pair := withOffsets([]*column.Batch{held}, 0)
-	pair = append(pair, withOffsets([]*column.Batch{b}, 0)...)
+	pair := WithOffsets([]*column.Batch{held}, 0)
+	pair = append(pair, WithOffsets([]*column.Batch{b}, 0)...)
 	relations := c.relations([]*column.Batch{pickRows(pair[0], rows)}, []*column.Batch{pickRows(pair[1], rows)})
 	changed := column.NewBatch(c.results())
 	var size budget
-	err := s.eachBatch(ctx, c.query, p.args, relations, c.results(), func(more *column.Batch) error {
+	err := eachBatch(ctx, s, c.query, p.Args, relations, c.results(), func(more *column.Batch) error {
 		changed.AppendRange(more, 0, more.Len())
 		return size.spend(more.Size(), "ON CONFLICT")
 	})

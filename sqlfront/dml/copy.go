@@ -1,4 +1,4 @@
-package sqlfront
+package dml
 
 import (
 	"context"
@@ -6,34 +6,37 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/copydata"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-func (s *Session) planCopy(st *prepared, stmt *pg.CopyStmt) (*plan, error) {
+func planCopy(s plan.Session, stmt *pg.CopyStmt, in plan.Input) (*plan.Plan, error) {
 	if stmt.IsFrom {
-		return s.planCopyIn(stmt)
+		return planCopyIn(s, stmt)
 	}
-	var inner *plan
+	var inner *plan.Plan
 	var err error
 	if r := stmt.Relation; r != nil {
-		inner, err = s.planSelect(selectAll(r.Schemaname, r.Relname, words(stmt.Attlist)), nil)
+		inner, err = planSelect(s, pgtree.SelectAll(r.Schemaname, r.Relname, pgtree.Words(stmt.Attlist)), plan.Input{})
 	} else {
-		inner, err = s.planInner(st, stmt.Query)
+		inner, err = s.Plan(in.Inner(pgtree.Content(stmt.Query)))
 	}
 	if err != nil {
 		return nil, err
 	}
-	if inner.fields == nil {
+	if inner.Fields == nil {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "COPY query must have a RETURNING clause").WithHint("Add RETURNING *.")
 	}
-	names := make([]string, len(inner.fields))
-	for i, f := range inner.fields {
+	names := make([]string, len(inner.Fields))
+	for i, f := range inner.Fields {
 		names[i] = f.Name
 	}
 	options, err := copydata.ReadOptions(stmt, stmt.Relation.GetRelname(), names)
@@ -41,32 +44,33 @@ func (s *Session) planCopy(st *prepared, stmt *pg.CopyStmt) (*plan, error) {
 		return nil, err
 	}
 	pl := *inner
-	pl.fields, pl.explain, pl.once = nil, nil, true
-	pl.run = func(ctx context.Context, p *portal) (_ outcome, err error) {
-		source := &portal{args: p.args}
+	pl.Fields, pl.Explain, pl.Once = nil, nil, true
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) {
+		source := &plan.Call{Args: p.Args}
 		if options.Binary {
-			source.formats = []int16{binaryFormat}
+			source.Formats = []int16{plan.BinaryFormat}
 		}
-		if source.outcome, err = inner.run(ctx, source); err != nil {
-			return outcome{}, err
+		out, err := inner.Run(ctx, source)
+		if err != nil {
+			return plan.Outcome{}, err
 		}
-		defer source.close()
-		if source.outcome.afterCommit != nil {
-			return outcome{}, errOffsetsUnknown()
+		if out.AfterCommit != nil {
+			return plan.Outcome{}, plan.ErrOffsetsUnknown()
 		}
-		return s.copyOut(ctx, source, options, len(names))
+		defer out.Rows.Close()
+		return copyOut(ctx, s, out.Rows, source.Formats, options, len(names))
 	}
 	return &pl, nil
 }
 
-func (s *Session) planCopyIn(stmt *pg.CopyStmt) (*plan, error) {
-	t, err := s.tableOf(stmt.Relation)
+func planCopyIn(s plan.Session, stmt *pg.CopyStmt) (*plan.Plan, error) {
+	t, err := plan.TableOf(s, stmt.Relation)
 	if err != nil {
 		return nil, err
 	}
 	var places []int
-	for _, name := range words(stmt.Attlist) {
-		if places, err = addPlace(places, t, name, 0); err != nil {
+	for _, name := range pgtree.Words(stmt.Attlist) {
+		if places, err = plan.AddPlace(places, t, name, 0); err != nil {
 			return nil, err
 		}
 	}
@@ -78,15 +82,15 @@ func (s *Session) planCopyIn(stmt *pg.CopyStmt) (*plan, error) {
 		return nil, err
 	}
 	pl := writePlan("COPY FROM", t, nil)
-	pl.once = true
-	pl.run = func(ctx context.Context, _ *portal) (outcome, error) {
-		data, err := s.client.CopyIn(ctx, options.Binary, len(places))
+	pl.Once = true
+	pl.Run = func(ctx context.Context, _ *plan.Call) (plan.Outcome, error) {
+		data, err := s.Copier().CopyIn(ctx, options.Binary, len(places))
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.values.Zone, Default: s.fillDefault}
-		n, err := s.insertAll(ctx, t, copydata.NewDecoder(timedReader{ctx, data}, target, options).Fill)
-		return affected("COPY", n), err
+		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.Zone(), Default: defaults(s)}
+		n, err := insertAll(ctx, s, t, copydata.NewDecoder(timedReader{ctx, data}, target, options).Fill)
+		return plan.Affected("COPY", n), err
 	}
 	return pl, nil
 }
@@ -106,18 +110,18 @@ func (r timedReader) Read(b []byte) (int, error) {
 
 // copyWriter sends the data of a COPY TO, a row to a message.
 type copyWriter struct {
-	client  Client
+	client  plan.Copier
 	encoder *copydata.Encoder
 	// pending is what goes out with the next row. Clients expect the binary
 	// format's header there, not in a message of its own.
 	pending []byte
 }
 
-func (s *Session) startCopyOut(options *copydata.Options, columns int) (*copyWriter, error) {
-	if err := s.client.CopyOut(options.Binary, columns); err != nil {
+func startCopyOut(s plan.Session, options *copydata.Options, columns int) (*copyWriter, error) {
+	if err := s.Copier().CopyOut(options.Binary, columns); err != nil {
 		return nil, err
 	}
-	w := &copyWriter{client: s.client, encoder: copydata.NewEncoder(options)}
+	w := &copyWriter{client: s.Copier(), encoder: copydata.NewEncoder(options)}
 	if w.pending = w.encoder.Header(nil); options.Binary {
 		return w, nil
 	}
@@ -137,28 +141,31 @@ func (w *copyWriter) send() error {
 	return w.client.CopyData(data)
 }
 
-func (s *Session) copyOut(ctx context.Context, source *portal, options *copydata.Options, columns int) (outcome, error) {
-	w, err := s.startCopyOut(options, columns)
-	for err == nil && !source.ended {
+func copyOut(ctx context.Context, s plan.Session, rows plan.Rows, formats []int16, options *copydata.Options, columns int) (plan.Outcome, error) {
+	w, err := startCopyOut(s, options, columns)
+	var n int64
+	for err == nil {
 		var cells [][]byte
-		if cells, err = source.next(ctx, source.formats); cells != nil {
-			err = w.row(cells)
+		if cells, err = rows.Next(ctx, formats); cells == nil {
+			break
 		}
+		n++
+		err = w.row(cells)
 	}
 	if err != nil {
-		return outcome{}, err
+		return plan.Outcome{}, err
 	}
 	w.pending = w.encoder.Trailer(w.pending)
 	if err := w.send(); err != nil {
-		return outcome{}, err
+		return plan.Outcome{}, err
 	}
-	return affected("COPY", source.position), s.client.CopyDone()
+	return plan.Affected("COPY", n), s.Copier().CopyDone()
 }
 
 // planSubscribe plans a COPY that follows a stream, and only ends with an error.
-func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
-	return command("COPY", func(ctx context.Context) error {
-		subscriber, err := s.front.db.Subscribe(stmt.Stream.Value, stmt.From)
+func planSubscribe(s plan.Session, stmt *parse.Subscribe, _ plan.Input) (*plan.Plan, error) {
+	return plan.Command("COPY", func(ctx context.Context) error {
+		subscriber, err := s.DB().Subscribe(stmt.Stream.Value, stmt.From)
 		if err != nil {
 			return err
 		}
@@ -167,15 +174,15 @@ func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
 		if err != nil {
 			return err
 		}
-		w, err := s.startCopyOut(options, len(names))
+		w, err := startCopyOut(s, options, len(names))
 		if err != nil {
 			return err
 		}
-		s.txn.releaseSnapshot("SUBSCRIBE began")
-		encoder := cellEncoder{binary: options.Binary, s: s, cells: make([][]byte, len(names))}
+		s.ReleaseSnapshot("SUBSCRIBE began")
+		encoder := cellEncoder{binary: options.Binary, zone: s.Zone(), cells: make([][]byte, len(names))}
 		for {
 			if subscriber.Waiting() == 0 {
-				if err := s.client.Flush(); err != nil {
+				if err := s.Copier().Flush(); err != nil {
 					return err
 				}
 			}
@@ -184,7 +191,7 @@ func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
 				err = ctx.Err()
 			}
 			if err == nil {
-				_, err = s.role()
+				_, err = s.Role()
 			}
 			for i := 0; err == nil && i < rows.Len(); i++ {
 				err = w.row(encoder.row(rows, i, first+int64(i)))
@@ -193,13 +200,13 @@ func (s *Session) planSubscribe(stmt *parse.Subscribe) *plan {
 				return err
 			}
 		}
-	})
+	}), nil
 }
 
 // cellEncoder gives a stream's rows as cells, with the offset first. Columns
 // that were added since it was made are left out.
 type cellEncoder struct {
-	s      *Session
+	zone   *time.Location
 	binary bool
 	cells  [][]byte
 	data   []byte
@@ -222,7 +229,7 @@ func (e *cellEncoder) row(rows *column.Batch, i int, offset int64) [][]byte {
 		case e.binary:
 			e.data = v.FormatBinary(e.data, i)
 		default:
-			e.data = v.FormatText(e.data, i, e.s.values.Zone)
+			e.data = v.FormatText(e.data, i, e.zone)
 		}
 		e.cells[c+1] = e.data[start:]
 	}

@@ -1,4 +1,4 @@
-package sqlfront
+package dml
 
 import (
 	"context"
@@ -9,19 +9,19 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/parse"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
-
-const insertTag = "INSERT 0"
 
 // filler decodes rows straight into a batch of all a table's columns.
 type filler func(b *column.Batch) (more bool, err error)
 
 // insertAll hands the transaction each batch as it fills, and counts the rows.
-func (s *Session) insertAll(ctx context.Context, t *catalog.Table, fill filler) (n int64, err error) {
+func insertAll(ctx context.Context, s plan.Session, t *catalog.Table, fill filler) (n int64, err error) {
 	for more := true; more; {
-		b := s.txn.tx.NewBatch(t)
+		b := s.Tx().NewBatch(t)
 		if more, err = fill(b); err != nil {
 			return 0, err
 		}
@@ -30,7 +30,7 @@ func (s *Session) insertAll(ctx context.Context, t *catalog.Table, fill filler) 
 		}
 		if b.Len() > 0 {
 			n += int64(b.Len())
-			if err := s.txn.tx.Insert(ctx, t, b); err != nil {
+			if err := s.Tx().Insert(ctx, t, b); err != nil {
 				return 0, err
 			}
 		}
@@ -39,26 +39,26 @@ func (s *Session) insertAll(ctx context.Context, t *catalog.Table, fill filler) 
 }
 
 // planValues plans a plain INSERT ... VALUES, which needs no query and no snapshot.
-func (s *Session) planValues(stmt *parse.Insert, params []uint32) (*plan, error) {
-	t, err := s.table(stmt.Table.Value, stmt.Table.Position)
+func planValues(s plan.Session, stmt *parse.Insert, input plan.Input) (*plan.Plan, error) {
+	t, err := plan.Table(s, stmt.Table.Value, stmt.Table.Position)
 	if err != nil {
 		return nil, err
 	}
 	pl := writePlan("INSERT", t, nil)
-	if pl.params, err = stmt.ParameterTypes(t.Columns, params); err != nil {
+	if pl.Params, err = stmt.ParameterTypes(t.Columns, input.Params); err != nil {
 		return nil, err
 	}
-	fillDefault := s.fillDefault
-	pl.run = func(ctx context.Context, p *portal) (outcome, error) {
+	fillDefault := defaults(s)
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) {
 		rows, err := stmt.Open(t.Columns, parse.Arguments{
-			Values: p.args.Values, Formats: p.args.Formats, Types: pl.params,
-			Zone: s.values.Zone, Now: s.txn.started, Default: fillDefault,
+			Values: p.Args.Values, Formats: p.Args.Formats, Types: pl.Params,
+			Zone: s.Zone(), Now: s.Started(), Default: fillDefault,
 		})
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		n, err := s.insertAll(ctx, t, rows.Fill)
-		return affected(insertTag, n), err
+		n, err := insertAll(ctx, s, t, rows.Fill)
+		return plan.Affected(plan.InsertTag, n), err
 	}
 	return pl, nil
 }
@@ -67,37 +67,37 @@ func (s *Session) planValues(stmt *parse.Insert, params []uint32) (*plan, error)
 type insertion struct {
 	table *catalog.Table
 	// source has no Statement for DEFAULT VALUES.
-	source checkedQuery
+	source plan.Query
 	// places are those of the source's columns in the table.
 	places    []int
 	conflict  *conflict
 	returning *returning
 }
 
-func (s *Session) planInsert(stmt *pg.InsertStmt, params []uint32) (*plan, error) {
-	t, err := s.tableOf(stmt.Relation)
+func planInsert(s plan.Session, stmt *pg.InsertStmt, input plan.Input) (*plan.Plan, error) {
+	t, err := plan.TableOf(s, stmt.Relation)
 	if err != nil {
 		return nil, err
 	}
-	pl := writePlan("INSERT", t, params)
+	pl := writePlan("INSERT", t, input.Params)
 	in := &insertion{table: t}
 	if stmt.SelectStmt != nil {
-		if err := s.prepareSource(pl, in, stmt); err != nil {
+		if err := prepareSource(s, pl, in, stmt); err != nil {
 			return nil, err
 		}
 	}
-	if in.conflict, err = s.prepareConflict(pl, t, stmt); err != nil {
+	if in.conflict, err = prepareConflict(s, pl, t, stmt); err != nil {
 		return nil, err
 	}
-	if in.returning, err = s.prepareReturning(pl, t, aliasOf(stmt.Relation), stmt.ReturningList, false); err != nil {
+	if in.returning, err = prepareReturning(s, pl, t, pgtree.AliasOf(stmt.Relation), stmt.ReturningList, false); err != nil {
 		return nil, err
 	}
-	pl.run = func(ctx context.Context, p *portal) (outcome, error) { return s.insert(ctx, p, in) }
-	pl.explain = s.explainWrite("Insert on "+t.Name, in.source)
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) { return insert(ctx, s, p, in) }
+	pl.Explain = explainWrite(s, "Insert on "+t.Name, in.source)
 	return checkParams(pl)
 }
 
-func (s *Session) prepareSource(pl *plan, in *insertion, stmt *pg.InsertStmt) (err error) {
+func prepareSource(s plan.Session, pl *plan.Plan, in *insertion, stmt *pg.InsertStmt) (err error) {
 	if in.places, err = targetPlaces(in.table, stmt.Cols); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (s *Session) prepareSource(pl *plan, in *insertion, stmt *pg.InsertStmt) (e
 			Recursive: stmt.WithClause.Recursive || source.WithClause.GetRecursive(),
 		}
 	}
-	if in.source, err = s.preparePart(pl, source, in.table.Columns.Pick(in.places), nil); err != nil {
+	if in.source, err = preparePart(s, pl, source, in.table.Columns.Pick(in.places), nil); err != nil {
 		return err
 	}
 	const hint = "Give one value for each column."
@@ -121,14 +121,14 @@ func (s *Session) prepareSource(pl *plan, in *insertion, stmt *pg.InsertStmt) (e
 		return sqlerr.New(sqlerr.SyntaxError, "INSERT has more expressions than target columns").WithHint(hint)
 	case n < len(stmt.Cols):
 		return sqlerr.New(sqlerr.SyntaxError, "INSERT has more target columns than expressions").
-			At(at(stmt.Cols[n].GetResTarget().Location)).WithHint(hint)
+			At(pgtree.At(stmt.Cols[n].GetResTarget().Location)).WithHint(hint)
 	default:
 		in.places = in.places[:n]
 	}
 	return nil
 }
 
-func (s *Session) insert(ctx context.Context, p *portal, in *insertion) (outcome, error) {
+func insert(ctx context.Context, s plan.Session, p *plan.Call, in *insertion) (plan.Outcome, error) {
 	t := in.table
 	w := &written{returning: in.returning}
 	var met keySet
@@ -137,26 +137,26 @@ func (s *Session) insert(ctx context.Context, p *portal, in *insertion) (outcome
 		for i, c := range t.Columns {
 			if from := slices.Index(in.places, i); from >= 0 {
 				b.Columns[i] = given.Columns[from]
-			} else if err := s.fillDefault(b.Columns[i], c, given.Len()); err != nil {
+			} else if err := defaults(s)(b.Columns[i], c, given.Len()); err != nil {
 				return err
 			}
 		}
 		if in.conflict != nil {
-			return s.upsert(ctx, p, in.conflict, b, &met, w)
+			return upsert(ctx, s, p, in.conflict, b, &met, w)
 		}
 		if err := w.add(b); err != nil {
 			return err
 		}
-		return s.txn.tx.Insert(ctx, t, b)
+		return s.Tx().Insert(ctx, t, b)
 	}
 	var err error
 	if in.source.Statement == nil {
 		err = take(&column.Batch{Count: 1})
 	} else {
-		err = s.eachBatch(ctx, in.source, p.args, nil, t.Columns.Pick(in.places), take)
+		err = eachBatch(ctx, s, in.source, p.Args, nil, t.Columns.Pick(in.places), take)
 	}
 	if err != nil {
-		return outcome{}, err
+		return plan.Outcome{}, err
 	}
-	return s.finish(ctx, p, insertTag, w)
+	return finish(ctx, s, p, plan.InsertTag, w)
 }

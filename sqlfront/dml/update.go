@@ -1,4 +1,4 @@
-package sqlfront
+package dml
 
 import (
 	"context"
@@ -7,13 +7,15 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/pgtree"
+	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
 // keyedTable finds the table of an UPDATE or a DELETE.
-func (s *Session) keyedTable(command string, r *pg.RangeVar) (*catalog.Table, error) {
-	t, err := s.tableOf(r)
+func keyedTable(s plan.Session, command string, r *pg.RangeVar) (*catalog.Table, error) {
+	t, err := plan.TableOf(s, r)
 	if err == nil && len(t.Key) == 0 {
 		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%s is not supported on %q, since a stream is append-only", command, t.Name).
 			WithHint("Use TRUNCATE or retention to remove rows, or a table with a primary key to change them.")
@@ -35,10 +37,10 @@ func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.
 		if multi := value.GetMultiAssignRef(); multi != nil {
 			row := multi.Source.GetRowExpr()
 			if row == nil {
-				return nil, nil, unsupported("setting several columns from one subquery", "Use UPDATE ... FROM.").At(at(target.Location))
+				return nil, nil, plan.Unsupported("setting several columns from one subquery", "Use UPDATE ... FROM.").At(pgtree.At(target.Location))
 			}
 			if len(row.Args) != int(multi.Ncolumns) {
-				return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values").At(at(row.Location))
+				return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values").At(pgtree.At(row.Location))
 			}
 			value = row.Args[multi.Colno-1]
 		}
@@ -51,7 +53,7 @@ func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.
 // followed by the new values of the columns at places.
 type change struct {
 	table     *catalog.Table
-	query     checkedQuery
+	query     plan.Query
 	columns   column.Schema
 	places    []int
 	returning *returning
@@ -65,8 +67,8 @@ type changeClauses struct {
 	with                 *pg.WithClause
 }
 
-func (s *Session) prepareChange(command string, stmt changeClauses, params []uint32) (*plan, *change, error) {
-	t, err := s.keyedTable(command, stmt.relation)
+func prepareChange(s plan.Session, command string, stmt changeClauses, params []uint32) (*plan.Plan, *change, error) {
+	t, err := keyedTable(s, command, stmt.relation)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,28 +76,28 @@ func (s *Session) prepareChange(command string, stmt changeClauses, params []uin
 	if err != nil {
 		return nil, nil, err
 	}
-	alias := aliasOf(stmt.relation)
+	alias := pgtree.AliasOf(stmt.relation)
 	var list []*pg.Node
 	for _, c := range t.Columns {
-		list = append(list, columnOf(alias, c.Name))
+		list = append(list, pgtree.ColumnOf(alias, c.Name))
 	}
-	q := selectOf(append(list, values...)...)
+	q := pgtree.SelectOf(append(list, values...)...)
 	q.WithClause, q.WhereClause = stmt.with, stmt.where
-	q.FromClause = append([]*pg.Node{tableNode(publicSchema, t.Name, alias)}, stmt.from...)
+	q.FromClause = append([]*pg.Node{pgtree.TableNode(plan.PublicSchema, t.Name, alias)}, stmt.from...)
 	q.FromClause[0].GetRangeVar().Alias = stmt.relation.Alias
 
 	pl := writePlan(command, t, params)
 	c := &change{table: t, places: places, columns: slices.Concat(t.Columns, t.Columns.Pick(places))}
-	if c.query, err = s.preparePart(pl, q, c.columns, nil); err != nil {
+	if c.query, err = preparePart(s, pl, q, c.columns, nil); err != nil {
 		return nil, nil, err
 	}
-	if err := s.checkPerRow(pl, command, q, nil); err != nil {
+	if err := checkPerRow(s, pl, command, q, nil); err != nil {
 		return nil, nil, err
 	}
 	if len(c.query.Fields) != len(c.columns) {
 		return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values")
 	}
-	if c.returning, err = s.prepareReturning(pl, t, alias, stmt.returning, len(stmt.from) > 0); err != nil {
+	if c.returning, err = prepareReturning(s, pl, t, alias, stmt.returning, len(stmt.from) > 0); err != nil {
 		return nil, nil, err
 	}
 	pl, err = checkParams(pl)
@@ -104,10 +106,10 @@ func (s *Session) prepareChange(command string, stmt changeClauses, params []uin
 
 // eachChange calls take with the rows to change, as they are and as they are to
 // be. A row that a join matches more than once is changed once.
-func (s *Session) eachChange(ctx context.Context, p *portal, c *change, take func(old, changed *column.Batch) error) error {
+func eachChange(ctx context.Context, s plan.Session, p *plan.Call, c *change, take func(old, changed *column.Batch) error) error {
 	var met keySet
 	width := len(c.table.Columns)
-	return s.eachBatch(ctx, c.query, p.args, nil, c.columns, func(b *column.Batch) error {
+	return eachBatch(ctx, s, c.query, p.Args, nil, c.columns, func(b *column.Batch) error {
 		keys := b.Pick(c.table.Key)
 		var rows []int32
 		for i := range b.Len() {
@@ -131,51 +133,51 @@ func (s *Session) eachChange(ctx context.Context, p *portal, c *change, take fun
 	})
 }
 
-func (s *Session) planDelete(stmt *pg.DeleteStmt, params []uint32) (*plan, error) {
-	pl, c, err := s.prepareChange("DELETE", changeClauses{
+func planDelete(s plan.Session, stmt *pg.DeleteStmt, in plan.Input) (*plan.Plan, error) {
+	pl, c, err := prepareChange(s, "DELETE", changeClauses{
 		relation: stmt.Relation, from: stmt.UsingClause, where: stmt.WhereClause, returning: stmt.ReturningList, with: stmt.WithClause,
-	}, params)
+	}, in.Params)
 	if err != nil {
 		return nil, err
 	}
-	pl.explain = s.explainWrite("Delete on "+c.table.Name, c.query)
-	pl.run = func(ctx context.Context, p *portal) (outcome, error) {
+	pl.Explain = explainWrite(s, "Delete on "+c.table.Name, c.query)
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) {
 		w := &written{returning: c.returning}
-		err := s.eachChange(ctx, p, c, func(old, _ *column.Batch) error {
+		err := eachChange(ctx, s, p, c, func(old, _ *column.Batch) error {
 			if err := w.add(old); err != nil {
 				return err
 			}
-			return s.txn.tx.Delete(c.table, old)
+			return s.Tx().Delete(c.table, old)
 		})
 		if err != nil {
-			return outcome{}, err
+			return plan.Outcome{}, err
 		}
-		return s.finish(ctx, p, "DELETE", w)
+		return finish(ctx, s, p, "DELETE", w)
 	}
 	return pl, nil
 }
 
-func (s *Session) planUpdate(stmt *pg.UpdateStmt, params []uint32) (*plan, error) {
-	pl, c, err := s.prepareChange("UPDATE", changeClauses{
+func planUpdate(s plan.Session, stmt *pg.UpdateStmt, in plan.Input) (*plan.Plan, error) {
+	pl, c, err := prepareChange(s, "UPDATE", changeClauses{
 		relation: stmt.Relation, set: stmt.TargetList, from: stmt.FromClause, where: stmt.WhereClause,
 		returning: stmt.ReturningList, with: stmt.WithClause,
-	}, params)
+	}, in.Params)
 	if err != nil {
 		return nil, err
 	}
-	pl.explain = s.explainWrite("Update on "+c.table.Name, c.query)
-	pl.run = func(ctx context.Context, p *portal) (outcome, error) { return s.update(ctx, p, c) }
+	pl.Explain = explainWrite(s, "Update on "+c.table.Name, c.query)
+	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) { return update(ctx, s, p, c) }
 	return pl, nil
 }
 
-func (s *Session) update(ctx context.Context, p *portal, c *change) (outcome, error) {
-	t, tx := c.table, s.txn.tx
+func update(ctx context.Context, s plan.Session, p *plan.Call, c *change) (plan.Outcome, error) {
+	t, tx := c.table, s.Tx()
 	w := &written{returning: c.returning}
 	setsKey := slices.ContainsFunc(c.places, func(place int) bool { return slices.Contains(t.Key, place) })
 	// Rows with new keys wait until all the old keys are gone, so that they can swap.
 	var moved []*column.Batch
 	var held budget
-	err := s.eachChange(ctx, p, c, func(old, changed *column.Batch) error {
+	err := eachChange(ctx, s, p, c, func(old, changed *column.Batch) error {
 		if err := w.add(changed); err != nil {
 			return err
 		}
@@ -195,7 +197,7 @@ func (s *Session) update(ctx context.Context, p *portal, c *change) (outcome, er
 		err = tx.Insert(ctx, &strict, moved[i])
 	}
 	if err != nil {
-		return outcome{}, err
+		return plan.Outcome{}, err
 	}
-	return s.finish(ctx, p, "UPDATE", w)
+	return finish(ctx, s, p, "UPDATE", w)
 }

@@ -191,3 +191,12 @@ func (p *parser) subscribe(open int) Node {
 	}
 	return s
 }
+
+// One parses text that must be a single statement, and returns nil if it is not.
+func One(text string) (Node, error) {
+	statements, err := Query(text)
+	if err != nil || len(statements) != 1 {
+		return nil, err
+	}
+	return statements[0].Node, nil
+}

@@ -1,4 +1,6 @@
-package sqlfront
+// Package pgtree reads and builds pieces of PostgreSQL's parse trees. It knows nothing of
+// what a statement means.
+package pgtree
 
 import (
 	"strconv"
@@ -7,6 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
+
+// Content returns the message inside a Node.
+func Content(n *pg.Node) proto.Message { return content(n.ProtoReflect()).Interface() }
 
 // content returns the message inside a Node, or m itself if it is no Node.
 func content(m protoreflect.Message) protoreflect.Message {
@@ -18,8 +23,8 @@ func content(m protoreflect.Message) protoreflect.Message {
 	return m
 }
 
-// walk calls visit for each message of type T in a parse tree.
-func walk[T proto.Message](tree proto.Message, visit func(T)) {
+// Walk calls visit for each message of type T in a parse tree.
+func Walk[T proto.Message](tree proto.Message, visit func(T)) {
 	m := content(tree.ProtoReflect())
 	if found, ok := m.Interface().(T); ok {
 		visit(found)
@@ -29,18 +34,18 @@ func walk[T proto.Message](tree proto.Message, visit func(T)) {
 		case f.Kind() != protoreflect.MessageKind:
 		case f.IsList():
 			for i := range v.List().Len() {
-				walk(v.List().Get(i).Message().Interface(), visit)
+				Walk(v.List().Get(i).Message().Interface(), visit)
 			}
 		default:
-			walk(v.Message().Interface(), visit)
+			Walk(v.Message().Interface(), visit)
 		}
 		return true
 	})
 }
 
-// constantText returns the text of a constant or of an option's value, and
+// ConstantText returns the text of a constant or of an option's value, and
 // false for NULL or anything else.
-func constantText(n *pg.Node) (string, bool) {
+func ConstantText(n *pg.Node) (string, bool) {
 	c := n.GetAConst()
 	switch {
 	case c.GetSval() != nil:
@@ -63,8 +68,8 @@ func constantText(n *pg.Node) (string, bool) {
 	return "", false
 }
 
-// words returns a list of names. A star is "*".
-func words(nodes []*pg.Node) []string {
+// Words returns a list of names. A star is "*".
+func Words(nodes []*pg.Node) []string {
 	names := make([]string, len(nodes))
 	for i, n := range nodes {
 		if names[i] = n.GetString_().GetSval(); n.GetAStar() != nil {
@@ -74,48 +79,50 @@ func words(nodes []*pg.Node) []string {
 	return names
 }
 
-// at turns a location in a parse tree into the position of an error.
-func at(location int32) int { return int(location) + 1 }
+// At turns a location in a parse tree into the position of an error.
+func At(location int32) int { return int(location) + 1 }
 
-// nowhere is the location of a node that the user did not write.
-const nowhere = -1
+// Nowhere is the location of a node that the user did not write.
+const Nowhere = -1
 
-func columnOf(table, name string) *pg.Node {
-	return pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(table), pg.MakeStrNode(name)}, nowhere)
+// ColumnOf returns a reference to a column of a table.
+func ColumnOf(table, name string) *pg.Node {
+	return pg.MakeColumnRefNode([]*pg.Node{pg.MakeStrNode(table), pg.MakeStrNode(name)}, Nowhere)
 }
 
-func tableNode(schema, name, alias string) *pg.Node {
+// TableNode returns an item of FROM.
+func TableNode(schema, name, alias string) *pg.Node {
 	return &pg.Node{Node: &pg.Node_RangeVar{RangeVar: &pg.RangeVar{
 		Schemaname: schema, Relname: name, Alias: &pg.Alias{Aliasname: alias},
-		Inh: true, Relpersistence: "p", Location: nowhere,
+		Inh: true, Relpersistence: "p", Location: Nowhere,
 	}}}
 }
 
-// selectOf returns a SELECT of the expressions, for the caller to add clauses to.
-func selectOf(expressions ...*pg.Node) *pg.SelectStmt {
+// SelectOf returns a SELECT of the expressions, for the caller to add clauses to.
+func SelectOf(expressions ...*pg.Node) *pg.SelectStmt {
 	stmt := &pg.SelectStmt{Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT}
 	for _, e := range expressions {
-		stmt.TargetList = append(stmt.TargetList, pg.MakeResTargetNodeWithVal(e, nowhere))
+		stmt.TargetList = append(stmt.TargetList, pg.MakeResTargetNodeWithVal(e, Nowhere))
 	}
 	return stmt
 }
 
-// selectAll returns SELECT of the columns, or of *, from a table.
-func selectAll(schema, table string, columns []string) *pg.SelectStmt {
+// SelectAll returns SELECT of the columns, or of *, from a table.
+func SelectAll(schema, table string, columns []string) *pg.SelectStmt {
 	var list []*pg.Node
 	for _, c := range columns {
-		list = append(list, columnOf(table, c))
+		list = append(list, ColumnOf(table, c))
 	}
 	if list == nil {
-		list = append(list, pg.MakeColumnRefNode([]*pg.Node{pg.MakeAStarNode()}, nowhere))
+		list = append(list, pg.MakeColumnRefNode([]*pg.Node{pg.MakeAStarNode()}, Nowhere))
 	}
-	stmt := selectOf(list...)
-	stmt.FromClause = []*pg.Node{tableNode(schema, table, table)}
+	stmt := SelectOf(list...)
+	stmt.FromClause = []*pg.Node{TableNode(schema, table, table)}
 	return stmt
 }
 
-// aliasOf is the name under which a statement's expressions see its table.
-func aliasOf(r *pg.RangeVar) string {
+// AliasOf is the name under which a statement's expressions see its table.
+func AliasOf(r *pg.RangeVar) string {
 	if r.Alias != nil {
 		return r.Alias.Aliasname
 	}

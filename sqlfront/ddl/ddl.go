@@ -1,0 +1,29 @@
+// Package ddl plans the statements that change or show definitions: tables, views, engines,
+// jobs and users. It knows of a session only what plan.Session offers.
+package ddl
+
+import (
+	"tocsin/engine/catalog"
+	"tocsin/sqlfront/plan"
+)
+
+// Statements lists this package's statements, each with the least role that may run it.
+var Statements = []plan.Entry{
+	plan.For(catalog.AdminRole, planAlterTable),
+	plan.For(catalog.AdminRole, planCreateIndex),
+	plan.For(catalog.AdminRole, planTruncate),
+	plan.For(catalog.AdminRole, planDrop),
+	plan.For(catalog.AdminRole, planCreateEngine),
+	plan.For(catalog.AdminRole, planResetEngine),
+	plan.For(catalog.ReaderRole, planShowEngines),
+	plan.For(catalog.ReaderRole, planShowCreateEngine),
+	plan.For(catalog.AdminRole, planDropOwn),
+	plan.For(catalog.AdminRole, planBackup),
+	plan.For(catalog.AdminRole, planAlterCluster),
+	plan.For(catalog.AdminRole, planCreateJob),
+	plan.For(catalog.AdminRole, planCreateTable),
+	plan.For(catalog.AdminRole, planCreateUser),
+	plan.For(catalog.ReaderRole, planAlterUser), // an admin, unless it is their own password
+	plan.For(catalog.AdminRole, planDropUser),
+	plan.For(catalog.AdminRole, planCreateView),
+}
