@@ -35,6 +35,9 @@ func (s Server) Connect(ctx context.Context, zone *time.Location) (*pgconn.PgCon
 	config.RuntimeParams["timezone"] = zone.String()
 	config.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { fmt.Fprintf(os.Stderr, "%s: %s\n", n.Severity, n.Message) }
 	conn, err := pgconn.ConnectConfig(ctx, config)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, Explain(refusal)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\nStart the server with tocsin serve, or say where it is with --url", err)
 	}
