@@ -235,7 +235,7 @@ func (s *Session) evaluate(ctx context.Context, expressions []*pg.Node, types []
 	for i, e := range expressions {
 		// A type that no column holds in full is read from its text later.
 		kind, ok := column.KindOf(types[i])
-		if !ok || kind == column.Numeric || kind == column.Interval {
+		if !ok || kind == column.Numeric {
 			kind = column.Text
 		}
 		into[i] = column.Column{Name: fmt.Sprintf("$%d", i+1), Type: column.Of(kind)}

@@ -129,7 +129,7 @@ func (p *plan) findOutput(objects *catalog.Catalog) (err error) {
 	case t != nil && t.Kind == catalog.Feed:
 		p.output = t
 	case objects.KindOf(name.Value) == "":
-		p.output = &catalog.Table{Name: name.Value, Kind: catalog.Stream, Columns: p.engine.Output()}
+		p.output = &catalog.Table{Name: name.Value, Kind: catalog.Stream, Columns: p.engine.Output().Stored()}
 		if err := p.output.CheckColumns(); err != nil {
 			return err
 		}

@@ -164,6 +164,8 @@ func (c *Compiler) column(s *syntax) *node {
 	t := c.input[place].Type
 	if t.Kind == column.Numeric {
 		t = column.Of(column.Float8)
+	} else if t.Kind == column.CalendarInterval {
+		t = column.Of(column.Interval)
 	}
 	n, isNew := c.intern("column "+s.name, &node{typ: t, source: fromColumn, place: place})
 	if isNew {

@@ -190,6 +190,9 @@ func (c *cell) read(v *column.Vector, from, to int) *column.Vector {
 			}
 		}
 		return own
+	case v.Type.Kind == column.CalendarInterval:
+		_ = own.AppendCast(v, from, to, nil) // every interval has a duration
+		return own
 	case v.Type.Kind.Class() == column.IntClass:
 		c.view.Ints = v.Ints[from:to]
 	case v.Type.Kind.Class() == column.FloatClass:

@@ -41,8 +41,6 @@ func TestTypes(t *testing.T) {
 	} {
 		if _, expressions := compile(t, schema, Options{}, text); expressions[0].Type.Kind != want {
 			t.Errorf("%s is of type %s, want %s", text, expressions[0].Type, column.Of(want))
-		} else if err := expressions[0].CheckStorable(); (err != nil) != (want == column.Interval) {
-			t.Errorf("storing %s: %v", text, err)
 		}
 	}
 }

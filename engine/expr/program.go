@@ -82,19 +82,6 @@ func (e *Expression) CheckBoolean() error {
 		At(e.position).WithHint("Compare it with a limit, as in %s > 100.", e.Text)
 }
 
-// CheckStorable refuses an expression whose value no column of a table can hold.
-func (e *Expression) CheckStorable() error {
-	switch {
-	case e.IsSilent():
-		return sqlerr.New(sqlerr.InvalidObjectDefinition, "silent is only for anomaly engines").
-			At(e.position).WithHint("Create an anomaly engine on the same stream for it.")
-	case e.Type.Kind == column.Interval:
-		return sqlerr.New(sqlerr.DatatypeMismatch, "%s is an interval, which a table cannot hold", e.Text).
-			At(e.position).WithHint("Take its seconds with extract(epoch FROM %s).", e.Text)
-	}
-	return nil
-}
-
 // Evidence is a column, an aggregate or a sequence call that an expression reads.
 type Evidence struct {
 	// Key is a column's name, or a call as typed with white space collapsed.

@@ -146,7 +146,7 @@ func (v outputValue) fits(t column.Type) bool {
 	isNumber := func(k column.Kind) bool { return k >= column.Int2 && k <= column.Numeric }
 	const fullPrecision = 6
 	switch {
-	case v.Type == t, v.measured && isNumber(v.Kind) && isNumber(t.Kind):
+	case v.Stored() == t, v.measured && isNumber(v.Kind) && isNumber(t.Kind):
 		return true
 	case v.Kind.IsInteger():
 		return t.Kind.IsInteger() && t.Kind >= v.Kind

@@ -27,9 +27,6 @@ func ValueColumns(def *spec.Definition, compiler *expr.Compiler, first column.Sc
 		if e.IsSilent() {
 			return nil, nil, spec.Refuse(m.Expression, "silent belongs to anomaly engines").WithHint("Put an anomaly engine on the same stream.")
 		}
-		if err := e.CheckStorable(); err != nil {
-			return nil, nil, err
-		}
 		name, at := "metric_"+strconv.Itoa(i), m.Expression
 		if m.Label.Given() {
 			name, at = m.Label.Value, m.Label

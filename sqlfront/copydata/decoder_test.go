@@ -207,18 +207,18 @@ func fuzz(f *testing.F, format string) {
 	samples := []string{column.Bool: "t", column.Int2: "-1", column.Int4: "70000", column.Int8: "1", column.Float4: "1.5", column.Float8: "1e-7",
 		column.Numeric: "12.345", column.Text: "a,\"b\\\n", column.Varchar: "é", column.Date: "Jan 8 1999 BC", column.Time: "04:05:06.7 pm",
 		column.Timestamp: "2024-01-31 12:00:00.5", column.TimestampTZ: "2024-01-31T12:00:00+01:30", column.UUID: strings.Repeat("a1", 16),
-		column.Bytea: `\x00ff`, column.JSON: `[1, {"a": "\u00e9"}]`, column.JSONB: `{"b": 1e2, "a": [null]}`, column.Interval: "1 day 1:30"}
+		column.Bytea: `\x00ff`, column.JSON: `[1, {"a": "\u00e9"}]`, column.JSONB: `{"b": 1e2, "a": [null]}`, column.Interval: "1 day 1:30", column.CalendarInterval: "1 mon -2 days 1:30"}
 	schema := func(a, b uint8) column.Schema {
 		s := column.Schema{{Name: "a"}, {Name: "b"}}
 		for i, n := range []uint8{a, b} {
-			if s[i].Type = column.Of(column.Kind(n%uint8(column.Interval) + 1)); s[i].Type.Kind == column.Numeric {
+			if s[i].Type = column.Of(column.Kind(n%uint8(column.CalendarInterval) + 1)); s[i].Type.Kind == column.Numeric {
 				s[i].Type.Precision, s[i].Type.Scale = 30, 5
 			}
 		}
 		return s
 	}
 	o := options(f, format, schema(0, 0))
-	for n := range uint8(column.Interval) {
+	for n := range uint8(column.CalendarInterval) {
 		b := column.NewBatch(schema(n, n+5))
 		for _, v := range b.Columns {
 			v.AppendNull()

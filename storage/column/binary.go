@@ -11,7 +11,7 @@ import (
 // binarySizes holds the length of each kind's binary form, or 0 if it varies.
 var binarySizes = [len(kinds)]int{
 	Bool: 1, Int2: 2, Int4: 4, Int8: 8, Float4: 4, Float8: 8,
-	Date: 4, Time: 8, Timestamp: 8, TimestampTZ: 8, UUID: 16, Interval: 16,
+	Date: 4, Time: 8, Timestamp: 8, TimestampTZ: 8, UUID: 16, Interval: 16, CalendarInterval: 16,
 }
 
 const jsonbVersion = 1
@@ -144,6 +144,9 @@ func (v *Vector) parseRareBinary(data []byte) error {
 			return sqlerr.New(sqlerr.DatetimeFieldOverflow, "interval out of range")
 		}
 		v.AppendInt(micros + days*day)
+	case CalendarInterval:
+		be := binary.BigEndian
+		v.AppendParts(IntervalParts{Micros: int64(be.Uint64(data)), Days: int32(be.Uint32(data[8:])), Months: int32(be.Uint32(data[12:]))})
 	case Numeric:
 		text, err := NumericText(make([]byte, 0, 64), data)
 		if err != nil {
@@ -185,6 +188,9 @@ func (v *Vector) FormatBinary(b []byte, i int) []byte {
 		return be.AppendUint64(b, uint64(rebase(v.Ints[i], InfiniteTimestamp, postgresEpoch*day)))
 	case Interval:
 		return be.AppendUint32(be.AppendUint32(be.AppendUint64(b, uint64(v.Ints[i]%day)), uint32(v.Ints[i]/day)), 0)
+	case CalendarInterval:
+		d := v.Parts(i)
+		return be.AppendUint32(be.AppendUint32(be.AppendUint64(b, uint64(d.Micros)), uint32(d.Days)), uint32(d.Months))
 	case JSONB:
 		b = append(b, jsonbVersion)
 	}

@@ -166,21 +166,3 @@ func appendOffset(b []byte, seconds int64, withMinutes bool) []byte {
 	}
 	return b
 }
-
-// appendInterval prints whole days apart, as in a difference of timestamps.
-func appendInterval(b []byte, micros int64) []byte {
-	days, rest := micros/day, micros%day
-	if days != 0 {
-		if b = append(strconv.AppendInt(b, days, 10), " day"...); days != 1 {
-			b = append(b, 's')
-		}
-		if rest == 0 {
-			return b
-		}
-		b = append(b, ' ')
-	}
-	if rest < 0 {
-		b, rest = append(b, '-'), -rest
-	}
-	return appendClock(b, uint64(rest))
-}

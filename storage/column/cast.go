@@ -8,6 +8,8 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
+func isSpan(k Kind) bool { return k == Time || k == Interval || k == CalendarInterval }
+
 func isNumber(k Kind) bool { return k >= Int2 && k <= Numeric }
 
 // Assignable reports whether PostgreSQL casts a value of one kind without being
@@ -21,8 +23,7 @@ func Assignable(from, to Kind) bool {
 	case from.IsTimestamp():
 		return to.IsTimestamp() || to == Date || to == Time
 	}
-	return from == JSON && to == JSONB || from == JSONB && to == JSON ||
-		from == Time && to == Interval || from == Interval && to == Time
+	return from == JSON && to == JSONB || from == JSONB && to == JSON || isSpan(from) && isSpan(to)
 }
 
 func cannotCast(from, to Kind) error {
@@ -70,6 +71,12 @@ func (v *Vector) appendCast(src *Vector, i int, zone *time.Location) error {
 		return v.ParseNumber(src.appendNumeric(make([]byte, 0, 48), i))
 	case from == Date && to != Date || from.IsTimestamp():
 		return v.appendMomentCast(src.Ints[i], from, zone)
+	case from == CalendarInterval && to == Interval:
+		v.AppendInt(src.Parts(i).Duration())
+	case from == CalendarInterval:
+		return v.appendCast(&Vector{Type: Of(Interval), Ints: []int64{src.Parts(i).Micros}}, 0, zone)
+	case to == CalendarInterval:
+		v.AppendParts(IntervalParts{Micros: src.Ints[i]})
 	case to == Time:
 		x := src.Ints[i]
 		if from == Interval {

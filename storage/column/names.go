@@ -22,7 +22,7 @@ var kindsByName = map[string]Kind{
 	"time": Time, "time without time zone": Time,
 	"timestamp": Timestamp, "timestamp without time zone": Timestamp, "datetime": Timestamp,
 	"timestamptz": TimestampTZ, "timestamp with time zone": TimestampTZ,
-	"uuid": UUID, "bytea": Bytea, "json": JSON, "jsonb": JSONB,
+	"uuid": UUID, "bytea": Bytea, "json": JSON, "jsonb": JSONB, "interval": CalendarInterval,
 }
 
 // TypeNamed returns the type that a table's column can be declared with under
@@ -45,6 +45,9 @@ func TypeNamed(name string, modifiers []int) (Type, error) {
 		if modifiers[0] <= 24 {
 			t.Kind = Float4
 		}
+	case kind == CalendarInterval:
+		return t, sqlerr.New(sqlerr.FeatureNotSupported, "an interval with fields or a precision is not supported here").
+			WithHint("Write interval alone, and any unit inside the quotes, as in interval '5 minutes'.")
 	case kind != Varchar && kind != Time && !kind.IsTimestamp():
 		return t, sqlerr.New(sqlerr.SyntaxError, "type modifier is not allowed for type %q", name)
 	case len(modifiers) > 1 || modifiers[0] < 0:
@@ -83,14 +86,14 @@ func numericType(modifiers []int) (Type, error) {
 
 func unknownType(name string) error {
 	const available = "The types are bool, int2, int4, int8, float4, float8, numeric(p,s), text, varchar(n), " +
-		"date, time, timestamp, timestamptz, uuid, bytea, json and jsonb."
+		"date, time, timestamp, timestamptz, interval, uuid, bytea, json and jsonb."
 	unsupported := sqlerr.New(sqlerr.FeatureNotSupported, "a column of type %s is not supported", name)
 	switch name {
 	case "serial", "serial2", "serial4", "serial8", "smallserial", "bigserial":
 		return unsupported.WithHint("A stream numbers its rows in the column %s.", OffsetName)
 	case "bpchar", "char", "character", "name":
 		return unsupported.WithHint("Use text or varchar(n).")
-	case "interval", "timetz", "money", "inet", "cidr", "macaddr", "bit", "varbit", "xml", "oid", "point", "tsvector":
+	case "timetz", "money", "inet", "cidr", "macaddr", "bit", "varbit", "xml", "oid", "point", "tsvector":
 		return unsupported.WithHint(available)
 	}
 	return sqlerr.New(sqlerr.UndefinedObject, "type %q does not exist", name).

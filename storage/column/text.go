@@ -39,6 +39,11 @@ func (v *Vector) ParseText(text []byte, zone *time.Location) error {
 		err = v.parseBytea(text)
 	case JSON, JSONB:
 		err = v.parseJSON(text)
+	case CalendarInterval:
+		var parts IntervalParts
+		if parts, err = ParseInterval(string(text), "second"); err == nil {
+			v.AppendParts(parts)
+		}
 	case Interval:
 		var micros int64
 		if micros, err = ParseDuration(string(text)); err == nil {
@@ -73,7 +78,10 @@ func (v *Vector) FormatText(b []byte, i int, zone *time.Location) []byte {
 	case Timestamp, TimestampTZ:
 		return appendTimestamp(b, v.Ints[i], v.Type.Kind, zone, false)
 	case Interval:
-		return appendInterval(b, v.Ints[i])
+		// Whole days are printed apart, as in a difference of timestamps.
+		return IntervalParts{Days: int32(v.Ints[i] / day), Micros: v.Ints[i] % day}.appendText(b)
+	case CalendarInterval:
+		return v.Parts(i).appendText(b)
 	case UUID:
 		u := v.Bytes(i)
 		for _, n := range [...]int{4, 2, 2, 2} {

@@ -13,24 +13,25 @@ type Kind uint8
 
 // The kinds, each with how a Vector holds it.
 const (
-	Bool        Kind = iota + 1 // Ints: 0 or 1
-	Int2                        // Ints
-	Int4                        // Ints
-	Int8                        // Ints
-	Float4                      // Floats, each exactly a float32
-	Float8                      // Floats
-	Numeric                     // Bytes: the value times 10^Scale, 16 bytes, little-endian two's complement
-	Text                        // Bytes: valid UTF-8
-	Varchar                     // Bytes: valid UTF-8
-	Date                        // Ints: days since 1970-01-01
-	Time                        // Ints: microseconds since midnight
-	Timestamp                   // Ints: microseconds since 1970-01-01
-	TimestampTZ                 // Ints: microseconds since 1970-01-01 UTC
-	UUID                        // Bytes: 16, in network order
-	Bytea                       // Bytes
-	JSON                        // Bytes: the text as it came
-	JSONB                       // Bytes: PostgreSQL's canonical text form
-	Interval                    // Ints: microseconds; only in system views and metrics
+	Bool             Kind = iota + 1 // Ints: 0 or 1
+	Int2                             // Ints
+	Int4                             // Ints
+	Int8                             // Ints
+	Float4                           // Floats, each exactly a float32
+	Float8                           // Floats
+	Numeric                          // Bytes: the value times 10^Scale, 16 bytes, little-endian two's complement
+	Text                             // Bytes: valid UTF-8
+	Varchar                          // Bytes: valid UTF-8
+	Date                             // Ints: days since 1970-01-01
+	Time                             // Ints: microseconds since midnight
+	Timestamp                        // Ints: microseconds since 1970-01-01
+	TimestampTZ                      // Ints: microseconds since 1970-01-01 UTC
+	UUID                             // Bytes: 16, in network order
+	Bytea                            // Bytes
+	JSON                             // Bytes: the text as it came
+	JSONB                            // Bytes: PostgreSQL's canonical text form
+	Interval                         // Ints: microseconds; an interval in system views and metrics
+	CalendarInterval                 // Bytes: 16, as AppendParts writes them; an interval in a table
 )
 
 // The values of 'infinity'. Their negatives are '-infinity'.
@@ -54,24 +55,25 @@ var kinds = [...]struct {
 	oid   uint32
 	class Class
 }{
-	Bool:        {"boolean", 16, IntClass},
-	Int2:        {"smallint", 21, IntClass},
-	Int4:        {"integer", 23, IntClass},
-	Int8:        {"bigint", 20, IntClass},
-	Float4:      {"real", 700, FloatClass},
-	Float8:      {"double precision", 701, FloatClass},
-	Numeric:     {"numeric", 1700, BytesClass},
-	Text:        {"text", 25, BytesClass},
-	Varchar:     {"character varying", 1043, BytesClass},
-	Date:        {"date", 1082, IntClass},
-	Time:        {"time", 1083, IntClass},
-	Timestamp:   {"timestamp", 1114, IntClass},
-	TimestampTZ: {"timestamptz", 1184, IntClass},
-	UUID:        {"uuid", 2950, BytesClass},
-	Bytea:       {"bytea", 17, BytesClass},
-	JSON:        {"json", 114, BytesClass},
-	JSONB:       {"jsonb", 3802, BytesClass},
-	Interval:    {"interval", 1186, IntClass},
+	Bool:             {"boolean", 16, IntClass},
+	Int2:             {"smallint", 21, IntClass},
+	Int4:             {"integer", 23, IntClass},
+	Int8:             {"bigint", 20, IntClass},
+	Float4:           {"real", 700, FloatClass},
+	Float8:           {"double precision", 701, FloatClass},
+	Numeric:          {"numeric", 1700, BytesClass},
+	Text:             {"text", 25, BytesClass},
+	Varchar:          {"character varying", 1043, BytesClass},
+	Date:             {"date", 1082, IntClass},
+	Time:             {"time", 1083, IntClass},
+	Timestamp:        {"timestamp", 1114, IntClass},
+	TimestampTZ:      {"timestamptz", 1184, IntClass},
+	UUID:             {"uuid", 2950, BytesClass},
+	Bytea:            {"bytea", 17, BytesClass},
+	JSON:             {"json", 114, BytesClass},
+	JSONB:            {"jsonb", 3802, BytesClass},
+	Interval:         {"interval", 1186, IntClass},
+	CalendarInterval: {"interval", 1186, BytesClass},
 }
 
 // Class returns the representation of the kind's values.
@@ -80,9 +82,9 @@ func (k Kind) Class() Class { return kinds[k].class }
 // OID is PostgreSQL's identifier of the type.
 func (k Kind) OID() uint32 { return kinds[k].oid }
 
-// KindOf is the reverse of OID.
+// KindOf is the reverse of OID, for the kinds that tables have.
 func KindOf(oid uint32) (Kind, bool) {
-	for k := Bool; k <= Interval; k++ {
+	for k := CalendarInterval; k >= Bool; k-- {
 		if k.OID() == oid {
 			return k, true
 		}

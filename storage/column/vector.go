@@ -199,8 +199,11 @@ func (v *Vector) Pack(b []byte, i int) []byte {
 }
 
 // PackKey is Pack for a value used as a key: the two zeros give the same
-// bytes, and so does every NaN.
+// bytes, and so do all NaNs, and intervals of one length.
 func (v *Vector) PackKey(b []byte, i int) []byte {
+	if v.Type.Kind == CalendarInterval && !v.IsNull(i) {
+		return pack.Bytes(pack.Bool(b, true), v.Parts(i).canonical().appendBytes(make([]byte, 0, 16)))
+	}
 	if v.Type.Kind.Class() != FloatClass || v.IsNull(i) {
 		return v.Pack(b, i)
 	}

@@ -63,6 +63,8 @@ var spellings = map[string]string{
 		"infinity|-infinity|Infinity|epoch| 2024-01-31 ||x|12:00:00|2024|2024-01|1706702400|2024-01-31 12:00:00 x|2024-01-31 12:00:00.|2024-01-31 12:00:00 GMT+2|2024-01-31-05",
 	"time time(0) time(2)": "00:00:00|23:59:59.999|24:00:00|24:00:01|4:05|04:05:06.789|040506|04:05 PM|12:00 am|04:05:06+02|04:05:06 PST|allballs|" +
 		"2024-01-31 04:05:06|25:00|04:60|x||2024-01-31|T04:05:06|04:05:06.",
+	"interval": "0|90|1 mon|-1 year 2 mons|1.5 months|1.5 days|36 hours|1 day -01:00:00.5|-1 day 2 hours|2 weeks ago|1 12:30:00|1-2|P1Y2M3DT4H5M6.5S|" +
+		"@ 5 min|12:30|2562047788:00:54.775807|178956970 years|2147483648 days|1 fortnight|1 day 1 day|x||12:61",
 	"uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11|A0EEBC999C0B4EF8BB6D6BB9BD380A11|{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}|a0ee-bc99-9c0b-4ef8-bb6d-6bb9-bd38-0a11|" +
 		"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1|a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11-|a0e-ebc999c0b4ef8bb6d6bb9bd380a11|{a0eebc999c0b4ef8bb6d6bb9bd380a11|",
 	"bytea": `|\x|\xDEADbeef|\x de ad|\xd e|\xabc|\xzz|abc|a\\b|\001\377|\400|\1|a\|é`,
@@ -105,6 +107,7 @@ func testCasts(t *testing.T, pg reference) {
 		"text": "ab   |abcd|12", "varchar(3)": "é", "date": "2024-07-01|infinity|300000-01-01", "time(1)": "23:59:59.9",
 		"timestamp": "2024-03-10 02:30:00.75|-infinity|1960-01-01 23:00", "timestamptz": "2024-01-01 03:00:00.5+00|infinity",
 		"uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "bytea": `\x01`, "json": `{"b":1, "a":2}`, "jsonb": "[1]", "timestamp(0)": "epoch",
+		"interval": "1 mon 2 days 27:00:00.26|-00:30",
 	}
 	for to := range values {
 		schema := pg.table(t, "x "+to)

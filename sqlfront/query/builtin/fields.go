@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tocsin/sqlfront/query/value"
+	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -43,7 +44,7 @@ func init() {
 }
 
 func unitOf(name datum, t *value.Type) string {
-	unit := value.Unit(name.Bytes)
+	unit := column.Unit(name.Bytes)
 	if unit == "" {
 		value.Raise(sqlerr.InvalidParameterValue, `unit "%.100s" not recognized for type %s`, name.Bytes, t.Title)
 	}
@@ -67,7 +68,7 @@ func renderTruncate(b *Builder, a []Term) Term {
 	if a[0].Const == nil || a[1].Type == value.TimestampTZ && !value.IsUTC(b.Facts.Zone) {
 		return Term{}
 	}
-	switch unit := value.Unit(a[0].Const.Bytes); unit {
+	switch unit := column.Unit(a[0].Const.Bytes); unit {
 	case "second", "minute", "hour", "day", "week", "month", "quarter", "year":
 		return Fill(a[1].Type, "CAST(date_trunc('"+unit+"', $2) AS $T)", a...)
 	}
@@ -79,7 +80,7 @@ func truncateIn(unit string, t int64, zone *time.Location) int64 {
 		return t
 	}
 	local := value.ToLocal(t, zone)
-	if length := value.UnitLengths[unit].Int; length != 0 {
+	if length := column.UnitLengths[unit].Micros; length != 0 {
 		return t - (local - value.FloorDiv(local, length)*length)
 	}
 	civil := value.Civil(local)
@@ -94,7 +95,7 @@ func truncateIn(unit string, t int64, zone *time.Location) int64 {
 		month, day = (month-1)/3*3+1, 1
 	case "year", "decade", "century", "millennium":
 		// Centuries and millennia start with a year 1, decades with a year 0.
-		years := int64(value.UnitLengths[unit].Months / 12)
+		years := int64(column.UnitLengths[unit].Months / 12)
 		first := value.Truth(years > 10).Int
 		year, month, day = int(value.FloorDiv(int64(year)-first, years)*years+first), 1, 1
 	default:
@@ -105,15 +106,15 @@ func truncateIn(unit string, t int64, zone *time.Location) int64 {
 
 func truncateInterval(c *call, a []datum) datum {
 	unit, span := c.unit(a[0], value.Interval), a[1]
-	switch length := value.UnitLengths[unit]; {
+	switch length := column.UnitLengths[unit]; {
 	case unit == "quarter":
 		return datum{Months: span.Months / 3 * 3}
 	case length.Months != 0:
 		return datum{Months: span.Months / length.Months * length.Months}
 	case unit == "day":
 		span.Int = 0
-	case length.Int != 0:
-		span.Int -= span.Int % length.Int
+	case length.Micros != 0:
+		span.Int -= span.Int % length.Micros
 	default:
 		panic(unsupportedUnit(unit, value.Interval))
 	}
@@ -154,7 +155,7 @@ func renderExtract(b *Builder, a []Term) Term {
 		return Term{}
 	}
 	name := *a[0].Const
-	unit := value.Unit(name.Bytes)
+	unit := column.Unit(name.Bytes)
 	scaled := b.apply("field "+name.Text(), &entry{run: func(c *call, a []datum) datum {
 		x, _, known := c.field(name, c.types[0], a[0])
 		if !known {
@@ -177,7 +178,7 @@ func renderExtract(b *Builder, a []Term) Term {
 
 // infiniteField is infinite for the fields that only grow, and otherwise NULL.
 func infiniteField(name, d datum, infinity func(float64) datum) datum {
-	switch value.Unit(name.Bytes) {
+	switch column.Unit(name.Bytes) {
 	case "epoch", "year", "isoyear", "decade", "century", "millennium", "julian":
 		return infinity(math.Copysign(math.Inf(1), float64(d.Int)))
 	}
@@ -237,7 +238,7 @@ func intervalField(unit string, d datum) (int64, bool) {
 	case "quarter":
 		return months%12/3 + 1, true
 	case "year", "decade", "century", "millennium":
-		return months / int64(value.UnitLengths[unit].Months), true
+		return months / int64(column.UnitLengths[unit].Months), true
 	}
 	return clockField(unit, d.Int)
 }
@@ -276,7 +277,7 @@ func calendarField(unit string, t time.Time) (int64, bool) {
 	case "decade":
 		return value.FloorDiv(int64(t.Year()), 10), true
 	case "century", "millennium":
-		return yearOf(int(value.FloorDiv(int64(t.Year())-1, int64(value.UnitLengths[unit].Months/12)) + 1)), true
+		return yearOf(int(value.FloorDiv(int64(t.Year())-1, int64(column.UnitLengths[unit].Months/12)) + 1)), true
 	case "dow":
 		return int64(t.Weekday()), true
 	case "isodow":

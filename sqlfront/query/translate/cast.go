@@ -148,7 +148,7 @@ func (t *translator) restrictedInterval(e *expr, typmod int32) *expr {
 		}
 	}
 	if e.Type == value.Unknown && e.Const != nil && !e.Const.Null {
-		e = t.literal(value.Interval, value.ParseInterval(e.Const.Text(), unit))
+		e = t.literal(value.Interval, value.FromParts(value.Must(column.ParseInterval(e.Const.Text(), unit))))
 	}
 	if e = t.cast(e, value.Interval, t.pos); unit != "second" {
 		e = t.call("date_trunc", t.literal(value.Text, value.String(unit)), e)

@@ -45,10 +45,12 @@ func (c *Codec) empty(t column.Type) *column.Vector {
 
 // Store appends d to a vector of its kind, other than numeric.
 func Store(v *column.Vector, d *Datum) {
-	switch v.Type.Kind.Class() {
-	case column.IntClass:
+	switch kind := v.Type.Kind; {
+	case kind == column.CalendarInterval:
+		v.AppendParts(column.IntervalParts{Months: d.Months, Days: d.Days, Micros: d.Int})
+	case kind.Class() == column.IntClass:
 		v.AppendInt(d.Int)
-	case column.FloatClass:
+	case kind.Class() == column.FloatClass:
 		v.AppendFloat(d.Float)
 	default:
 		v.AppendBytes(d.Bytes)
@@ -60,6 +62,8 @@ func Load(v *column.Vector, i int) Datum {
 	switch {
 	case v.IsNull(i):
 		return Null
+	case v.Type.Kind == column.CalendarInterval:
+		return FromParts(v.Parts(i))
 	case v.Type.Kind.Class() == column.IntClass:
 		return Int(v.Ints[i])
 	case v.Type.Kind.Class() == column.FloatClass:
@@ -75,8 +79,6 @@ func (c *Codec) AppendText(b []byte, t *Type, d *Datum) []byte {
 		return append(b, d.Bytes...)
 	case t.Kind != 0:
 		return c.hold(t, d).FormatText(b, 0, c.Zone)
-	case t.Rep == RepInterval:
-		return appendInterval(b, d)
 	case t.Rep == RepList:
 		return c.appendArray(b, t, d)
 	case t.Rep == RepStruct:
@@ -103,9 +105,6 @@ func (c *Codec) AppendBinary(b []byte, t *Type, d *Datum) []byte {
 		return append(b, 0)
 	case t.Rep == RepText:
 		return append(b, d.Bytes...)
-	case t.Rep == RepInterval:
-		b = binary.BigEndian.AppendUint64(b, uint64(d.Int))
-		return appendInt32s(b, int(d.Days), int(d.Months))
 	case t.Rep == RepList || t.Rep == RepStruct:
 		return c.appendItemsBinary(b, t, d)
 	}
@@ -126,8 +125,6 @@ func (c *Codec) ParseText(t *Type, text []byte) Datum {
 		return c.ParseColumn(column.Of(t.Kind), text)
 	case t.Is(Numeric):
 		return ParseNumber(text).Datum()
-	case t.Rep == RepInterval:
-		return ParseInterval(string(text), "second")
 	case t.Rep == RepList:
 		return c.parseArray(t, text)
 	case t.Rep == RepStruct:
@@ -198,8 +195,6 @@ func (c *Codec) ParseBinary(t *Type, data []byte) Datum {
 	switch t.Rep {
 	case RepNumber:
 		return ParseNumber(Must(column.NumericText(nil, data))).Datum()
-	case RepInterval:
-		d = Datum{Int: int64(binary.BigEndian.Uint64(r.take(8))), Days: r.int32(), Months: r.int32()}
 	case RepList:
 		d = c.parseArrayBinary(t, r)
 	case RepInt64:

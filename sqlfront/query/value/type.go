@@ -73,7 +73,7 @@ var (
 
 func define(oid, arrayOID uint32, name, title string, size int16, category byte, rep Rep) *Type {
 	t := &Type{OID: oid, Name: name, Title: title, Size: size, Category: category, Rep: rep}
-	if kind, ok := column.KindOf(oid); ok && kind != column.Numeric && kind != column.Interval {
+	if kind, ok := column.KindOf(oid); ok && kind != column.Numeric {
 		t.Kind = kind
 	}
 	byOID[oid], byName[name] = t, t
