@@ -47,6 +47,8 @@ func planCreateJob(s plan.Session, stmt *parse.CreateJob, in plan.Input) (*plan.
 		ifExists := jobs.Refuse
 		if stmt.IfNotExists {
 			ifExists = jobs.Skip
+		} else if stmt.OrReplace {
+			ifExists = jobs.Replace
 		}
 		return s.DB().Jobs.Create(ctx, job, from, ifExists)
 	}), nil

@@ -75,12 +75,12 @@ func (p *parser) create() Node {
 		table.Keyed, table.Stream = keyed, !keyed
 		return table
 	}
+	replace := p.takeAll("or", "replace")
 	for _, kind := range jobs {
 		if p.take(string(kind)) {
-			return p.createJob(kind)
+			return p.createJob(kind, replace)
 		}
 	}
-	replace := p.takeAll("or", "replace")
 	if kind := p.engineKind(); kind != "" {
 		return p.createEngine(kind, replace)
 	}
@@ -99,8 +99,8 @@ func (p *parser) closeToEngineKind() bool {
 	return strings.HasPrefix(word, "an") || strings.HasPrefix(word, "ti") || strings.HasPrefix(word, "cr")
 }
 
-func (p *parser) createJob(kind Object) Node {
-	j := &CreateJob{Kind: kind}
+func (p *parser) createJob(kind Object, replace bool) Node {
+	j := &CreateJob{Kind: kind, OrReplace: replace}
 	stream := func() { j.Stream = p.object("a table's name") }
 	connector := func() { j.Connector = p.name("a connector, such as KAFKA") }
 	var first, second clause
@@ -115,7 +115,7 @@ func (p *parser) createJob(kind Object) Node {
 		p.usage = "CREATE SINK name ON stream TO {WEBHOOK | ALERTMANAGER | KAFKA | MQTT} WITH (option = value, ...)"
 		first, second = clause{"on", stream}, clause{"to", connector}
 	}
-	j.IfNotExists = p.takeAll("if", "not", "exists")
+	j.IfNotExists = !replace && p.takeAll("if", "not", "exists")
 	j.Name = p.newName()
 	p.clauses(first, second, clause{"with", func() { j.Options = p.options() }})
 	p.require(j.Stream.Given(), strings.ToUpper(first.keyword))

@@ -65,9 +65,9 @@ const (
 
 // CreateJob is CREATE HANDLER, SOURCE or SINK.
 type CreateJob struct {
-	Kind        Object
-	IfNotExists bool
-	Name        spec.Text
+	Kind                   Object
+	OrReplace, IfNotExists bool
+	Name                   spec.Text
 	// Stream is the table after ON or INTO.
 	Stream spec.Text
 	// Connector is the word after a source's FROM or a sink's TO, in lower case.
