@@ -73,7 +73,7 @@ func open(tempDir string, memory int64, files bool) (*Database, error) {
 			return nil, fmt.Errorf("DuckDB refuses %s = %s", setting[0], setting[1])
 		}
 	}
-	d := &Database{functions: map[string]string{}, queue: turn.NewQueue(runtime.GOMAXPROCS(0)), idle: make(chan db.Connection, idleConnections)}
+	d := &Database{files: files, functions: map[string]string{}, queue: turn.NewQueue(runtime.GOMAXPROCS(0)), idle: make(chan db.Connection, idleConnections)}
 	d.budget.limit = 2 * memory
 	var err error
 	// DuckDB's own threads take their priority from the one that starts them.
@@ -92,6 +92,9 @@ func (d *Database) start(config db.Config) error {
 	}
 	if db.Connect(d.handle, &d.admin) == db.StateError {
 		return fmt.Errorf("cannot connect to DuckDB")
+	}
+	if d.files {
+		return nil
 	}
 	if err := d.registerWeigh(); err != nil {
 		return err
