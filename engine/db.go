@@ -79,7 +79,7 @@ func Open(options Options) (*DB, error) {
 	db := &DB{options: options}
 	db.Host = &flow.Host{
 		Store: store, Latest: &committed.Latest{}, Log: log, Files: &snapshotfile.Files{FS: disk, Log: log},
-		Memory: memory.NewBudget(cmp.Or(options.EngineMemory, memory.Machine()/2)),
+		Memory: memory.NewBudget(cmp.Or(options.EngineMemory, memory.DefaultLimit(memory.Machine()))),
 		Clock:  options.Clock, CheckpointRows: options.CheckpointRows, ErrStandby: db.errStandby,
 	}
 	db.txns = &txn.Config{Host: db.Host, MaxSize: options.MaxTransaction, UndoRows: options.UndoRows, Observe: options.ObserveCommit}

@@ -60,8 +60,8 @@ type Account struct {
 func (b *Budget) Account() *Account { return &Account{holding{pool: &b.live}, b} }
 
 // Limit says what the engine must do without. Once the budget is used up, those that hold
-// more than an equal share take no new keys, and an eighth later do not grow at all.
-// The others go on for a quarter more, and those far below their share for ever.
+// more than an equal share take no new keys, and a sixteenth later do not grow at all.
+// The others go on for an eighth more, and those far below their share for ever.
 func (a *Account) Limit() spec.Limit {
 	limit, total := a.budget.limit, a.pool.bytes.Load()
 	if total <= limit {
@@ -69,7 +69,7 @@ func (a *Account) Limit() spec.Limit {
 	}
 	share := limit / max(1, a.pool.holders.Load())
 	switch {
-	case a.bytes > share && total > limit+limit/8, a.bytes > share/4 && total > limit+limit/4:
+	case a.bytes > share && total > limit+limit/16, a.bytes > share/4 && total > limit+limit/8:
 		return spec.NoGrowth
 	case a.bytes > share:
 		return spec.NoNewKeys
@@ -89,13 +89,13 @@ type Trial struct {
 // of an engine that it is about to replace.
 func (b *Budget) Trial(credit int64) *Trial { return &Trial{holding{pool: &b.trials}, b, credit} }
 
-// Room is the memory that all trials share now. An eighth of the budget is always there.
+// Room is the memory that all trials share now. A sixteenth of the budget is always there.
 func (t *Trial) Room() int64 {
-	return max(t.budget.limit-t.budget.live.bytes.Load()+t.credit, t.budget.limit/8)
+	return max(t.budget.limit-t.budget.live.bytes.Load()+t.credit, t.budget.limit/16)
 }
 
 // Fits reports whether the trial may go on. When room is short, the larger ones give way.
 func (t *Trial) Fits() bool {
 	total := t.pool.bytes.Load()
-	return total <= t.Room() || t.bytes*t.pool.holders.Load() < total && total <= t.Room()+t.Room()/4
+	return total <= t.Room() || t.bytes*t.pool.holders.Load() < total && total <= t.Room()+t.Room()/8
 }

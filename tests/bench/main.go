@@ -38,6 +38,8 @@ var experiments = []experiment{
 	{"engine", (*bench).engineAlone},
 	{"group", (*bench).groupBy},
 	{"readers", (*bench).besideReaders},
+	{"flows", (*bench).twoFlows},
+	{"cancel", (*bench).cancelledCopy},
 	{"disk", (*bench).diskSpace},
 	{"text", (*bench).textKeys},
 	{"keys", (*bench).manyKeys},

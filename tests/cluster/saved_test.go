@@ -27,12 +27,13 @@ func insertReadings(conn *server.Conn, from, to int64) {
 	}
 }
 
-// All the nodes were killed, and one of them well before the others: it can only
+const behindFrom, killedAt, lastReading = 40, 80, 160
+const notes, noteLength = 20, 100_000 // a commit that travels in parts
+
+// All the nodes were stopped or killed, and one of them well before the others: it can only
 // catch up from their saved logs, which hold every kind of entry.
 func TestAClusterThatAnEarlierVersionSaved(t *testing.T) {
-	const behindFrom, killedAt, end = 40, 80, 160
-	const notes, noteLength = 20, 100_000 // a commit that travels in parts
-	saved.Regenerate(t, func(t *testing.T, dir string) {
+	saved.Regenerate(t, func(t *testing.T, dir string, end func(*server.Server)) {
 		c := startSaved(t, dir)
 		c.awaitVoters()
 		leader := c.leader()
@@ -44,28 +45,32 @@ func TestAClusterThatAnEarlierVersionSaved(t *testing.T) {
 		conn.Exec(fmt.Sprintf("INSERT INTO notes SELECT n, repeat('x', %d) FROM generate_series(1, %d) n", noteLength, notes))
 		conn.Exec("TRUNCATE sensor") // stages a checkpoint of the engine
 		insertReadings(conn, behindFrom, killedAt)
-		for _, n := range c.nodes {
-			n.Kill()
+		for _, n := range append(c.others(leader)[1:], leader) {
+			end(n.Server)
 		}
 	})
 	t.Parallel()
-	c := startSaved(t, saved.Unpack(t))
+	saved.Each(t, checkSavedCluster)
+}
+
+func checkSavedCluster(t *testing.T, unpack func(*testing.T) string) {
+	c := startSaved(t, unpack(t))
 	c.awaitVoters()
-	insertReadings(c.writer(), killedAt, end-40)
+	insertReadings(c.writer(), killedAt, lastReading-40)
 	leader := c.leader()
 	leader.Kill()
-	insertReadings(c.writer(), end-40, end)
+	insertReadings(c.writer(), lastReading-40, lastReading)
 	must(t, leader.Restart())
 
 	want := model.New(plant)
-	for number := range int64(end) {
+	for number := range int64(lastReading) {
 		want.Commit(readings(number))
 	}
 	if diff := server.Diff(c.agree(plant.AlertsSQL()), plant.Lines(want.Outputs)); diff != "" || len(want.Outputs) == 0 {
 		t.Errorf("the alerts differ from the model's %d:\n%s", len(want.Outputs), diff)
 	}
 	for sql, want := range map[string]string{
-		"SELECT min(number), count(*) FROM sensor":      fmt.Sprint(behindFrom, "|", 2*(end-behindFrom)),
+		"SELECT min(number), count(*) FROM sensor":      fmt.Sprint(behindFrom, "|", 2*(lastReading-behindFrom)),
 		"SELECT count(*), min(length(note)) FROM notes": fmt.Sprint(notes, "|", noteLength),
 	} {
 		if got := c.agree(sql)[0]; got != want {

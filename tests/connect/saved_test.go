@@ -64,7 +64,7 @@ func (p savedPeers) report(c *server.Conn, device int) {
 }
 
 func TestJobsThatAnEarlierVersionSaved(t *testing.T) {
-	saved.Regenerate(t, func(t *testing.T, dir string) {
+	saved.Regenerate(t, func(t *testing.T, dir string, end func(*server.Server)) {
 		p := startSavedPeers(t)
 		s := server.Start(t, server.Options{Dir: filepath.Join(dir, "data")})
 		c := s.Connect(t)
@@ -72,10 +72,14 @@ func TestJobsThatAnEarlierVersionSaved(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, "session"), []byte(p.session(t)), 0o600))
 		c.Await("SELECT count(*) FROM sensor", "4")
 		p.report(c, 4)
-		s.Kill()
+		end(s)
 	})
 	t.Parallel()
-	dir, p := saved.Unpack(t), startSavedPeers(t)
+	saved.Each(t, checkSavedJobs)
+}
+
+func checkSavedJobs(t *testing.T, unpack func(*testing.T) string) {
+	dir, p := unpack(t), startSavedPeers(t)
 	session, err := os.ReadFile(filepath.Join(dir, "session"))
 	must(t, err)
 	// A session that the broker keeps stands in for a subscriber that is always there.

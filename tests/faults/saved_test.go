@@ -69,22 +69,26 @@ func savedAlerts(from, to int) []string {
 }
 
 func TestWhatAnEarlierVersionSaved(t *testing.T) {
-	saved.Regenerate(t, func(t *testing.T, dir string) {
+	saved.Regenerate(t, func(t *testing.T, dir string, end func(*server.Server)) {
 		s := startIn(t, dir)
 		playEarlier(t, s, true)
 		s.Connect(t).Exec("BACKUP TO 'backup'")
-		s.Kill()
+		end(s)
 	})
 	t.Parallel()
-	t.Run("the directory", func(t *testing.T) { openSavedDirectory(t, saved.Unpack(t)) })
+	saved.Each(t, checkSaved)
+}
+
+func checkSaved(t *testing.T, unpack func(*testing.T) string) {
+	t.Run("the directory", func(t *testing.T) { openSavedDirectory(t, unpack(t)) })
 	t.Run("the backup", func(t *testing.T) {
-		dir := saved.Unpack(t)
+		dir := unpack(t)
 		must(t, os.RemoveAll(filepath.Join(dir, "data")))
 		must(t, os.Rename(filepath.Join(dir, "backup"), filepath.Join(dir, "data")))
 		openSavedDirectory(t, dir)
 	})
 	t.Run("the snapshot", func(t *testing.T) {
-		dir, def := saved.Unpack(t), savedPlant()
+		dir, def := unpack(t), savedPlant()
 		must(t, os.RemoveAll(filepath.Join(dir, "data")))
 		conn := startIn(t, dir).Connect(t)
 		conn.Exec(def.TableSQL() + ";" + def.SQL())

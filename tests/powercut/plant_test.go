@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tocsin/engine"
@@ -63,6 +64,8 @@ type ledger struct {
 	// sent has each statement's number of rows.
 	sent  map[int64]int
 	acked map[int64]bool
+	// refused has those whose commit was cancelled.
+	refused map[int64]bool
 	// made says of a late engine that its creation, or else its drop, was acknowledged.
 	made map[string]bool
 	// asides counts the acknowledged rows of a stream that shares nothing with the others.
@@ -77,6 +80,8 @@ type plant struct {
 	clock  *clock.Manual
 	now    int64
 	late   int
+	// asideTime is that of the last row sent to the stream aside.
+	asideTime int64
 
 	mu    sync.Mutex
 	phase string
@@ -88,7 +93,7 @@ type plant struct {
 func newPlant(seed uint64) *plant {
 	return &plant{
 		random: rand.New(rand.NewPCG(seed, 1)), clock: clock.NewManual(start), now: start.UnixMicro(),
-		ledger: ledger{map[int64]int{}, map[int64]bool{}, map[string]bool{}, 0},
+		ledger: ledger{map[int64]int{}, map[int64]bool{}, map[int64]bool{}, map[string]bool{}, 0},
 	}
 }
 
@@ -123,7 +128,9 @@ func (p *plant) build(db *engine.DB) error {
 			}
 		}
 	}
-	return errors.Join(define(db, rule("apart", "aside"), false, nil),
+	apart := rule("apart", "aside")
+	apart.Changes, apart.Metrics = false, []model.Metric{{Expr: model.Parse("x > 0")}, {Expr: model.Parse("x < prev(x)")}}
+	return errors.Join(define(db, apart, false, nil),
 		define(db, rule("kept", "readings"), false, nil), define(db, rule("short", "brief"), false, nil),
 		define(db, rule("fed", "brief"), false, func(d *spec.Definition) { d.Like = true }))
 }
@@ -151,7 +158,30 @@ func (p *plant) statement(timeless, padding int) *column.Batch {
 	return rows
 }
 
-func (p *plant) write(db *engine.DB, rows *column.Batch) error {
+// cancelled is a context that ends once it has been asked a number of times.
+type cancelled struct {
+	context.Context
+	left atomic.Int64
+}
+
+func (c *cancelled) Err() error {
+	if c.left.Add(-1) < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+// drawContext gives some commits a context that ends at one of the points where they look at it.
+func (p *plant) drawContext() context.Context {
+	if p.random.IntN(4) > 0 {
+		return ctx
+	}
+	c := &cancelled{Context: ctx}
+	c.left.Store(2 + p.random.Int64N(8))
+	return c
+}
+
+func (p *plant) write(ctx context.Context, db *engine.DB, rows *column.Batch) error {
 	tx, tables := db.Begin(), db.Catalog().Tables
 	defer tx.Rollback()
 	err := tx.Insert(ctx, tables["statements"], rows.Slice(0, 1).Pick([]int{0}))
@@ -163,19 +193,22 @@ func (p *plant) write(db *engine.DB, rows *column.Batch) error {
 	if err == nil {
 		_, err = tx.Commit(ctx)
 	}
+	if errors.Is(err, context.Canceled) {
+		p.note(func() { p.refused[rows.Columns[0].Ints[0]] = true })
+		return nil
+	}
 	return p.acknowledge(err, func() { p.acked[rows.Columns[0].Ints[0]] = true })
 }
 
-// overtaken runs a long commit while small ones, of rows with no values, try to pass it.
-func (p *plant) overtaken(db *engine.DB, long func() error) error {
+// beside runs work while another flow takes small commits, each of which raises an alert.
+func (p *plant) beside(db *engine.DB, work func() error) error {
 	answer := make(chan error, 1)
-	go func() { answer <- long() }()
+	go func() { answer <- work() }()
 	var err error
-	for len(answer) == 0 && err == nil {
+	for turns := 0; turns < 4 && len(answer) == 0 && err == nil; turns++ {
 		tx, rows := db.Begin(), column.NewBatch(columns)
-		for _, v := range rows.Columns {
-			v.AppendNull()
-		}
+		p.asideTime += model.Second
+		rows.AppendValues(nil, int64(0), p.asideTime, int64(1))
 		if t := db.Catalog().Tables["aside"]; t == nil {
 			err = errors.New("the stream aside was not created")
 		} else if err = tx.Insert(ctx, t, rows); err == nil {
@@ -195,18 +228,20 @@ func (p *plant) step(db *engine.DB) error {
 		errs := make([]error, 1+p.random.IntN(8))
 		var writers sync.WaitGroup
 		for i := range errs {
-			rows := p.statement(0, 0)
-			writers.Go(func() { errs[i] = p.write(db, rows) })
+			ctx, rows := p.drawContext(), p.statement(0, 0)
+			writers.Go(func() { errs[i] = p.write(ctx, db, rows) })
 		}
-		writers.Wait()
-		return errors.Join(errs...)
+		return p.beside(db, func() error {
+			writers.Wait()
+			return errors.Join(errs...)
+		})
 	case n < 42:
 		p.enter("staged writes")
-		rows := p.statement(column.BatchRows, 0)
-		return p.overtaken(db, func() error { return p.write(db, rows) })
+		ctx, rows := p.drawContext(), p.statement(column.BatchRows, 0)
+		return p.beside(db, func() error { return p.write(ctx, db, rows) })
 	case n < 46:
 		p.enter("staged writes")
-		return p.write(db, p.statement(0, 20_000+p.random.IntN(4)/3*600_000))
+		return p.write(p.drawContext(), db, p.statement(0, 20_000+p.random.IntN(4)/3*600_000))
 	case n < 75:
 		p.enter("merges and retention")
 		p.clock.Advance(time.Second)
@@ -216,7 +251,7 @@ func (p *plant) step(db *engine.DB) error {
 		return db.Define.Truncate(ctx, []string{"brief"})
 	case n < 87:
 		p.enter("DDL")
-		return define(db, rule("short", "brief"), true, nil)
+		return p.beside(db, func() error { return define(db, rule("short", "brief"), true, nil) })
 	}
 	p.enter("DDL")
 	name := fmt.Sprint("late", p.late)
@@ -289,8 +324,12 @@ func (p *plant) check(db *engine.DB) error {
 	if err := errors.Join(err, read(r, "aside", []int{0}, func(*column.Batch, int) { asides++ })); err != nil {
 		return err
 	}
-	if asides < p.asides {
-		return brokenf("of %d small commits beside long ones, %d are there", p.asides, asides)
+	alerts := 0
+	if err := read(r, "apart_alerts", []int{0}, func(*column.Batch, int) { alerts++ }); err != nil && asides > 0 {
+		return err
+	}
+	if asides < p.asides || alerts != asides {
+		return brokenf("of %d commits in another flow, %d are there, with %d alerts", p.asides, asides, alerts)
 	}
 	err = read(r, "brief", []int{0, 3, 5}, func(rows *column.Batch, i int) {
 		c := rows.Columns
@@ -305,6 +344,8 @@ func (p *plant) check(db *engine.DB) error {
 		switch got := counts[id]; {
 		case got == 0 && p.acked[id]:
 			return brokenf("acknowledged statement %d is lost", id)
+		case got > 0 && p.refused[id]:
+			return brokenf("statement %d was cancelled, and is there", id)
 		case got != 0 && got != n || noted[id] != (got > 0):
 			return brokenf("statement %d has %d of its %d rows, and its keyed row is there: %v", id, got, n, noted[id])
 		case got > 0:

@@ -1,7 +1,9 @@
 package powercut
 
 import (
+	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -17,6 +19,11 @@ import (
 const (
 	powerCuts      = 2000
 	faultsPerPlant = 8
+)
+
+var (
+	firstSeed = flag.Int("first", 0, "the first `seed`")
+	seeds     = flag.Int("seeds", 0, "run this `number` of seeds, of several faults each, in place of the quick sample")
 )
 
 // tally counts faults by what the database was doing.
@@ -38,7 +45,7 @@ func (t *tally) add(phase string) {
 // for a while, since the database may too.
 func (p *plant) life(d *disk) (err error) {
 	p.enter("recovery")
-	db, err := engine.Open(engine.Options{Dir: "data", FS: d.fs(), Clock: p.clock, CheckpointRows: 1 + p.random.Int64N(60)})
+	db, err := engine.Open(engine.Options{Dir: "data", FS: d.fs(), Clock: p.clock, CheckpointRows: 1 + p.random.Int64N(60), UndoRows: 1 + p.random.Int64N(8)})
 	if err != nil {
 		return err
 	}
@@ -112,7 +119,7 @@ func endureAll(t *testing.T, total int, faults ...fault) map[string]int {
 	const parallel = 2
 	for worker := range parallel {
 		workers.Go(func() {
-			for seed := worker; seed < total/faultsPerPlant && !t.Failed(); seed += parallel {
+			for seed := *firstSeed + worker; seed < *firstSeed+cmp.Or(*seeds, total/faultsPerPlant) && !t.Failed(); seed += parallel {
 				if err := endure(uint64(seed), faults, false, &struck); err != nil {
 					t.Error(err)
 				}

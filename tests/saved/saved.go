@@ -1,8 +1,9 @@
 // Package saved keeps what an earlier version of the server stored, for the
 // tests that open it. It knows nothing of the product.
 //
-// "go test PACKAGE -run Earlier -regenerate" writes a package's archive anew.
-// That of a released format is never written again: the next format adds its own.
+// "go test PACKAGE -run Earlier -regenerate NAME" writes a package's archives
+// NAME-stopped.zip and NAME-killed.zip, with the program in TOCSIN_TEST_BINARY.
+// Those of a release are never written again: the next release adds its own.
 package saved
 
 import (
@@ -18,30 +19,37 @@ import (
 	"tocsin/tests/server"
 )
 
-const archivePath = "testdata/format-1.zip"
+var regenerate = flag.String("regenerate", "", "write the archives of this `name`")
 
-var regenerate = flag.Bool("regenerate", false, "write "+archivePath+" anew")
-
-// Regenerate has fill make the archive's contents in a subtest, if the flag asks
-// for that. No server may be writing to dir when fill returns.
-func Regenerate(t *testing.T, fill func(t *testing.T, dir string)) {
-	if !*regenerate {
+// Regenerate has fill make the archives' contents in subtests, if the flag asks for that.
+// fill must pass each of its servers to end, which stops it or kills it.
+func Regenerate(t *testing.T, fill func(t *testing.T, dir string, end func(*server.Server))) {
+	if *regenerate == "" {
 		return
 	}
-	if !t.Run("regenerate", func(t *testing.T) {
-		dir := t.TempDir()
-		if fill(t, dir); t.Failed() {
-			return
+	for _, ending := range []string{"stopped", "killed"} {
+		if !t.Run("regenerate", func(t *testing.T) {
+			dir := t.TempDir()
+			fill(t, dir, func(s *server.Server) {
+				if ending == "killed" {
+					s.Kill()
+				} else if err := s.Stop(); err != nil {
+					t.Error(err)
+				}
+			})
+			if t.Failed() {
+				return
+			}
+			if err := pack(dir, filepath.Join("testdata", *regenerate+"-"+ending+".zip")); err != nil {
+				t.Fatal(err)
+			}
+		}) {
+			t.FailNow()
 		}
-		if err := pack(dir); err != nil {
-			t.Fatal(err)
-		}
-	}) {
-		t.FailNow()
 	}
 }
 
-func pack(dir string) error {
+func pack(dir, archivePath string) error {
 	if err := os.MkdirAll(filepath.Dir(archivePath), 0o750); err != nil {
 		return err
 	}
@@ -53,8 +61,18 @@ func pack(dir string) error {
 	return errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
 }
 
-// Unpack returns a directory with a copy of the archive's contents.
-func Unpack(t *testing.T) string {
+// Each runs check for each of the package's archives, with a function that returns a new copy of its contents.
+func Each(t *testing.T, check func(t *testing.T, unpack func(*testing.T) string)) {
+	paths, err := filepath.Glob("testdata/format-*.zip")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no archives: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { check(t, func(t *testing.T) string { return unpack(t, path) }) })
+	}
+}
+
+func unpack(t *testing.T, archivePath string) string {
 	archive, err := zip.OpenReader(archivePath)
 	if err != nil {
 		t.Fatal(err)

@@ -71,7 +71,7 @@ func TestNoWriteSplitsALongCommit(t *testing.T) {
 	conn.Expect("SELECT count(*) FROM keyed", fmt.Sprint(written[5]))
 }
 
-func TestALongCommitIsOvertakenAndCanStillFailWhole(t *testing.T) {
+func TestALongCommitHoldsUpNoOtherFlowAndCanFailWhole(t *testing.T) {
 	for name, interrupt := range map[string]func(*testing.T, *server.Server, *server.Conn){
 		"cancelled": func(t *testing.T, _ *server.Server, c *server.Conn) { must(t, c.PgConn().CancelRequest(t.Context())) },
 		"killed":    func(t *testing.T, s *server.Server, _ *server.Conn) { s.Kill(); must(t, s.Restart()) },
@@ -105,7 +105,7 @@ func TestALongCommitIsOvertakenAndCanStillFailWhole(t *testing.T) {
 	}
 }
 
-func TestTheCheckpointOfATruncateIsOvertaken(t *testing.T) {
+func TestTheCheckpointOfATruncateHoldsUpNoOtherFlow(t *testing.T) {
 	const keys = 500_000
 	s := server.Start(t, server.Options{})
 	conn, other := s.Connect(t), s.Connect(t)
@@ -135,7 +135,7 @@ func TestTheCheckpointOfATruncateIsOvertaken(t *testing.T) {
 }
 
 // The alerts of its catching up are many, and feed another engine, so it is a long commit too.
-func TestNoWriteOvertakesTheStartOfAnEngine(t *testing.T) {
+func TestNoWriteIsMissedAtTheStartOfAnEngine(t *testing.T) {
 	const rows = 500_000
 	s := server.Start(t, server.Options{})
 	conn := s.Connect(t)
