@@ -121,6 +121,7 @@ func (c *Commit) startCheckpoint(in *Instance, toFile bool) {
 	toFile = toFile || in.saving != nil && in.saving.toFile
 	c.touch(in)
 	c.abandonCheckpoint(in)
+	in.needsWhole = in.needsWhole || toFile // a file holds one state, not a history
 	c.running = in
 	in.saving, in.work = StartSaving(in.Engine, in.ID, in.Position, c.clockOf(in), in.nextExtent()), 0
 	c.running = nil
