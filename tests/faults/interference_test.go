@@ -192,7 +192,7 @@ func TestSilencesAreTrueUnderEveryKindOfLoad(t *testing.T) {
 	s := server.Start(t, server.Options{})
 	conn := s.Connect(t)
 	for _, name := range []string{"beats", "busy", "hist", "cancelled", "stored"} {
-		conn.Exec("CREATE TABLE " + name + " " + readingColumns + " WITH (retention = '100 MB')")
+		conn.Exec("CREATE TABLE " + name + " " + readingColumns + " WITH (retention_bytes = '100MB')")
 	}
 	conn.Exec(`CREATE ANOMALY ENGINE pulse ON beats INTO quiet TIME ts KEY (k) METRICS (silent('3s')) WITH (emit = 'changes');
 		CREATE ANOMALY ENGINE crowded ON busy INTO o TIME ts KEY (k) METRICS (silent('3s'));` +

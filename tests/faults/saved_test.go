@@ -92,8 +92,12 @@ func checkSaved(t *testing.T, unpack func(*testing.T) string) {
 		must(t, os.RemoveAll(filepath.Join(dir, "data")))
 		conn := startIn(t, dir).Connect(t)
 		conn.Exec(def.TableSQL() + ";" + def.SQL())
-		conn.Exec(def.InsertSQL(savedRows.rows(2)))
-		conn.Expect(def.AlertsSQL(), savedAlerts(2, 3)...)
+		turn := 2
+		if strings.Contains(t.Name(), "stopped") { // the second stop wrote the file again
+			turn = 3
+		}
+		conn.Exec(def.InsertSQL(savedRows.rows(turn)))
+		conn.Expect(def.AlertsSQL(), savedAlerts(turn, turn+1)...)
 	})
 }
 

@@ -22,8 +22,9 @@ const (
 )
 
 var (
-	firstSeed = flag.Int("first", 0, "the first `seed`")
-	seeds     = flag.Int("seeds", 0, "run this `number` of seeds, of several faults each, in place of the quick sample")
+	firstSeed  = flag.Int("first", 0, "the first `seed`")
+	seeds      = flag.Int("seeds", 0, "run this `number` of seeds in place of the quick sample")
+	faultsEach = flag.Int("faults", faultsPerPlant, "the `number` of faults in each seed")
 )
 
 // tally counts faults by what the database was doing.
@@ -82,7 +83,7 @@ func (p *plant) life(d *disk) (err error) {
 // endure puts one plant through its faults, and then checks it on a sound disk.
 func endure(seed uint64, faults []fault, forgetful bool, struck *tally) error {
 	p, mem := newPlant(seed), vfs.NewCrashableMem()
-	for n := 0; n < faultsPerPlant; {
+	for n := 0; n < *faultsEach; {
 		d := &disk{mem: mem, fault: faults[p.random.IntN(len(faults))], forgetful: forgetful, random: rand.New(rand.NewPCG(seed, uint64(n)))}
 		d.countdown, d.sparesStart = 1+p.random.IntN(80), p.random.IntN(3) > 0
 		d.strike = func() { p.note(func() { p.frozen = d.fault == powerCut; struck.add(p.phase) }) }
