@@ -33,7 +33,7 @@ func TestAJobGoesOnFromItsPositionAfterAFailureAndACrash(t *testing.T) {
 	db, runner := embedded.With(t, "s"), stumbler{make(chan int64)}
 	runners := map[catalog.JobKind]jobs.Runner{catalog.Sink: runner}
 	db.Jobs.Start(runners)
-	_, err := db.Jobs.Create(t.Context(), catalog.Job{Name: "j", Kind: catalog.Sink, Stream: "s"}, 0, false)
+	_, err := db.Jobs.Create(t.Context(), catalog.Job{Name: "j", Kind: catalog.Sink, Stream: "s"}, 0, jobs.Refuse)
 	db.Must(err)
 	for n := range int64(3) {
 		if n == 2 {
