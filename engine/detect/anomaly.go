@@ -50,8 +50,8 @@ func (a *Anomaly) Next(t Time, x float64) Verdict {
 	// A jump alone is weaker evidence than views that agree.
 	const rareJump = 3.7
 	beyond := m.rarity - rareJump
-	if jump := min(m.score, 3+float64(2.5*beyond), 3+float64(0.7*beyond)); jump > score {
-		return m.verdict(jump)
+	if jump := min(m.score, 3+float64(2.5*beyond), 3+float64(0.7*beyond)); jump > min(score, 3) {
+		return m.verdict(max(jump, score))
 	}
 	return Verdict{Score: score, Kind: f.kind, Low: f.usual.low, High: f.usual.high}
 }

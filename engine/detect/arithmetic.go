@@ -63,7 +63,7 @@ func normalScore(z float64) float64 {
 	}
 	z = min(z, 100)
 	mills := (float64(3*z) + math.Sqrt(square(z)+8)) / 4
-	return float64(square(z)*(math.Log10E/2)) + log10(mills*(math.Sqrt2*math.SqrtPi))
+	return float64(square(z)*(math.Log10E/2)) + log10(float64(mills*(math.Sqrt2*math.SqrtPi)))
 }
 
 // median reorders xs, which must not be empty.

@@ -8,8 +8,8 @@ import (
 // changeWarmUp is the number of readings for which Change has no answer.
 const changeWarmUp = 400
 
-// contrastWidths has the rows in a block, for each of Change's contrasts.
-var contrastWidths = [...]int64{8, 32}
+// The rows in a block of each of Change's contrasts.
+const shortBlock, longBlock = 8, 32
 
 // Change finds lasting shifts of level: small ones by contrasts of means, and
 // sudden ones as jumps that the next rows confirm.
@@ -18,9 +18,9 @@ type Change struct {
 	// latest has the newest value first.
 	latest [9]float64
 	// moving is the share of rows on which the value changes.
-	moving    float64
-	contrasts [len(contrastWidths)]contrast
-	step      step
+	moving      float64
+	short, long contrast
+	step        step
 }
 
 // Next judges a reading and learns it.
@@ -36,25 +36,9 @@ func (c *Change) Next(t Time, x float64) Verdict {
 	c.latest[0] = x
 	v := c.step.next(&c.forecast, &m, x)
 	if rows > 2*blockRows {
-		// A value counts only as far as the noise could take it from its neighbors.
-		sorted, room := c.latest, float64(4*m.deviation)
-		middle := median(sorted[:])
-		x = clamp(x, middle-room, middle+room)
-		// A signal that seldom moves does so in bursts, which are not shifts.
-		doubt := 0.0
-		if c.moving < 0.4 {
-			doubt = float64(4 * log10(0.4/max(c.moving, 1e-3)))
-		}
-		for i, width := range contrastWidths {
-			if m.drifted {
-				c.contrasts[i].excuse(width)
-			}
-			found := c.contrasts[i].next(x, 0.92*m.deviation, doubt, width)
-			if found.Score > v.Score {
-				v = found
-			} else if i == 0 && v.Score == 0 {
-				v.Low, v.High = found.Low, found.High
-			}
+		found := c.compareLevels(&m, x)
+		if found.Score >= v.Score {
+			v = found
 		}
 	}
 	if rows <= changeWarmUp {
@@ -63,11 +47,39 @@ func (c *Change) Next(t Time, x float64) Verdict {
 	return v
 }
 
+func (c *Change) compareLevels(m *miss, x float64) Verdict {
+	// A value counts only as far as the noise could take it from its neighbors.
+	sorted, room := c.latest, float64(4*m.deviation)
+	middle := median(sorted[:])
+	x = clamp(x, middle-room, middle+room)
+	// A signal that seldom moves does so in bursts, which are not shifts.
+	doubt := 0.0
+	if c.moving < 0.4 {
+		doubt = float64(4 * log10(0.4/max(c.moving, 1e-3)))
+	}
+	if m.drifted {
+		c.short.excuse(shortBlock)
+		c.long.excuse(longBlock)
+	}
+	// The forecast's errors are a little larger than the noise.
+	noise := float64(0.92 * m.deviation)
+	short := c.short.next(x, noise, doubt, shortBlock)
+	if short.Score > plainShift {
+		c.long.cede(longBlock)
+	}
+	long := c.long.next(x, noise, doubt, longBlock)
+	short.Score = max(short.Score, 0)
+	if long.Score > short.Score {
+		return long
+	}
+	return short
+}
+
 // Size implements State.
 func (c *Change) Size() int64 { return int64(unsafe.Sizeof(*c)) }
 
 func (c *Change) fields(to *coder) {
-	to.parts(&c.forecast, &c.step, &c.contrasts[0], &c.contrasts[1])
+	to.parts(&c.forecast, &c.step, &c.short, &c.long)
 	to.list(c.latest[:])
 	to.floats(&c.moving)
 }

@@ -28,8 +28,9 @@ type miss struct {
 	forecast, deviation float64
 	// error is less than the plain difference after a gap, and 0 within rounding.
 	error float64
-	// unit is a difference that is small for this signal and this error, but never 0.
-	unit float64
+	// rounding is a difference that means nothing for this signal, and unit one that is
+	// small for it and for this error. Neither is 0.
+	rounding, unit float64
 	// rarity is that of the error among all in the horizon. score is the same, or less
 	// if the error is ordinary beside the latest ones.
 	rarity, score float64
@@ -60,7 +61,8 @@ func (f *forecast) next(time int64, x float64) miss {
 		m.error = f.acrossGap(m.error, predicted, gap)
 		m.drifted = far && math.Abs(m.error) <= limit
 	}
-	f.judge(&m, resolution(x))
+	m.rounding = resolution(max(math.Abs(x), math.Abs(f.last))) + float64(1e-4*m.deviation)
+	f.judge(&m)
 	f.errors.add(math.Abs(m.error), 0)
 
 	believed := clamp(m.error, -limit, limit)
@@ -74,6 +76,9 @@ func (f *forecast) next(time int64, x float64) miss {
 	// No step is believed that is far beyond all before it, so the forecasts cannot run away.
 	most := float64(1e3*limit) + math.Abs(x-f.last)
 	f.steps[0] = clamp(predicted+believed, -most, most)
+	if x == f.last {
+		f.steps[0] = 0
+	}
 	f.last, f.excess = x, m.error-believed
 	f.learnSpread(x-f.excess, believed)
 	return m
@@ -90,13 +95,16 @@ func (f *forecast) acrossGap(plain, predicted, gap float64) float64 {
 }
 
 // judge completes a miss that has its error.
-func (f *forecast) judge(m *miss, rounding float64) {
-	if math.Abs(m.error) <= rounding {
+func (f *forecast) judge(m *miss) {
+	if math.Abs(m.error) <= m.rounding {
 		m.error = 0
 	}
 	size := math.Abs(m.error)
-	m.unit = float64(0.3*m.deviation) + float64(0.2*size) + rounding
-	m.rarity = f.errors.rarity(size-rounding, m.unit)
+	// The peaks of a signal that is mostly still say little about how large an event may be.
+	still := clamp(1.2-f.errors.floor()/(m.deviation+m.rounding), 0.05, 1)
+	m.unit = float64(0.3*m.deviation) + float64(0.2*still*size) + m.rounding
+	// An event that repeats exactly must not set a record each time by a hair.
+	m.rarity = f.errors.rarity(float64(0.98*size)-m.rounding, m.unit)
 	if m.rarity > 0 {
 		// The tail of Student's t with 16 degrees of freedom. The rest of a burst is no news.
 		z := min(size/max(m.deviation, f.errors.latest()/5), 1e6)
@@ -107,8 +115,10 @@ func (f *forecast) judge(m *miss, rounding float64) {
 func (f *forecast) learnSpread(x, believed float64) {
 	rows, ordinary := f.pace.rows, f.errors.ordinary()
 	f.variance = toward(f.variance, square(believed), span(rows, 200))
-	f.center = toward(f.center, x, span(rows, 1024))
-	f.spread = toward(f.spread, math.Abs(x-f.center), span(rows, 1024))
+	most := float64(10 * (f.spread + ordinary))
+	away := clamp(x-f.center, -most, most)
+	f.center = toward(f.center, f.center+away, span(rows, 1024))
+	f.spread = toward(f.spread, math.Abs(away), span(rows, 1024))
 	// A wild value among the first rows had nothing to be compared with. Undo it now.
 	f.variance = min(f.variance, square(ordinary))
 	if rows == 4*blockRows && f.spread > 1e3*ordinary {

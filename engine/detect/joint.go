@@ -114,8 +114,7 @@ func (j *Joint) judge(row, last *jointRow) (score float64) {
 		if !row.afterGap {
 			floor := resolution(row.values[i]) + resolution(j.levels.mean[i])
 			own = s.own.next(row.values[i], last.values[i], floor)
-			related = s.related.next(j.levels.unexplained(row.values, i), j.levels.unexplained(last.values, i),
-				float64(16*floor)+float64(1e-6*math.Sqrt(s.own.values.variance)))
+			related = s.related.next(j.unexplained(row.values, i), j.unexplained(last.values, i), floor)
 		}
 		row.slow[i] = [2]smoothed{s.own.slow, s.related.slow}
 		if s.own.ready() {
@@ -135,9 +134,18 @@ func (j *Joint) judge(row, last *jointRow) (score float64) {
 		}
 	}
 	if row.jump > j.jumps.floor() {
-		score = max(score, min(normalScore(row.jump-1), j.jumps.rarity(row.jump, 0.2*row.jump)-0.4))
+		score = max(score, min(normalScore(row.jump-1), j.jumps.rarity(float64(0.95*row.jump), float64(0.2*row.jump))-0.4))
 	}
 	return min(score, maxScore)
+}
+
+// unexplained is what the other signals leave unexplained of one, or 0 if they determine it.
+func (j *Joint) unexplained(values []float64, i int) float64 {
+	rest := j.levels.unexplained(values, i)
+	if math.Abs(rest) < float64(1e-6*math.Sqrt(j.signals[i].own.values.variance))+float64(16*resolution(values[i])) {
+		return 0
+	}
+	return rest
 }
 
 // learn takes the oldest row that waits. During a fault only the signals that have
@@ -177,7 +185,7 @@ func (j *Joint) learnRelation(row, last *jointRow) {
 	}
 	if j.learned > int64(16+2*len(j.signals)) {
 		for i := range j.signals {
-			j.signals[i].related.learn(j.levels.unexplained(row.values, i), j.levels.unexplained(last.values, i), row.slow[i][1])
+			j.signals[i].related.learn(j.unexplained(row.values, i), j.unexplained(last.values, i), row.slow[i][1])
 		}
 	}
 	j.levels.add(row.values, span(j.learned, jointSpan))

@@ -45,10 +45,14 @@ func (r *residual) next(x, last, floor float64) float64 {
 		return 0
 	}
 	z := r.innovations.standard(r.innovation(x, last), floor)
-	r.slow.add(clamp(z, -believable, believable), 24)
-	r.quick.add(clamp(z, -believable, believable), 4)
-	return math.Abs(z)
+	most := believable + float64(2*r.stillness())
+	r.slow.add(clamp(z, -most, most), 24)
+	r.quick.add(clamp(z, -most, most), 4)
+	return min(math.Abs(z), 1e4)
 }
+
+// stillness is 0 for noise, and 1 if nearly all innovations are 0.
+func (r *residual) stillness() float64 { return float64(2.5 * max(-0.4-r.sizes.mean, 0)) }
 
 // ready is false while too little is known to judge by.
 func (r *residual) ready() bool { return r.learned >= 160 }
@@ -59,7 +63,7 @@ func (r *residual) strength() float64 {
 	// Healthy signals drift a little, and more if they have a memory. Those that are
 	// mostly still come in bursts.
 	const drift = 0.22
-	bursts := float64(2.5 * max(-0.4-r.sizes.mean, 0))
+	bursts := r.stillness()
 	allowed := max(drift*(1+float64(3*r.keep)), drift+bursts)
 	bias := clamp(r.slow.bias, min(2*r.quick.bias, 0), max(2*r.quick.bias, 0))
 	size := min(r.slow.size, 2*r.quick.size) - r.sizes.mean

@@ -142,7 +142,7 @@ func (t *tail) level(score float64) float64 {
 		return t.peaks[int(clamp(span(t.rows, horizon)/exp10(score), 1, rank-1))]
 	}
 	if score <= own {
-		return ordinary * math.Sqrt(score/own)
+		return float64(ordinary * math.Sqrt(score/own))
 	}
 	width := (ordinary - t.floor()) / (1 - math.Sqrt(math.Sqrt(rank/float64(t.size+1))))
 	return ordinary + float64(width*(exp10(float64((score-own)/4))-1))

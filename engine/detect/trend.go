@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// A window has trendParts parts, of which leastParts must have rows.
+	// A window has trendParts parts, of which LeastParts must have rows.
 	trendParts = 16
-	leastParts = 5
+	LeastParts = 5
 )
 
 // Trend fits a line to a window of time. Each part of the window gives its mean
@@ -68,14 +68,14 @@ func (t *Trend) Next(at Time, x float64) Line {
 		t.rows++
 		t.parts[0].mean.add(point{place, x}, float64(t.rows))
 	}
-	if t.size < leastParts {
+	if t.size < LeastParts {
 		return Line{math.NaN(), math.NaN()}
 	}
 	return Line{t.level + float64(t.slope*place), t.slope * float64(parts) / float64(t.window)}
 }
 
 func (t *Trend) fit() {
-	if t.size < leastParts {
+	if t.size < LeastParts {
 		return
 	}
 	var space [trendParts]point

@@ -19,7 +19,7 @@ type levelViews struct {
 
 // next must be the first to note anything in f.
 func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x float64) {
-	rows, rounding, usual := past.pace.rows, resolution(x), f.usual
+	rows, rounding, usual := past.pace.rows, m.rounding, f.usual
 	unit := m.unit + float64(0.1*past.spread)
 	credible := l.extremes.credible()
 	if rows == 1 || m.drifted {
@@ -35,10 +35,11 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 	// itself is outside, so that one spike does not score for many rows.
 	leave := func(t *tail, b bounds, mean float64, up, down Kind) {
 		excess := b.excess(mean)
-		if excess != 0 {
-			f.note(t, min(math.Abs(excess), math.Abs(b.excess(x)))-float64(8*rounding), unit, signed(excess, up, down), b)
+		size := max(math.Abs(excess)-float64(8*rounding), 0)
+		if size > 0 {
+			f.note(t, min(size, math.Abs(b.excess(x)))-rounding, unit, signed(excess, up, down), b)
 		}
-		t.add(math.Abs(excess), 0)
+		t.add(size, 0)
 	}
 	// Before this a wild value may still be in the means.
 	if rows > 3*blockRows {
@@ -60,7 +61,7 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 	}
 	if f.sum > 0 {
 		// A signal that often reaches new ground does so in all these views together.
-		f.sum /= 1 + float64(max(l.outside.positive()-12, 0))/40
+		f.sum /= 1 + float64(max(l.outside.positive()-12, 0))/32
 	}
 }
 
@@ -86,7 +87,7 @@ type noiseViews struct {
 }
 
 func (n *noiseViews) next(f *findings, past *forecast, m *miss, x float64, usual bounds) {
-	rows, rounding, size := past.pace.rows, resolution(x), math.Abs(m.error)
+	rows, rounding, size := past.pace.rows, m.rounding, math.Abs(m.error)
 	most := float64(10 * past.errors.ordinary())
 	n.noise = min(toward(n.noise, min(size, most), 8), most)
 	f.note(&n.noisy, min(n.noise, 2*size)-rounding, m.unit/3, Noisy, usual)
