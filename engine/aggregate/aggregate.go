@@ -113,6 +113,8 @@ type Argument struct {
 	Constant *column.Vector
 	// Position is where the argument starts, for errors.
 	Position int
+	// Text is the argument as typed.
+	Text string
 }
 
 // Call is a function with its arguments checked.
@@ -124,6 +126,10 @@ type Call struct {
 	InUnit int
 	// Unbounded is set on a sequence function that never forgets, as cumsum.
 	Unbounded bool
+	// ReadsTime is set if Input.Args must end with the engine's time column.
+	ReadsTime bool
+	// Details lists what a sequence function adds to the evidence, beside its value.
+	Details []Detail
 	// Version is that of the bytes that its state saves. Whoever changes them raises
 	// it and makes the state an Upgrader; other calls' states are not affected.
 	Version int
@@ -132,6 +138,15 @@ type Call struct {
 	NewPanes    func(panes int) Panes
 	NewAcross   func() Across
 	NewSequence func() Sequence
+}
+
+// Detail is something that a sequence function says of why it gave a value.
+type Detail struct {
+	Name string
+	Type column.Type
+	// Append gives it for each row of a state's last Run. The state may come from any
+	// call that computes the same thing.
+	Append func(state Sequence, out *column.Vector)
 }
 
 // Load reads a slot of one of the call's states, which was saved in that version.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/detectcall"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -46,6 +47,9 @@ func (c *Compiler) call(s *syntax) operand {
 	if f := aggregate.Lookup(name); f != nil {
 		return operand{node: c.stateful(f, s)}
 	}
+	if f := detectcall.Lookup(name, c.clock()); f != nil {
+		return operand{node: c.stateful(f, s)}
+	}
 	f, ok := scalars[name]
 	switch {
 	case ok && s.filter != nil:
@@ -64,7 +68,7 @@ func (c *Compiler) call(s *syntax) operand {
 // functionNames lists every name that can be called, the reference's first.
 func functionNames() []string {
 	names := []string{"silent"}
-	for _, f := range aggregate.Functions() {
+	for _, f := range slices.Concat(aggregate.Functions(), detectcall.Functions(detectcall.Clock{})) {
 		names = append(names, f.Name)
 	}
 	for _, f := range scalarList {
@@ -102,6 +106,9 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 			x.node = c.null(column.Of(column.Float8))
 		}
 		arguments[i], operands[i] = aggregate.Argument{Type: x.typ, Constant: x.constant, Position: x.at}, x.node
+		if i < len(s.written) {
+			arguments[i].Text = collapse(s.written[i])
+		}
 	}
 	var err error
 	if call.Call, err = f.Check(arguments); err != nil {
@@ -116,6 +123,9 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 	for _, i := range call.Varying {
 		n.args = append(n.args, operands[i])
 	}
+	if call.ReadsTime {
+		n.args = append(n.args, c.timeColumn(s))
+	}
 	if call.filter != nil {
 		operation, operands = operation+" filtered", append(operands, call.filter)
 	}
@@ -126,5 +136,6 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 		*list = append(*list, call)
 	}
 	c.noteRead(call.Text.Value, n)
+	c.noteDetails(call, n)
 	return n
 }

@@ -21,6 +21,8 @@ type Options struct {
 	DolphinDB bool
 	// Zone is where a timestamptz has its hour and its date. nil is UTC.
 	Zone *time.Location
+	// Time names the engine's TIME column, which the detectors read.
+	Time string
 }
 
 // Compiler builds a program from expressions over one input. Equal

@@ -23,6 +23,7 @@ type Frame struct {
 	rows       *column.Batch
 	from, size int
 	slots      []int32
+	sequences  []aggregate.Sequence
 	// keptOut is as in aggregate.Input.
 	keptOut []bool
 }
@@ -59,6 +60,7 @@ func (f *Frame) Start(rows *column.Batch, slots []int32, sequences []aggregate.S
 func (f *Frame) StartRange(rows *column.Batch, from, to int, slots []int32, sequences []aggregate.Sequence) {
 	f.run++
 	f.rows, f.from, f.size, f.slots = rows, from, to-from, slots
+	f.sequences = sequences
 	for i, state := range sequences {
 		call := f.program.Sequences[i]
 		results := &f.cells[call.node.id].own
@@ -160,6 +162,9 @@ func (f *Frame) eval(n *node) *column.Vector {
 		}
 		c.view, c.value = c.own, &c.view
 		c.view.Truncate(f.size)
+	case n.source == fromDetail && f.sequences != nil:
+		c.own.Reset()
+		n.detail.Append(f.sequences[n.place], &c.own)
 	case n.source == fromColumn && f.rows != nil:
 		c.value = c.read(f.rows.Columns[n.place], f.from, f.from+f.size)
 	default:

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 
+	"tocsin/engine/aggregate"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -25,6 +26,7 @@ const (
 	fromColumn
 	fromAggregate
 	fromSequence
+	fromDetail
 )
 
 // node is a sub-expression, shared by all that spell the same computation.
@@ -40,6 +42,7 @@ type node struct {
 	args     []*node
 	kernel   kernel
 	constant *column.Vector
+	detail   *aggregate.Detail
 	// real is set on a value in the unit of a real column, whatever its own type.
 	real bool
 	// sequenced is set when a sequence call goes into the value.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/detectcall"
 )
 
 // referenceTables returns the rows of the reference's tables by section. A row
@@ -48,6 +49,9 @@ func TestReferenceListsExactlyTheFunctions(t *testing.T) {
 		} else if spellings[f.Name] == "" {
 			want["Aggregates"] = append(want["Aggregates"], f.Signature)
 		}
+	}
+	for _, f := range detectcall.Functions(detectcall.Clock{}) {
+		want["Detectors"] = append(want["Detectors"], f.Signature)
 	}
 	for section, signatures := range want {
 		for _, row := range sections[section] {

@@ -37,7 +37,9 @@ type syntax struct {
 	// first is its first token, and at is that token's position.
 	first, at int
 	// text is a call as typed, with its FILTER.
-	text      string
+	text string
+	// written has what a call's parentheses hold, cut at their commas.
+	written   []string
 	star      bool
 	filter    *syntax
 	relations []relation
@@ -211,7 +213,23 @@ func (r *reader) call(name string, args []*syntax) *syntax {
 		args = []*syntax{r.place(&syntax{form: stringForm, name: r.token(i + 2).text}, i+2), args[0]}
 	}
 	text := r.text.Value[t.start:r.token(t.last).end]
-	return r.place(&syntax{form: callForm, name: strings.ToLower(t.text), args: args, star: t.role == starRole, text: text}, i)
+	return r.place(&syntax{form: callForm, name: strings.ToLower(t.text), args: args, star: t.role == starRole, text: text, written: r.written(i+2, t.last)}, i)
+}
+
+// written returns the text of tokens [from, to), cut at the commas outside parentheses.
+func (r *reader) written(from, to int) (parts []string) {
+	depth := 0
+	for i := from; i <= to; i++ {
+		switch t := r.token(i); {
+		case i > from && (i == to || depth == 0 && t.is(",")):
+			parts, from = append(parts, r.text.Value[r.token(from).start:r.token(i-1).end]), i+1
+		case t.is("("):
+			depth++
+		case t.is(")"):
+			depth--
+		}
+	}
+	return parts
 }
 
 func misplacedFilter(at int) *sqlerr.Error {

@@ -195,6 +195,7 @@ func (o *Options) Language() expr.Options {
 		Source:    o.def.Source.Value,
 		DolphinDB: o.Choice("semantics", "sql", "dolphindb") == "dolphindb",
 		Zone:      time.UTC,
+		Time:      o.Axis.Name,
 	}
 	if name := o.Text("time_zone"); name.Given() {
 		if zone, err := column.LoadZone(name.Value); err != nil {
