@@ -36,6 +36,7 @@ var experiments = []experiment{
 	{"mqtt", (*bench).fromMQTT},
 	{"notify", (*bench).notifications},
 	{"engine", (*bench).engineAlone},
+	{"detector", (*bench).detectorAlone},
 	{"group", (*bench).groupBy},
 	{"readers", (*bench).besideReaders},
 	{"flows", (*bench).twoFlows},
