@@ -104,12 +104,10 @@ func (c *contrast) judge(deviation, doubt float64, width, inOpen int64) Verdict 
 // pass learns a whole shift as one peak, so that it does not hide the next.
 func (c *contrast) pass(size float64) {
 	c.passing, c.peak = c.passing-1, max(c.peak, size)
-	if c.passing > 0 {
-		c.sizes.add(0, longestDelay)
-		return
+	if c.passing == 0 {
+		c.sizes.add(c.peak, longestDelay)
+		c.peak = 0
 	}
-	c.sizes.add(c.peak, longestDelay)
-	c.peak = 0
 }
 
 func (c *contrast) fields(to *coder) {

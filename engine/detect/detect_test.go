@@ -113,6 +113,24 @@ func TestScoresKeepTheirPromise(t *testing.T) {
 	}
 }
 
+// With rows this close, a day is longer than the horizon, or most of it.
+func TestThePromiseHoldsAtAnyRateOfRows(t *testing.T) {
+	for _, step := range []int64{10e6, 60e6} {
+		for _, amplitude := range []float64{0, 10, 300} {
+			series := synthetic.Gaussian.Generate(int(amplitude), 50_000)
+			for i := range series.Values {
+				series.Times[i] = int64(i) * step
+				series.Values[i] += amplitude * math.Sin(2*math.Pi*float64(series.Times[i])/float64(day))
+			}
+			for _, s := range []subject{anomaly, spike, change} {
+				if scores := s.run(series); reaching(scores, 3) > 150 || reaching(scores, 4) > 15 {
+					t.Errorf("%s, a row every %d s, a cycle of %v: %d rows score 3, and %d score 4", s.name, step/1e6, amplitude, reaching(scores, 3), reaching(scores, 4))
+				}
+			}
+		}
+	}
+}
+
 // A fleet of new keys must not shout either.
 func TestYoungKeysKeepThePromise(t *testing.T) {
 	for _, s := range scorers {

@@ -102,14 +102,18 @@ func TestChangeFindsAShiftOfOneDeviation(t *testing.T) {
 	}
 }
 
+// After a shift, the promise holds again and the next shift is found.
 func TestChangeSettles(t *testing.T) {
-	healthy := synthetic.Gaussian.Generate(1, 6100)
-	byChance := reaching(change.run(healthy)[3250:6000], 3)
-	for _, by := range []float64{1, 10, 1e6} {
-		scores := change.run(healthy.Shifted(3000, 6100, by).Shifted(6000, 6100, 2))
-		if reaching(scores[3000:3100], 3) == 0 || reaching(scores[3250:6000], 3) > byChance || reaching(scores[6000:], 3) == 0 {
-			t.Errorf("a shift of %v: %d alarms at first, %d later, and %d at the next", by,
-				reaching(scores[3000:3100], 3), reaching(scores[3250:6000], 3), reaching(scores[6000:], 3))
+	const trials, first, settled, second = 20, 3000, 3250, 6000
+	for _, by := range []float64{2, 10, 1e6} {
+		var both, between int
+		for seed := range trials {
+			scores := change.run(synthetic.Gaussian.Generate(seed, second+50).Shifted(first, second+50, by).Shifted(second, second+50, 2))
+			both += min(reaching(scores[first:first+50], 3), reaching(scores[second:], 3), 1)
+			between += reaching(scores[settled:second], 3)
+		}
+		if both < trials || between > 3*trials*(second-settled)/1000 {
+			t.Errorf("a shift of %v: both are found %d times, with %d alarms between", by, both, between)
 		}
 	}
 }

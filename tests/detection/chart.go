@@ -60,7 +60,9 @@ func (c *chart) addPanel(lines []line, limit float64, from, to int) {
 	}
 	top := c.top + legendHeight
 	y := func(v float64) float64 { return top + plotHeight*(high-v)/(high-low) }
-	label := func(v float64) { c.printf(`<text x="%d" y="%.0f" text-anchor="end">%g</text>`, leftMargin-5, y(v)+4, v) }
+	label := func(v float64) {
+		c.printf(`<text x="%d" y="%.0f" text-anchor="end">%g</text>`, leftMargin-5, y(v)+4, v)
+	}
 	c.printf(`<rect x="%.1f" y="%g" width="%.1f" height="%d" fill="#fbe9d0"/>`, c.x(from), top, c.x(to)-c.x(from), plotHeight)
 	c.printf(`<rect x="%d" y="%g" width="%d" height="%d" fill="none" stroke="#bbb"/>`, leftMargin, top, plotWidth, plotHeight)
 	if limit != 0 {
