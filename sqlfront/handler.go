@@ -14,8 +14,8 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/jobs"
+	"tocsin/engine/spec"
 	"tocsin/engine/subscribe"
-	"tocsin/sqlfront/ddl"
 	"tocsin/sqlfront/dml"
 	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
@@ -57,12 +57,12 @@ func (f *Frontend) newHandler(job *catalog.Job, stream *catalog.Table) (_ *handl
 		case "throttle":
 			number, err = column.ParseDuration(value)
 			h.throttle = time.Duration(min(number, 1<<50)) * time.Microsecond
-		case ddl.ZoneOption:
+		case spec.OptionTimeZone:
 			values, err = values.With("TimeZone", value)
 			number = 1
 		default:
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "a handler has no option %q", name).
-				Suggest(name, []string{"offset", "batch_size", "throttle", ddl.ZoneOption}, "Its options are offset, batch_size, throttle and time_zone.")
+				Suggest(name, []string{"offset", "batch_size", "throttle", spec.OptionTimeZone}, "Its options are offset, batch_size, throttle and time_zone.")
 		}
 		if err != nil || number <= 0 {
 			return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "invalid value for option %s: %q", name, value).

@@ -111,6 +111,8 @@ type Argument struct {
 	Type column.Type
 	// Constant holds the one value of an argument that does not vary, or is nil.
 	Constant *column.Vector
+	// Residual is set on a numeric column whose whole values a float8 may round.
+	Residual bool
 	// Position is where the argument starts, for errors.
 	Position int
 	// Text is the argument as typed.
@@ -122,6 +124,8 @@ type Call struct {
 	Result column.Type
 	// Varying lists the arguments that Input.Args must hold, in order.
 	Varying []int
+	// Residual asks for one more vector in Input.Args: what rounding took from the first argument.
+	Residual bool
 	// InUnit is the argument whose unit the result has, as avg has, or -1.
 	InUnit int
 	// Unbounded is set on a sequence function that never forgets, as cumsum.

@@ -37,6 +37,11 @@ func deltas(a *arguments) *Call {
 	case a.isFloat(0):
 		call := changed(a, a.given[0].Type, appendFloatDelta)
 		call.InUnit = 0
+		if a.given[0].Residual {
+			rounded := call.NewSequence
+			call.Residual, call.Version = true, 1
+			call.NewSequence = func() Sequence { return &exactDeltas{rounded: rounded(), residual: rounded()} }
+		}
 		return call
 	case k.IsTimestamp(), k == column.Time, k == column.Interval:
 		return changed(a, column.Of(column.Interval), appendIntDelta)

@@ -53,7 +53,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if e.metrics, err = compile(def, compiler, options); err != nil {
 		return nil, nil, err
 	}
-	plan := window.Plan{Program: compiler.Program(), Language: language, Take: e.take, Alerts: (*states)(e)}
+	plan := window.Plan{Program: compiler.Program(), Language: language, Take: e.take, Alerts: (*states)(e), Hold: options.Hold()}
 	for i := range e.metrics {
 		switch m := &e.metrics[i]; m.kind {
 		case silentKind:

@@ -24,7 +24,7 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 			break
 		}
 		switch at := int(event.Index); event.Kind {
-		case window.Closed, window.Empty:
+		case window.Closed, window.Empty, window.Lasted:
 			if e.onWindows.any[at] || e.active[event.Slot].windows != 0 {
 				e.takeWindow(c.Windows, at, event)
 			}

@@ -68,6 +68,9 @@ func Read(s *storage.Snapshot, version uint64) (*Catalog, error) {
 		if err := json.Unmarshal(definition, &o); err != nil {
 			return sqlerr.New(sqlerr.DataCorrupted, "the catalog is damaged: %v", err)
 		}
+		if o.Job != nil && o.Job.Kind == Handler {
+			o.Job.respellZone()
+		}
 		_, err := c.Add(o)
 		return err
 	})

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"strings"
 	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/column"
@@ -70,6 +71,16 @@ type Job struct {
 	Shown string `json:"shown"`
 	// Uses names the other relations that the job reads or writes.
 	Uses []string `json:"uses,omitempty"`
+}
+
+// respellZone renames an offset in the time_zone of a handler of the first release, where it
+// counted west of Greenwich, so that the definition shown gives the same zone again.
+func (j *Job) respellZone() {
+	spell := func(name string) string { return spec.OptionTimeZone + " = " + column.QuoteLiteral(name) }
+	if name, given := j.Options[spec.OptionTimeZone]; given {
+		j.Options[spec.OptionTimeZone] = column.OptionName(name)
+		j.Shown = strings.Replace(j.Shown, spell(name), spell(column.OptionName(name)), 1)
+	}
 }
 
 // Role is what a user may do. Each allows all that the one before does.

@@ -58,6 +58,12 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err := p.compile(language, keys.Columns); err != nil {
 		return nil, nil, err
 	}
+	for _, call := range p.program.Aggregates {
+		if call.OverTime != nil {
+			return nil, nil, spec.Refuse(call.Text, "%s needs windows, which a cross-section engine does not have", call.Text.Value).
+				WithHint("Compute it in a time-series engine, and put this engine on its output.")
+		}
+	}
 	if p.newest, err = aggregate.Lookup("max").Check([]aggregate.Argument{{Type: p.axis.Type}}); err != nil {
 		return nil, nil, err
 	}

@@ -1,11 +1,13 @@
 package expr
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/detectcall"
+	"tocsin/engine/overtime"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -44,7 +46,7 @@ func (c *Compiler) call(s *syntax) operand {
 	if s.star != (name == "count" && len(s.args) == 0) {
 		panic(refusal(sqlerr.UndefinedFunction, s.at, "Write count(*) to count rows. Other calls take columns.", "function %s does not exist", collapse(s.text)))
 	}
-	if f := aggregate.Lookup(name); f != nil {
+	if f := cmp.Or(aggregate.Lookup(name), overtime.Lookup(name)); f != nil {
 		return operand{node: c.stateful(f, s)}
 	}
 	if f := detectcall.Lookup(name, c.clock()); f != nil {
@@ -68,7 +70,7 @@ func (c *Compiler) call(s *syntax) operand {
 // functionNames lists every name that can be called, the reference's first.
 func functionNames() []string {
 	names := []string{"silent"}
-	for _, f := range slices.Concat(aggregate.Functions(), detectcall.Functions(detectcall.Clock{})) {
+	for _, f := range slices.Concat(aggregate.Functions(), overtime.Functions(), detectcall.Functions(detectcall.Clock{})) {
 		names = append(names, f.Name)
 	}
 	for _, f := range scalarList {
@@ -105,13 +107,12 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 		if x.untyped && !x.isValue() {
 			x.node = c.null(column.Of(column.Float8))
 		}
-		arguments[i], operands[i] = aggregate.Argument{Type: x.typ, Constant: x.constant, Position: x.at}, x.node
+		arguments[i], operands[i] = aggregate.Argument{Type: x.typ, Constant: x.constant, Position: x.at, Residual: c.isWide(x.node)}, x.node
 		if i < len(s.written) {
 			arguments[i].Text = collapse(s.written[i])
 		}
 	}
-	var err error
-	if call.Call, err = f.Check(arguments); err != nil {
+	if err := c.check(call, f, arguments); err != nil {
 		panic(placed(err, s.at, "Call it as "+f.Signature+"."))
 	}
 
@@ -126,6 +127,9 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 	if call.ReadsTime {
 		n.args = append(n.args, c.timeColumn(s))
 	}
+	if call.Residual {
+		n.args = append(n.args, c.residual(operands[0]))
+	}
 	if call.filter != nil {
 		operation, operands = operation+" filtered", append(operands, call.filter)
 	}
@@ -137,5 +141,30 @@ func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 	}
 	c.noteRead(call.Text.Value, n)
 	c.noteDetails(call, n)
+	return n
+}
+
+func (c *Compiler) check(call *Call, f *aggregate.Function, arguments []aggregate.Argument) (err error) {
+	if f.Check != nil {
+		call.Call, err = f.Check(arguments)
+	} else if call.OverTime, err = overtime.Bind(f, arguments, c.clock().Kind.IsInteger()); err == nil {
+		call.Call = &call.OverTime.Call
+	}
+	return err
+}
+
+// isWide is true of an input column of type numeric whose whole values a float8 may round.
+func (c *Compiler) isWide(x *node) bool {
+	const exactDigits = 15
+	if x.source != fromColumn {
+		return false
+	}
+	t := c.input[x.place].Type
+	return t.Kind == column.Numeric && t.Precision-t.Scale > exactDigits
+}
+
+// residual returns the node for what a wide column loses by being read as a float8.
+func (c *Compiler) residual(x *node) *node {
+	n, _ := c.intern("residual", &node{typ: x.typ, source: fromResidual, place: x.place}, x)
 	return n
 }

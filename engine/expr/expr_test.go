@@ -95,9 +95,14 @@ func evaluate(p *Program, e *Expression, rows *column.Batch) *column.Vector {
 	f.Start(rows, make([]int32, rows.Len()), newSequences(p))
 	results := make([]*column.Vector, len(p.Aggregates))
 	for i, call := range p.Aggregates {
+		results[i] = column.NewVector(call.Result)
+		if call.OverTime != nil {
+			f.Input(i)
+			results[i].AppendNull() // these rows have no times
+			continue
+		}
 		panes := call.NewPanes(1)
 		panes.Grow(1)
-		results[i] = column.NewVector(call.Result)
 		panes.Run(f.Input(i), []aggregate.Step{{Before: int32(rows.Len()), Seal: true, Emit: true}}, results[i])
 	}
 	if len(e.Aggregates) > 0 && !e.ReadsRow {

@@ -165,6 +165,11 @@ func (f *Frame) eval(n *node) *column.Vector {
 	case n.source == fromDetail && f.sequences != nil:
 		c.own.Reset()
 		n.detail.Append(f.sequences[n.place], &c.own)
+	case n.source == fromResidual && f.rows != nil:
+		c.own.Reset()
+		for i := range f.size {
+			c.own.AppendFloat(f.rows.Columns[n.place].NumericResidual(f.from + i))
+		}
 	case n.source == fromColumn && f.rows != nil:
 		c.value = c.read(f.rows.Columns[n.place], f.from, f.from+f.size)
 	default:

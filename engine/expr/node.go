@@ -24,6 +24,7 @@ const (
 	fromKernel source = iota
 	fromConstant
 	fromColumn
+	fromResidual
 	fromAggregate
 	fromSequence
 	fromDetail

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/overtime"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -43,6 +44,8 @@ type Call struct {
 	Text spec.Text
 	// ReadsSequence is set when a sequence call is among its arguments, at any depth.
 	ReadsSequence bool
+	// OverTime is set on an aggregate that reaches across windows, and makes its state.
+	OverTime *overtime.Call
 
 	node   *node
 	filter *node

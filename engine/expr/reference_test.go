@@ -9,6 +9,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/detectcall"
+	"tocsin/engine/overtime"
 )
 
 // referenceTables returns the rows of the reference's tables by section. A row
@@ -43,7 +44,7 @@ func TestReferenceListsExactlyTheFunctions(t *testing.T) {
 	for _, f := range scalarList {
 		want["Scalar functions"] = append(want["Scalar functions"], f.signature)
 	}
-	for _, f := range aggregate.Functions() {
+	for _, f := range slices.Concat(aggregate.Functions(), overtime.Functions()) {
 		if f.IsSequence {
 			want["Sequence functions"] = append(want["Sequence functions"], f.Signature)
 		} else if spellings[f.Name] == "" {

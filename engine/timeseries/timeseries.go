@@ -47,7 +47,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 		}
 	}
 	plan := window.Plan{
-		Program: compiler.Program(), Language: language, Take: e.take,
+		Program: compiler.Program(), Language: language, Take: e.take, Hold: options.Hold(),
 		ClosedRight: options.Choice("closed", "left", "right") == "right", Fill: e.readFill(options),
 	}
 	if len(plan.Program.Aggregates) == 0 {

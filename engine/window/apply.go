@@ -205,7 +205,7 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 // move closes the windows before a row, and opens the pane that will take it.
 func (p *Pipeline) move(slot int32, t int64) {
 	k, d, g := &p.keys[slot], &p.details[slot], &p.grid
-	if k.flags&onGrid == placed|filled && uint64(t-k.limit) <= uint64(g.step) {
+	if k.flags&onGrid == placed|filled && uint64(t-k.limit) <= uint64(g.step) && g.wall == nil {
 		p.advance(slot, 1)
 		k.limit = plus(k.limit, g.step)
 		k.flags |= filled
@@ -224,7 +224,7 @@ func (p *Pipeline) move(slot int32, t int64) {
 			d.partial--
 		}
 	}
-	d.open, k.limit = pane, plus(t, g.step-1-into)
+	d.open, k.limit = pane, g.last(pane, t, into)
 	k.flags = k.flags&^drained | placed | filled
 }
 
@@ -267,9 +267,15 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 	}
 }
 
-// crossGap passes n empty windows, of which the first is the key's open number.
+// crossGap passes n windows without rows, of which the first is the key's open number.
 func (p *Pipeline) crossGap(slot int32, n uint64, drop int32) {
 	k, d := &p.keys[slot], &p.details[slot]
+	if lasted := p.crossLasting(slot, n, drop); lasted == n {
+		d.open += int64(n - 1)
+		return
+	} else if lasted > 0 {
+		d.open, n, drop = d.open+int64(lasted), n-lasted, 0
+	}
 	if p.emptyFirst && !k.has(drained) {
 		p.window(Empty, slot, p.grid.end(d.open), false, drop)
 	} else if drop > 0 {

@@ -6,6 +6,8 @@ import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
+	"tocsin/engine/overtime"
+	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -14,7 +16,10 @@ import (
 // last closed window that had rows.
 type call struct {
 	bound *aggregate.Call
-	panes aggregate.Panes
+	// state is kernel for an aggregate over time, and else panes.
+	state  aggregate.State
+	panes  aggregate.Panes
+	kernel *overtime.Kernel
 	// mixed is set if the value is read on rows.
 	mixed bool
 
@@ -31,6 +36,7 @@ type call struct {
 	// closed has a chunk's value for each window, and byRow for each row.
 	closed, byRow column.Vector
 	steps         []aggregate.Step
+	windows       []overtime.Window
 	closedTexts   []string
 }
 
@@ -43,7 +49,14 @@ type lack struct {
 }
 
 func newCall(c *expr.Call, g *grid) *call {
-	a := &call{bound: c.Call, panes: c.NewPanes(int(g.panes)), lacks: map[int32]lack{}}
+	a := &call{bound: c.Call, lacks: map[int32]lack{}}
+	if c.OverTime != nil {
+		a.kernel = c.OverTime.NewKernel(int(g.panes))
+		a.state = a.kernel
+	} else {
+		a.panes = c.NewPanes(int(g.panes))
+		a.state = a.panes
+	}
 	a.closed.Type, a.byRow.Type = c.Result, c.Result
 	return a
 }
@@ -52,7 +65,7 @@ func (a *call) class() column.Class { return a.closed.Type.Kind.Class() }
 
 // Grow implements aggregate.State, as do the next four methods.
 func (a *call) Grow(slots int) {
-	a.panes.Grow(slots)
+	a.state.Grow(slots)
 	switch a.class() {
 	case column.IntClass:
 		a.ints = keystate.Extend(a.ints, slots)
@@ -67,7 +80,7 @@ func (a *call) Grow(slots int) {
 }
 
 func (a *call) Clear(slot int32) {
-	a.panes.Clear(slot)
+	a.state.Clear(slot)
 	a.clearLast(slot)
 	delete(a.lacks, slot)
 }
@@ -87,7 +100,7 @@ func (a *call) clearLast(slot int32) {
 
 func (a *call) Save(b []byte, slot int32) []byte {
 	l, lacking := a.lacks[slot]
-	b = pack.Bool(a.panes.Save(b, slot), lacking)
+	b = pack.Bool(a.state.Save(b, slot), lacking)
 	if lacking {
 		b = pack.Int(pack.Int(b, int64(l.panes)), l.from)
 	}
@@ -106,7 +119,7 @@ func (a *call) Save(b []byte, slot int32) []byte {
 func (a *call) Load(r *pack.Reader, slot int32) { a.loadVersion(r, slot, a.bound.Version) }
 
 func (a *call) loadVersion(r *pack.Reader, slot int32, version int) {
-	a.bound.Load(a.panes, r, slot, version)
+	a.bound.Load(a.state, r, slot, version)
 	if r.Bool() {
 		a.lacks[slot] = lack{panes: int32(r.Int()), from: r.Int()}
 	}
@@ -124,14 +137,14 @@ func (a *call) loadVersion(r *pack.Reader, slot int32, version int) {
 }
 
 func (a *call) Memory() int64 {
-	return a.panes.Memory() + 9*int64(len(a.nulls)) + a.textBytes + 32*int64(len(a.lacks))
+	return a.state.Memory() + 9*int64(len(a.nulls)) + a.textBytes + 32*int64(len(a.lacks))
 }
 
 // run adds a chunk's rows, and leaves its windows' values in closed.
-func (a *call) run(c *pending, in aggregate.Input, g *grid) {
+func (a *call) run(c *pending, in aggregate.Input, p *Pipeline) {
 	a.closed.Reset()
 	if len(a.lacks) == 0 {
-		a.panes.Run(in, c.steps, &a.closed)
+		a.compute(c, in, c.steps, p, &a.closed)
 		return
 	}
 	a.steps = append(a.steps[:0], c.steps...)
@@ -146,13 +159,13 @@ func (a *call) run(c *pending, in aggregate.Input, g *grid) {
 	// byRow is free until remember fills it.
 	computed := &a.byRow
 	computed.Reset()
-	a.panes.Run(in, a.steps, computed)
+	a.compute(c, in, a.steps, p, computed)
 	for _, e := range c.Events {
 		if !e.Kind.IsWindow() {
 			continue
 		}
 		l, lacking := a.lacks[e.Slot]
-		if lacking && minus(e.Time, g.size) < l.from {
+		if lacking && p.grid.start(e.Time) < l.from {
 			a.closed.AppendNull()
 			continue
 		}
@@ -161,6 +174,22 @@ func (a *call) run(c *pending, in aggregate.Input, g *grid) {
 			delete(a.lacks, e.Slot)
 		}
 	}
+}
+
+// compute runs the kernel. One over time has panes of its own, so takes no steps.
+func (a *call) compute(c *pending, in aggregate.Input, steps []aggregate.Step, p *Pipeline, results *column.Vector) {
+	if a.kernel == nil {
+		a.panes.Run(in, steps, results)
+		return
+	}
+	a.windows = a.windows[:0]
+	for i := range c.Events {
+		if e := &c.Events[i]; e.Kind.IsWindow() {
+			a.windows = append(a.windows, overtime.Window{Before: e.Before, Slot: e.Slot, End: e.Time})
+		}
+	}
+	run := overtime.Run{Input: in, Times: c.Times, Windows: a.windows, NoGrowth: p.now.Limit == spec.NoGrowth}
+	p.stats.Skipped += a.kernel.Run(&p.timeline, run, results)
 }
 
 // remember keeps the values of the windows just closed and, for a mixed metric,

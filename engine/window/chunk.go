@@ -29,12 +29,14 @@ type Chunk struct {
 // EventKind says what happened to a key.
 type EventKind uint8
 
-// The kinds of event. The first three are windows, which end at Time.
+// The kinds of event. The first four are windows, which end at Time.
 const (
 	// Closed is a window with rows.
 	Closed EventKind = iota
 	// Empty is the first window without rows, for empty_windows = 'first'.
 	Empty
+	// Lasted is a window without rows, in which a value lasts.
+	Lasted
 	// Filled is a window without rows, for fill.
 	Filled
 	// Stray is a late or ahead row at Time.
@@ -225,7 +227,7 @@ func (p *Pipeline) evaluate(c *pending) {
 	c.Rows.StartRange(rows, from, to, c.Slots, p.sequences)
 	c.Windows.StartWindows(int(c.windows))
 	for i, a := range p.aggregates {
-		a.run(c, c.Rows.Input(i), &p.grid)
+		a.run(c, c.Rows.Input(i), p)
 		a.remember(c, p.plan.Fill == FillPrevious)
 		c.Windows.SetAggregate(i, &a.closed)
 		if a.mixed {

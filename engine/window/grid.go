@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/calendar"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -27,6 +28,10 @@ type grid struct {
 	// size and step count values of the time column. They are 0 without windows.
 	size, step int64
 	panes      uint64
+	// wall is set if panes differ in length, so that size and step are only rough.
+	// It counts microseconds, of which one value of the column has scale.
+	wall  *calendar.Grid
+	scale int64
 	// right is 1 if a window holds its end rather than its start, and else 0.
 	right int64
 	// alignment is 0 where the origin does not depend on the first row.
@@ -36,11 +41,12 @@ type grid struct {
 	origin, phase int64
 }
 
-// readGrid checks WINDOW, STEP, round_time and origin, whether or not they are needed.
+// readGrid checks WINDOW, STEP, calendar, round_time and origin, whether or not they are needed.
 func readGrid(o *Options, zone *time.Location, needed bool) grid {
 	var g grid
 	a, def := &o.Axis, o.def
-	size, step := o.Duration("WINDOW", def.Window), o.Duration("STEP", def.Step)
+	size, step, inMonths := readLengths(o)
+	onCalendar := readCalendar(o, inMonths, size)
 	roundTime := o.Bool("round_time", true)
 	if origin := o.Text("origin"); origin.Given() {
 		v := column.NewVector(a.Type)
@@ -71,6 +77,9 @@ func readGrid(o *Options, zone *time.Location, needed bool) grid {
 	case needed:
 		g.size, g.step, g.panes = size/a.scale, step/a.scale, uint64(size/step)
 		g.alignment = alignment(a, step, roundTime)
+		if onCalendar {
+			g.layOnCalendar(o, zone, inMonths)
+		}
 		if g.given {
 			g.fix(g.origin)
 		} else if a.HasTimers() && step > max(hour, a.unit) {
@@ -100,7 +109,7 @@ func (g *grid) windowed() bool { return g.step > 0 }
 
 // sameWindows reports whether two grids whose origins agree have the same windows.
 func (g *grid) sameWindows(other *grid) bool {
-	return g.size == other.size && g.step == other.step && g.right == other.right
+	return g.size == other.size && g.step == other.step && g.right == other.right && g.wall.Equal(other.wall)
 }
 
 func (g *grid) fix(origin int64) {
@@ -120,10 +129,35 @@ func (g *grid) fixBy(t int64) {
 }
 
 // locate returns the pane that holds t, and how far t is from its first time.
-func (g *grid) locate(t int64) (pane, into int64) { return g.divide(t, g.phase+g.right) }
+func (g *grid) locate(t int64) (pane, into int64) {
+	if g.wall != nil {
+		pane = g.lastEnded(t - g.right)
+		return pane, t - g.right - g.end(pane)
+	}
+	return g.divide(t, g.phase+g.right)
+}
+
+// last returns the last time of the pane that locate has found.
+func (g *grid) last(pane, t, into int64) int64 {
+	if g.wall != nil {
+		return g.limit(pane, 0, 0)
+	}
+	return plus(t, g.step-1-into)
+}
+
+// limit returns the last time of a pane, given that of the pane n before it.
+func (g *grid) limit(pane, earlier int64, n uint64) int64 {
+	if g.wall != nil {
+		return g.end(pane+1) - 1 + g.right
+	}
+	return plus(earlier, product(int64(n), g.step))
+}
 
 // lastEnded returns the last window that ends at or before t.
 func (g *grid) lastEnded(t int64) int64 {
+	if g.wall != nil {
+		return g.wall.Index(product(t, g.scale))
+	}
 	n, _ := g.divide(t, g.phase)
 	return n
 }
@@ -141,4 +175,17 @@ func (g *grid) divide(t, phase int64) (quotient, remainder int64) {
 }
 
 // end returns the end of a window that has been closed, so is within range.
-func (g *grid) end(window int64) int64 { return window*g.step + g.phase }
+func (g *grid) end(window int64) int64 {
+	if g.wall != nil {
+		return g.wall.Bound(window) / g.scale
+	}
+	return window*g.step + g.phase
+}
+
+// start returns the start of the window with this end.
+func (g *grid) start(end int64) int64 {
+	if g.wall != nil {
+		return g.end(g.lastEnded(end) - int64(g.panes))
+	}
+	return minus(end, g.size)
+}

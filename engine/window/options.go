@@ -197,9 +197,9 @@ func (o *Options) Language() expr.Options {
 		Zone:      time.UTC,
 		Time:      o.Axis.Name,
 	}
-	if name := o.Text("time_zone"); name.Given() {
-		if zone, err := column.LoadZone(name.Value); err != nil {
-			o.Invalid("time_zone", "Use a name such as 'UTC' or 'Europe/Berlin'.")
+	if name := o.Text(spec.OptionTimeZone); name.Given() {
+		if zone, err := column.OptionZone(name.Value); err != nil {
+			o.Invalid(spec.OptionTimeZone, "Use a name such as 'UTC' or 'Europe/Berlin', or an offset east of Greenwich such as '+02:00'.")
 		} else {
 			language.Zone = zone
 		}

@@ -6,6 +6,7 @@ import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
+	"tocsin/engine/overtime"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
@@ -35,6 +36,8 @@ type Plan struct {
 	// ClosedRight makes a window hold its end rather than its start.
 	ClosedRight bool
 	Fill        Fill
+	// Hold is as Options.Hold gives it.
+	Hold int64
 	// Mixed lists the aggregates that are read on rows.
 	Mixed []int
 	// Ready asks for Chunk.Ready, and Late and Ahead for Stray events.
@@ -68,6 +71,9 @@ type Pipeline struct {
 
 	plan Plan
 	grid grid
+	// timeline is the grid as the aggregates over time see it, and lasting lists those whose values last.
+	timeline overtime.Timeline
+	lasting  []*overtime.Kernel
 	admission
 	closeIdle, garbage         int64
 	partialWindows, emptyFirst bool
@@ -154,6 +160,7 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 	if plan.ClosedRight {
 		p.grid.right = 1
 	}
+	p.timeline = p.newTimeline()
 	if !p.grid.windowed() {
 		p.closeIdle = 0
 	}
@@ -179,10 +186,13 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 
 // assemble lists the states that the pipeline now has.
 func (p *Pipeline) assemble() {
-	p.kept, p.grown = nil, 0
+	p.kept, p.lasting, p.grown = nil, nil, 0
 	for i, a := range p.aggregates {
 		a.mixed = slices.Contains(p.plan.Mixed, i)
 		p.kept = append(p.kept, a)
+		if lasts(p.plan.Program.Aggregates[i]) {
+			p.lasting = append(p.lasting, a.kernel)
+		}
 	}
 	for _, s := range p.sequences {
 		p.kept = append(p.kept, s)
@@ -209,7 +219,7 @@ func (p *Pipeline) Columns() column.Schema {
 }
 
 // Start returns the start of the window with this end.
-func (p *Pipeline) Start(end int64) int64 { return p.Axis.clamp(minus(end, p.grid.size)) }
+func (p *Pipeline) Start(end int64) int64 { return p.Axis.clamp(p.grid.start(end)) }
 
 // EndTransaction implements spec.Engine. Transactions mean nothing to windows.
 func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}

@@ -23,6 +23,7 @@ func (p *Pipeline) inherit(old *Pipeline) inheritance {
 	match := func(calls, olds []*expr.Call, possible bool) (places []int) {
 		possible = possible && a.DolphinDB == b.DolphinDB && a.Zone.String() == b.Zone.String()
 		for _, c := range calls {
+			possible := possible && (!lasts(c) || p.timeline.Hold == old.timeline.Hold)
 			places = append(places, slices.IndexFunc(olds, func(o *expr.Call) bool { return possible && o.Identity == c.Identity }))
 		}
 		return places
@@ -61,7 +62,7 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 	for i, place := range kept.aggregates {
 		if place < 0 {
 			needed = true
-			everything = everything || program.Aggregates[i].ReadsSequence
+			everything = everything || program.Aggregates[i].ReadsSequence || program.Aggregates[i].OverTime != nil
 			lastValues = lastValues || p.aggregates[i].mixed || p.plan.Fill == FillPrevious
 		}
 	}

@@ -38,7 +38,7 @@ func (p *Pipeline) dueKeys() []int32 {
 // attend does what is due for a key. It returns false if that must be taken up again.
 func (p *Pipeline) attend(slot int32) (done bool) {
 	p.store.Touch(slot)
-	if !p.releaseExpired(slot) {
+	if !p.releaseExpired(slot) || !p.learnValues() {
 		return false
 	}
 	k := &p.keys[slot]
@@ -174,10 +174,10 @@ func (p *Pipeline) closesAfter(slot int32) int64 {
 }
 
 // closable counts the windows that a timer can still close: those that hold the
-// key's newest row, and the first empty one if that is asked for. Going further
+// key's newest row, those in which a value lasts, and the first empty one if that is asked for. Going further
 // would judge the key's clock by the server's.
 func (p *Pipeline) closable(slot int32) uint64 {
-	n := p.grid.panes
+	n := p.grid.panes + min(p.lastingPanes(slot), maxFilled)
 	if p.emptyFirst {
 		n++
 	}
@@ -194,5 +194,5 @@ func (p *Pipeline) closeUpTo(slot int32, t int64) {
 func (p *Pipeline) skip(slot int32, n uint64) {
 	p.advance(slot, n)
 	k := &p.keys[slot]
-	k.limit = plus(k.limit, product(int64(n), p.grid.step))
+	k.limit = p.grid.limit(p.details[slot].open, k.limit, n)
 }

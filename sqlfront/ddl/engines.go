@@ -16,9 +16,6 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// ZoneOption is the option of engines and handlers that names their time zone.
-const ZoneOption = "time_zone"
-
 func planCreateEngine(s plan.Session, stmt *parse.CreateEngine, _ plan.Input) (*plan.Plan, error) {
 	return plan.Change(s, "CREATE ENGINE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		def := InSessionZone(s.Zone(), stmt.Definition, s.DB().Catalog())
@@ -32,8 +29,9 @@ func InSessionZone(zone *time.Location, given *spec.Definition, c *catalog.Catal
 	def := *given
 	source := c.Tables[def.Source.Value]
 	zoned := func(c column.Column) bool { return c.Type.Kind == column.TimestampTZ }
-	if zone.String() != "UTC" && source != nil && slices.ContainsFunc(source.Columns, zoned) && !def.Option(ZoneOption).Given() {
-		def.Options = append(slices.Clip(def.Options), spec.Option{Name: spec.Text{Value: ZoneOption}, Value: spec.Text{Value: zone.String(), Quoted: true}})
+	if zone.String() != "UTC" && source != nil && slices.ContainsFunc(source.Columns, zoned) && !def.Option(spec.OptionTimeZone).Given() {
+		name := spec.Text{Value: column.OptionName(zone.String()), Quoted: true}
+		def.Options = append(slices.Clip(def.Options), spec.Option{Name: spec.Text{Value: spec.OptionTimeZone}, Value: name})
 	}
 	return &def
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/jobs"
@@ -12,6 +13,7 @@ import (
 	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/plan"
+	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -37,9 +39,7 @@ func planCreateJob(s plan.Session, stmt *parse.CreateJob, in plan.Input) (*plan.
 		}
 		exists := stmt.IfNotExists && s.DB().Catalog().Jobs[job.Name] != nil
 		if job.Kind == catalog.Handler && !exists {
-			if _, given := job.Options[ZoneOption]; !given && s.Zone().String() != "UTC" {
-				job.Options[ZoneOption] = s.Zone().String()
-			}
+			recordZone(job.Options, s.Zone())
 			if job.Uses, err = checkBody(s, &job, stmt, in.Text); err != nil {
 				return nil, err
 			}
@@ -52,6 +52,16 @@ func planCreateJob(s plan.Session, stmt *parse.CreateJob, in plan.Input) (*plan.
 		}
 		return s.DB().Jobs.Create(ctx, job, from, ifExists)
 	}), nil
+}
+
+// recordZone gives a handler its zone, or else the session's, by a name that SET TIME ZONE reads alike.
+func recordZone(options map[string]string, session *time.Location) {
+	name, given := options[spec.OptionTimeZone]
+	if !given && session.String() != "UTC" {
+		options[spec.OptionTimeZone] = column.OptionName(session.String())
+	} else if zone, err := column.OptionZone(name); given && err == nil {
+		options[spec.OptionTimeZone] = zone.String()
+	}
 }
 
 // checkBody plans a new handler's statements, and returns the other relations that they name.

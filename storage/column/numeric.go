@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"math/bits"
 	"strconv"
 
@@ -246,6 +247,17 @@ func (v *Vector) NumericFloat(i int) float64 {
 		return -x
 	}
 	return x
+}
+
+// NumericResidual returns what NumericFloat lacks of value i, if that is beyond 2^53. For a
+// whole number up to 2^106 the two add up to it exactly. Otherwise, and for NULL, it is 0.
+func (v *Vector) NumericResidual(i int) float64 {
+	if v.IsNull(i) || math.Abs(v.NumericFloat(i)) < 1<<53 {
+		return 0
+	}
+	exact, _ := new(big.Rat).SetString(string(v.appendNumeric(nil, i)))
+	residual, _ := exact.Sub(exact, new(big.Rat).SetFloat64(v.NumericFloat(i))).Float64()
+	return residual
 }
 
 // The sign field of a numeric's binary form.

@@ -82,6 +82,17 @@ func OptionZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
+// OptionName returns a name by which OptionZone finds the zone that LoadZone finds by this one.
+// It differs only for an offset that counts west.
+func OptionName(name string) string {
+	west, westErr := LoadZone(name)
+	east, eastErr := OptionZone(name)
+	if westErr != nil || eastErr != nil || zoneOffset(0, west) == zoneOffset(0, east) {
+		return name
+	}
+	return fixedZone(zoneOffset(0, west) / second).String()
+}
+
 // fixedZone is so many seconds east of Greenwich, and named as PostgreSQL names it.
 func fixedZone(east int64) *time.Location {
 	return time.FixedZone("<"+string(appendOffset(nil, east, false))+">"+string(appendOffset(nil, -east, false)), int(east))

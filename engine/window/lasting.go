@@ -1,0 +1,109 @@
+package window
+
+import (
+	"strings"
+
+	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
+	"tocsin/engine/overtime"
+)
+
+// Hold reads the option hold: a duration, keystate.Never for 'forever', or 0 if it is not given.
+func (o *Options) Hold() int64 {
+	text := o.Text("hold")
+	if strings.EqualFold(text.Value, "forever") {
+		return keystate.Never
+	}
+	return o.Duration("hold", text)
+}
+
+// lasts is true of a call whose values last from one row to the next.
+func lasts(c *expr.Call) bool { return c.OverTime != nil && c.OverTime.Lasts() }
+
+func (p *Pipeline) newTimeline() overtime.Timeline {
+	line := overtime.Timeline{Grid: (*bounds)(&p.grid), Panes: p.grid.panes, Scale: p.Axis.scale, Second: second, Hold: orNever(p.plan.Hold)}
+	if !p.Axis.HasTimers() {
+		line.Second = 1
+	}
+	return line
+}
+
+// bounds is a grid as an overtime.Grid.
+type bounds grid
+
+func (b *bounds) Pane(t int64) (pane, limit int64) {
+	pane, into := (*grid)(b).locate(t)
+	return pane, (*grid)(b).last(pane, t, into)
+}
+
+func (b *bounds) End(window int64) int64 { return (*grid)(b).end(window) }
+func (b *bounds) Ended(t int64) int64    { return (*grid)(b).lastEnded(t) }
+
+// learnValues has the kernels take the rows planned so far, since only they know which
+// have values. It returns false if planning has got ahead of the output, and must wait.
+func (p *Pipeline) learnValues() bool {
+	if len(p.lasting) == 0 {
+		return true
+	}
+	if len(p.chunk.Slots) > 0 {
+		p.flush()
+	}
+	return !p.behind()
+}
+
+// lastingPanes counts the panes after that of a key's newest row in which a value
+// lasts, by the rows that the kernels have taken. Later rows only add to it.
+func (p *Pipeline) lastingPanes(slot int32) uint64 {
+	if len(p.lasting) == 0 {
+		return 0
+	}
+	p.grow()
+	newest := p.keys[slot].newest
+	until := newest
+	for _, kernel := range p.lasting {
+		if t, hasValue := kernel.LastsUntil(&p.timeline, slot); hasValue {
+			until = max(until, t)
+		}
+	}
+	if until == newest {
+		return 0
+	}
+	pane, _ := p.grid.locate(newest)
+	return min(uint64(p.grid.lastEnded(until-1)-pane), ^uint64(0)-maxPanes-1)
+}
+
+// crossLasting closes the first of n windows without rows, for as long as a value lasts
+// in them, and returns their number. The first is the key's open number, which it leaves.
+//
+// Planning was not ahead of the output when it came to the key, so the kernels can still
+// take all of its rows.
+func (p *Pipeline) crossLasting(slot int32, n uint64, drop int32) uint64 {
+	if len(p.lasting) == 0 {
+		return 0
+	}
+	k, open := &p.keys[slot], p.details[slot].open
+	pane, _ := p.grid.locate(k.newest)
+	// passed counts the gap's earlier windows.
+	passed := uint64(open-pane) - min(uint64(open-pane), p.grid.panes+1)
+	lasting := p.lastingPanes(slot)
+	if lasting <= passed || lasting-passed < n {
+		p.learnValues()
+		lasting = p.lastingPanes(slot)
+	}
+	if lasting <= passed {
+		return 0
+	}
+	n = min(n, lasting-passed)
+	k.flags &^= drained
+	if drop > 0 {
+		p.step(slot, false, drop, false)
+	}
+	if p.refill == nil {
+		evaluated := min(n, maxFilled-min(passed, maxFilled))
+		for i := range int64(evaluated) {
+			p.window(Lasted, slot, p.grid.end(open+i), false, 0)
+		}
+		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-evaluated, keystate.Never)))
+	}
+	return n
+}
