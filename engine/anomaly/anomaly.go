@@ -4,7 +4,9 @@
 package anomaly
 
 import (
-	"tocsin/engine/expr"
+	"slices"
+	"time"
+
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -13,12 +15,21 @@ import (
 
 type engine struct {
 	*window.Pipeline
-	output  column.Schema
-	metrics []metric
-	// changes is emit = 'changes'.
-	changes bool
+	// into names the output table, and fields lists the key and carried columns.
+	into           string
+	output, fields column.Schema
+	metrics        []metric
+	carried        []carried
+	zone           *time.Location
+	// changes is emit = 'changes', and backlog is set if that option is.
+	changes, backlog bool
+	// hold is as Options.Hold gives it.
+	hold int64
 	// waits is set if mixed metrics are skipped until their key has closed a window.
 	waits bool
+	// reorders is set if a timer or an edit may date a row later than a result that follows it.
+	reorders bool
+	tracing  bool
 
 	// The metrics that are evaluated on rows, on windows and on rows out of place.
 	onRows, onWindows, onStrays hits
@@ -28,17 +39,19 @@ type engine struct {
 	// row is left out; the others stay, since a replacement may add a COOLDOWN.
 	alerts [][]alert
 	active []tally
-	// stored counts the elements of alerts.
-	stored int64
+	// notes is never ranged over.
+	notes map[alertKey]*note
+	// stored counts the elements of alerts, and noteBytes the memory of notes.
+	stored, noteBytes int64
 
 	// out is that of the call in progress, and written the rows it has been given.
 	out     *spec.Output
 	written int64
 	// full is set once out is, and unfinished if that was so at the end of the last take.
 	full, unfinished bool
-	// unadopted has the slots of a predecessor whose alerts Adopt has still to move.
-	unadopted []int32
-	adopting  bool
+	// before has a key's results ahead of an edit, by metric.
+	before   map[int16]verdict
+	adoption *adoption
 }
 
 // New implements spec.Builder.
@@ -47,33 +60,25 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err != nil {
 		return nil, nil, err
 	}
-	language := options.Language()
-	compiler := expr.NewCompiler(input, language)
-	e := &engine{changes: options.Choice("emit", "every", "changes") == "changes", waits: language.DolphinDB}
-	if e.metrics, err = compile(def, compiler, options); err != nil {
+	language, b := options.Language(), &builder{options: options}
+	if b.Compiler, err = options.Compiler(input, language); err != nil {
 		return nil, nil, err
 	}
-	plan := window.Plan{Program: compiler.Program(), Language: language, Take: e.take, Alerts: (*states)(e), Hold: options.Hold()}
-	for i := range e.metrics {
-		switch m := &e.metrics[i]; m.kind {
-		case silentKind:
-			e.silences = append(e.silences, m)
-			plan.Silences = append(plan.Silences, m.silence)
-		case windowKind:
-			e.onWindows.metrics = append(e.onWindows.metrics, m)
-		default:
-			e.onRows.metrics = append(e.onRows.metrics, m)
-			plan.Mixed = append(plan.Mixed, m.aggregates...)
-			if m.stateless() && !e.changes {
-				e.onStrays.metrics = append(e.onStrays.metrics, m)
-			}
-		}
+	plan := window.Plan{Language: language, Hold: options.Hold(), Backlog: options.Duration(spec.OptionBacklog, options.Text(spec.OptionBacklog))}
+	e := &engine{
+		into: def.Output.Value, zone: language.Zone, changes: options.Choice("emit", "every", "changes") == "changes", backlog: plan.Backlog > 0,
+		hold: plan.Hold, waits: language.DolphinDB, reorders: plan.Hold > 0 || options.Lookups != nil, before: map[int16]verdict{},
 	}
-	e.onRows.number()
-	e.onWindows.number()
-	plan.Ready = e.waits && len(plan.Mixed) > 0
-	plan.Ahead = len(e.onStrays.metrics) > 0
-	plan.Late = plan.Ahead && (!language.DolphinDB || len(plan.Program.Aggregates) == 0)
+	keys := options.Keys.Columns
+	if e.output, err = b.carry(def, outputColumns(append(column.Schema{options.Axis.Column}, keys...), e.backlog)); err != nil {
+		return nil, nil, err
+	}
+	e.carried, e.fields = b.carried, slices.Concat(keys, e.output[len(e.output)-len(b.carried):])
+	if e.metrics, err = b.metrics(def); err != nil {
+		return nil, nil, err
+	}
+	plan.Program, plan.Take, plan.Alerts = b.Program(), e.take, (*states)(e)
+	e.arrange(&plan)
 	if table := options.Text(spec.OptionExpectedKeys); table.Given() {
 		plan.Expected = true
 		if len(def.Keys) == 0 {
@@ -85,57 +90,44 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if e.Pipeline, err = window.NewPipeline(options, input, plan); err != nil {
 		return nil, nil, err
 	}
-	e.output = outputColumns(e.Columns())
 	return e, options.Notices, nil
 }
 
-func (e *engine) Output() column.Schema { return e.output }
-
-func (e *engine) Succeed(old spec.Engine) spec.History {
-	return e.Pipeline.Succeed(old.(*engine).Pipeline)
-}
-
-func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *spec.Output) (resolved int) {
-	old := previous.(*engine)
-	successors := successors(old.metrics, e.metrics)
-	if !e.adopting {
-		e.alerts, e.active, e.stored = make([][]alert, len(old.alerts)), make([]tally, len(old.alerts)), 0
-		e.adopting, e.unadopted, old.written = true, old.Table.Ordered(), 0
+// arrange sorts the metrics by where they are evaluated, and asks the pipeline for what they need.
+func (e *engine) arrange(plan *window.Plan) {
+	for _, c := range e.carried {
+		plan.RecallRows = append(plan.RecallRows, c.Evidence...)
 	}
-	old.out = out
-	for ; len(e.unadopted) > 0 && !out.Full(); e.unadopted = e.unadopted[1:] {
-		slot := e.unadopted[0]
-		for _, a := range old.alerts[slot] {
-			if successor := successors[a.metric]; successor != nil {
-				a.metric = successor.index
-				e.put(slot, a)
-			} else if a.state == firing {
-				resolved++
-				old.writeResolved(slot, &old.metrics[a.metric], old.Stamp(slot, now), a.since, nil, nil, 0)
+	for i := range e.metrics {
+		m := &e.metrics[i]
+		if m.editable || !m.onRows() {
+			plan.RecallRows = append(plan.RecallRows, m.message.reads()...)
+		}
+		switch m.kind {
+		case silentKind:
+			e.silences = append(e.silences, m)
+			plan.Silences = append(plan.Silences, m.silence)
+		case windowKind:
+			e.onWindows.metrics = append(e.onWindows.metrics, m)
+			if m.editable {
+				plan.RecallWindows = append(plan.RecallWindows, m.evidence...)
+			}
+		default:
+			e.onRows.metrics = append(e.onRows.metrics, m)
+			plan.Mixed = append(plan.Mixed, m.aggregates...)
+			if m.editable {
+				plan.RecallRows = append(plan.RecallRows, m.evidence...)
+			}
+			if m.stateless() && !e.changes {
+				e.onStrays.metrics = append(e.onStrays.metrics, m)
 			}
 		}
 	}
-	if len(e.unadopted) == 0 {
-		e.unadopted = nil
-		e.Pipeline.Adopt(old.Pipeline, whole, old.written, now, out)
-	}
-	return resolved
+	e.onRows.number()
+	e.onWindows.number()
+	plan.Ready = e.waits && len(plan.Mixed) > 0
+	plan.Ahead = len(e.onStrays.metrics) > 0
+	plan.Late = plan.Ahead && (!e.waits || len(plan.Program.Aggregates) == 0)
 }
 
-// successors returns, for each old metric, the new one of the same name, or nil.
-// Metrics that share a text pair off in order. A silence cannot take over from
-// an expression, whose alerts its timers know nothing of.
-func successors(olds, news []metric) []*metric {
-	named := map[string][]*metric{}
-	for i := range news {
-		named[news[i].name] = append(named[news[i].name], &news[i])
-	}
-	successors := make([]*metric, len(olds))
-	for i := range olds {
-		old := &olds[i]
-		if same := named[old.name]; len(same) > 0 && (same[0].kind != silentKind || old.kind == silentKind) {
-			successors[i], named[old.name] = same[0], same[1:]
-		}
-	}
-	return successors
-}
+func (e *engine) Output() column.Schema { return e.output }

@@ -12,6 +12,8 @@ import (
 // Nearly all are false nearly always, and those cost no more than their marking.
 type hits struct {
 	metrics []*metric
+	// always is set if every metric needs a look everywhere, as in a trace.
+	always bool
 	// any is set for each row that has a mark, and words has a bit for each of its
 	// metrics. Both are left clear by drain.
 	any   []bool
@@ -40,6 +42,12 @@ func (h *hits) find(frame *expr.Frame, leftOver bool) {
 	}
 	h.any, h.words = keystate.Extend(h.any, n), keystate.Extend(h.words, n*h.stride())
 	for place, m := range h.metrics {
+		if h.always {
+			for row := range n {
+				h.mark(row, place)
+			}
+			continue
+		}
 		values := frame.Value(m.holds.Expression).Ints[:n]
 		row := 0
 		for ; row+8 <= n; row += 8 {

@@ -1,13 +1,9 @@
 package anomaly
 
 import (
-	"slices"
-	"unsafe"
+	"math"
 
-	"tocsin/engine/expr"
-	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/storage/pack"
 )
 
 type state uint8
@@ -18,166 +14,155 @@ const (
 	firing
 )
 
-// alert is the state of one metric for one key.
-type alert struct {
-	metric int16
-	state  state
-	// wrote is set if lastWrote is the stamp of its last firing row.
-	wrote            bool
-	since, lastWrote int64
+func (s state) String() string { return [...]string{"ok", "pending", "firing"}[s] }
+
+// truth is a condition's result.
+type truth uint8
+
+const (
+	isFalse truth = iota
+	isTrue
+	isNull
+)
+
+func (o *occasion) result(c *condition) truth {
+	values := o.frame.Value(c.Expression)
+	if values.IsNull(o.at) {
+		return isNull
+	}
+	return truth(values.Ints[o.at])
 }
 
-// tally counts a key's alerts that are not ok, by where their metrics are evaluated.
-type tally struct{ rows, windows int16 }
-
-// evaluate moves an alert on by its metric's value at a place of the frame.
-func (e *engine) evaluate(slot int32, m *metric, stamp int64, frame *expr.Frame, at int) {
-	a := e.get(slot, m)
-	switch values := frame.Value(m.holds.Expression); {
-	case values.Ints[at] != 0:
-		if e.hold(&a, m, stamp) {
-			e.write(slot, m, "firing", stamp, a.since, m.holds, frame, at)
+// evaluate moves an alert on by its metric's value. The occasion's stamp is that of the row or the window.
+func (e *engine) evaluate(m *metric, o occasion) {
+	a, at := e.get(o.slot, m), o.stamp
+	if e.reorders {
+		o.stamp = max(o.stamp, a.lastOutput())
+	}
+	result := o.result(m.holds)
+	switch {
+	case result == isTrue:
+		e.rise(&a, m, &o)
+		e.keepInForce(&a, m, m.holds, at, &o)
+	case a.state == firing:
+		end, read := isNull, m.holds
+		if result == isFalse {
+			end = isTrue
 		}
-	case a.state == firing && m.until != nil:
-		if frame.Value(m.until.Expression).Ints[at] != 0 {
-			a.state = ok
-			e.writeResolved(slot, m, stamp, a.since, m.until, frame, at)
+		if m.until != nil {
+			end, read = o.result(m.until), m.until
 		}
-	case !values.IsNull(at):
-		if a.state == firing {
-			e.writeResolved(slot, m, stamp, a.since, m.holds, frame, at)
+		if end == isTrue {
+			e.fall(&a, m, read, &o)
+			e.keepInForce(&a, m, read, at, &o)
+		} else if a.note != nil && (end == isFalse || result == isFalse && !a.note.clearing) {
+			a.note.clearing, a.note.inForce = false, false
 		}
+	case result == isFalse:
 		a.state = ok
 	}
-	e.put(slot, a)
+	e.put(o.slot, a)
+	e.trace(m, result, a.state, m.holds, &o)
 }
 
-// hold takes an evaluation that is true, and reports whether it writes a row.
-func (e *engine) hold(a *alert, m *metric, stamp int64) bool {
+// lastOutput returns a time that is no earlier than the alert's last row, and no later than it need be.
+func (a *alert) lastOutput() int64 {
+	switch {
+	case !a.wrote:
+		return math.MinInt64
+	case a.state == firing:
+		return a.lastWrote
+	}
+	return max(a.since, a.lastWrote)
+}
+
+// rise takes a result that is true.
+func (e *engine) rise(a *alertState, m *metric, o *occasion) {
+	if a.note != nil {
+		a.note.clearing = false
+	}
 	if a.state == ok {
-		a.state, a.since = pending, stamp
+		a.state, a.since = pending, o.stamp
 	}
-	if a.state == pending && m.wait > 0 && e.Axis.Elapsed(a.since, stamp) < m.wait {
-		return false
+	was := a.state
+	if wait := e.Span(m.wait, o.slot); was == pending && wait > 0 && e.Axis.Elapsed(a.since, o.stamp) < wait {
+		return
 	}
-	cooling := m.cooldown > 0 && a.wrote && e.Axis.Elapsed(a.lastWrote, stamp) < m.cooldown
-	if e.changes && (cooling || a.state == firing) {
-		return false
+	cooldown := e.Span(m.cooldown, o.slot)
+	cooling := cooldown > 0 && a.wrote && e.Axis.Elapsed(a.lastWrote, o.stamp) < cooldown
+	if e.changes && cooling || was == firing && (e.changes || o.edited) {
+		return
 	}
 	a.state = firing
 	if !cooling {
-		a.wrote, a.lastWrote = true, stamp
+		a.wrote, a.lastWrote = true, o.stamp
+		e.write(m, "firing", a.since, m.holds, o)
 	}
-	return !cooling
-}
-
-func search(alerts []alert, metric int16) (int, bool) {
-	return slices.BinarySearchFunc(alerts, metric, func(a alert, metric int16) int { return int(a.metric - metric) })
-}
-
-func (e *engine) get(slot int32, m *metric) alert {
-	if i, found := search(e.alerts[slot], m.index); found {
-		return e.alerts[slot][i]
+	if cooling && was != firing && e.hold > 0 {
+		a.noted().unwritten = true
+	} else if !cooling && a.note != nil {
+		a.note.unwritten = false
 	}
-	return alert{metric: m.index}
-}
-
-// put stores an alert, or drops one that need not be remembered.
-func (e *engine) put(slot int32, a alert) {
-	m, alerts := &e.metrics[a.metric], e.alerts[slot]
-	i, found := search(alerts, a.metric)
-	var change int16
-	if found && alerts[i].state != ok {
-		change--
-	}
-	if a.state != ok {
-		change++
-	}
-	if m.onRows() {
-		e.active[slot].rows += change
-	} else if m.kind == windowKind {
-		e.active[slot].windows += change
-	}
-	switch keep := a.state != ok || a.wrote; {
-	case keep && found:
-		alerts[i] = a
-	case keep:
-		e.alerts[slot] = slices.Insert(alerts, i, a)
-		e.stored++
-	case found:
-		e.alerts[slot] = slices.Delete(alerts, i, i+1)
-		e.stored--
+	if was != firing {
+		e.raise(spec.Fired, a, m, o)
 	}
 }
 
-// states is an engine as window.Alerts.
-type states engine
-
-func (s *states) Grow(slots int) {
-	s.alerts, s.active = keystate.Extend(s.alerts, slots), keystate.Extend(s.active, slots)
-}
-
-func (s *states) Clear(slot int32) {
-	s.stored -= int64(len(s.alerts[slot]))
-	s.alerts[slot], s.active[slot] = nil, tally{}
-}
-
-func (s *states) DropAll() { s.alerts, s.active, s.stored = nil, nil, 0 }
-
-// alertsVersion is that of the bytes that Save writes.
-const alertsVersion = 0
-
-func (s *states) Part() keystate.Part {
-	return keystate.Part{Name: "alerts", Version: alertsVersion, Save: s.Save, Load: func(r *pack.Reader, slot int32, _ int) { s.Load(r, slot) }}
-}
-
-func (s *states) Memory() int64 {
-	return int64(len(s.alerts))*int64(unsafe.Sizeof(s.alerts)+unsafe.Sizeof(tally{})) + s.stored*int64(unsafe.Sizeof(alert{}))
-}
-
-func (s *states) Save(b []byte, slot int32) []byte {
-	b = pack.Len(b, len(s.alerts[slot]))
-	for _, a := range s.alerts[slot] {
-		b = append(pack.Uint(b, uint64(a.metric)), byte(a.state))
-		b = pack.Int(pack.Int(pack.Bool(b, a.wrote), a.since), a.lastWrote-a.since)
-	}
-	return b
-}
-
-func (s *states) Load(r *pack.Reader, slot int32) {
-	for range r.Len() {
-		metric := r.Uint()
-		a := alert{metric: int16(metric), state: state(r.Byte()), wrote: r.Bool(), since: r.Int()}
-		a.lastWrote = a.since + r.Int()
-		if metric >= uint64(len(s.metrics)) || a.state > firing {
-			r.Fail()
+// fall takes a result that ends a firing alert, at once or after CLEAR AFTER.
+func (e *engine) fall(a *alertState, m *metric, read *condition, o *occasion) {
+	if span := e.Span(m.clear, o.slot); span > 0 {
+		n := a.noted()
+		if !n.clearing {
+			n.clearing, n.clearSince = true, o.stamp
+		}
+		if e.Axis.Elapsed(n.clearSince, o.stamp) < span {
 			return
 		}
-		(*engine)(s).put(slot, a)
 	}
+	e.end(a, m, read, "", *o)
 }
 
-func (s *states) Resolve(slot int32, stamp int64, out *spec.Output) int64 {
-	e := (*engine)(s)
-	e.out, e.written = out, 0
-	for _, a := range slices.Clone(e.alerts[slot]) {
-		if a.state == firing {
-			a.state = ok
-			e.writeResolved(slot, &e.metrics[a.metric], stamp, a.since, nil, nil, 0)
-			e.put(slot, a)
-		}
+// end makes a firing alert ok. cause is empty if its condition has ended.
+func (e *engine) end(a *alertState, m *metric, read *condition, cause spec.Cause, o occasion) {
+	o.stamp = a.endsAt(m, o.stamp)
+	if e.changes {
+		e.write(m, "resolved", a.since, read, &o)
 	}
-	e.out = nil
-	return e.written
+	e.report(a, m, cause, &o)
+	if a.note != nil && a.note.rewound {
+		// Its rows were dated by a wrong clock, and must hold up no later ones.
+		a.wrote = false
+	} else if e.changes {
+		a.since = o.stamp
+	}
+	a.state = ok
 }
 
-func (s *states) Active(slot int32) (active []spec.ActiveAlert) {
-	for _, a := range s.alerts[slot] {
-		if a.state != ok {
-			active = append(active, spec.ActiveAlert{
-				Type: int(a.metric), Metric: s.metrics[a.metric].name, Firing: a.state == firing, Since: a.since,
-			})
-		}
+// endsAt dates the end of a firing alert: never before its firing row.
+func (a *alertState) endsAt(m *metric, stamp int64) int64 {
+	if m.kind == silentKind || !a.wrote {
+		stamp = max(stamp, a.since)
 	}
-	return active
+	if a.note != nil && a.note.rewound {
+		stamp = max(stamp, a.note.firedAt)
+	}
+	return max(stamp, a.lastOutput())
+}
+
+// rewind takes the times of a wrong clock out of a key's alerts, so that none waits for them.
+func (e *engine) rewind(slot int32, to int64) {
+	for a, m := range e.each(slot) {
+		if a.state == firing && a.wrote && a.lastWrote > to {
+			firedAt := a.endsAt(m, to)
+			a.noted().rewound, a.note.firedAt = true, firedAt
+		}
+		if a.state != firing {
+			a.since = min(a.since, to)
+		}
+		a.lastWrote = min(a.lastWrote, to)
+		if n := a.note; n != nil {
+			n.clearSince, n.resultAt = min(n.clearSince, to), min(n.resultAt, to)
+		}
+		e.put(slot, a)
+	}
 }

@@ -9,7 +9,7 @@ import (
 // take evaluates a chunk column by column, then walks its rows and events in
 // order, stopping only where a metric is true or an alert is not ok.
 func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
-	e.out, e.written, e.full = out, 0, out.Full()
+	e.start(out)
 	if !c.Resumed {
 		e.onRows.find(c.Rows, e.unfinished)
 		e.onWindows.find(c.Windows, e.unfinished)
@@ -28,17 +28,22 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 			if e.onWindows.any[at] || e.active[event.Slot].windows != 0 {
 				e.takeWindow(c.Windows, at, event)
 			}
-		case window.Stray:
-			for m := range e.onStrays.drain(at) {
-				e.write(event.Slot, m, "firing", event.Time, event.Time, m.holds, c.Strays, at)
-			}
+		case window.Late, window.Ahead, window.Skipped:
+			e.takeStray(c.Strays, at, event)
+		case window.Reached:
+			e.reach(event.Slot, event.Time)
+			e.Wake(event.Slot)
+		case window.Rewound:
+			e.rewind(event.Slot, event.Time)
+		case window.Adopted, window.Dismissed:
+			e.adopt(event)
 		default:
 			e.takeSilence(event)
 		}
 	}
 	e.takeRows(c, len(c.Slots))
-	e.out, e.unfinished = nil, e.full
-	return e.written
+	e.unfinished = e.full
+	return e.finish()
 }
 
 // takeRows takes the chunk's next rows up to that one, or until the output is full.
@@ -65,6 +70,13 @@ func (e *engine) takeRows(c *window.Chunk, to int) {
 
 func (e *engine) takeRow(c *window.Chunk, row int) {
 	slot := c.Slots[row]
+	if e.hold > 0 {
+		// What is due comes before the row, and carries the values of the one before.
+		to := c.NextRow
+		c.NextRow = row
+		e.reach(slot, c.Times[row])
+		c.NextRow = to
+	}
 	for _, a := range e.alerts[slot] {
 		if m := &e.metrics[a.metric]; a.state != ok && m.onRows() {
 			e.onRows.mark(row, m.place)
@@ -72,8 +84,22 @@ func (e *engine) takeRow(c *window.Chunk, row int) {
 	}
 	for m := range e.onRows.drain(row) {
 		if m.kind != mixedKind || !e.waits || c.Ready[row] {
-			e.evaluate(slot, m, c.Times[row], c.Rows, row)
+			e.evaluate(m, occasion{slot: slot, stamp: c.Times[row], frame: c.Rows, at: row, onRow: true})
 		}
+	}
+	if e.hold > 0 {
+		e.Wake(slot)
+	}
+}
+
+// takeStray checks a row out of place by the plain limits.
+func (e *engine) takeStray(frame *expr.Frame, at int, event *window.Event) {
+	if e.tracing {
+		e.traceStray(event)
+		return
+	}
+	for m := range e.onStrays.drain(at) {
+		e.write(m, "firing", event.Time, m.holds, &occasion{slot: event.Slot, stamp: event.Time, frame: frame, at: at, onRow: true})
 	}
 }
 
@@ -84,27 +110,34 @@ func (e *engine) takeWindow(frame *expr.Frame, at int, event *window.Event) {
 		}
 	}
 	for m := range e.onWindows.drain(at) {
-		e.evaluate(event.Slot, m, event.Time, frame, at)
+		e.evaluate(m, occasion{slot: event.Slot, stamp: event.Time, frame: frame, at: at})
 	}
 }
 
 // takeSilence starts and ends a key's silences. Span is 0 where none is to start.
 func (e *engine) takeSilence(event *window.Event) {
 	for _, m := range e.silences {
-		a := e.get(event.Slot, m)
-		if a.state != firing && event.Span > m.silence {
-			a.state, a.since = firing, e.silentSince(event, m)
-			e.write(event.Slot, m, "firing", a.since, a.since, nil, nil, 0)
+		a, span := e.get(event.Slot, m), e.Span(m.silence, event.Slot)
+		if a.state != firing && span > 0 && event.Span > span {
+			a.state, a.since = firing, e.silentSince(event, span)
+			o := occasion{slot: event.Slot, stamp: a.since}
+			e.write(m, "firing", a.since, nil, &o)
+			e.raise(spec.Fired, &a, m, &o)
+			e.trace(m, isTrue, firing, nil, &o)
 		}
-		if a.state == firing && (event.Kind == window.Woke || event.Kind == window.Retired) {
-			a.state = ok
-			e.writeResolved(event.Slot, m, event.Time, a.since, nil, nil, 0)
+		if o := (occasion{slot: event.Slot, stamp: event.Time}); a.state == firing && (event.Kind == window.Woke || event.Kind == window.Retired) {
+			var cause spec.Cause
+			if event.Kind == window.Retired {
+				cause = spec.KeyRetired
+			}
+			e.end(&a, m, nil, cause, o)
+			e.trace(m, isFalse, ok, nil, &o)
 		}
 		e.put(event.Slot, a)
 	}
 }
 
-func (e *engine) silentSince(event *window.Event, m *metric) int64 {
+func (e *engine) silentSince(event *window.Event, span int64) int64 {
 	newest := event.Time
 	switch event.Kind {
 	case window.Absent:
@@ -112,5 +145,5 @@ func (e *engine) silentSince(event *window.Event, m *metric) int64 {
 	case window.Woke:
 		newest = event.Previous
 	}
-	return e.Axis.Round(e.Axis.Add(newest, m.silence))
+	return e.Axis.Round(e.Axis.Add(newest, span))
 }

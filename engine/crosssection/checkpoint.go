@@ -7,13 +7,15 @@ import (
 
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/window"
 	"tocsin/storage/pack"
 )
 
-// The versions of the header and of a key's own record.
+// The versions of the header and of a key's own record. The first release's, 0, lack
+// some counters and the jump.
 const (
-	headerVersion = 0
-	keyVersion    = 0
+	headerVersion = 1
+	keyVersion    = 1
 )
 
 func (e *engine) Begin() { e.store.Begin() }
@@ -44,13 +46,16 @@ func (e *engine) Parts() (header keystate.Part, keys []keystate.Part) {
 	for i, c := range e.program.Sequences {
 		keys = append(keys, keystate.CallPart(c.Identity, c.Call, e.sequences[i]))
 	}
-	return keystate.Part{Name: "cross-section", Version: headerVersion, Save: e.saveHeader, Load: e.loadHeader}, keys
+	return keystate.Part{Name: "cross-section", Version: headerVersion, Save: e.saveHeader, Load: e.loadHeader}, append(keys, e.metParts()...)
 }
 
 func (e *engine) BeforeLoad(slot int32) {
 	e.members = keystate.Extend(e.members, int(slot)+1)
 	for _, sequence := range e.sequences {
 		sequence.Grow(len(e.members))
+	}
+	for _, values := range e.met {
+		values.Grow(len(e.members))
 	}
 }
 
@@ -70,10 +75,20 @@ func (e *engine) Drop(slot int32) {
 	}
 	e.clearSequences(slot)
 	e.hold(slot, nil)
+	e.lookups.Detach(slot)
+	delete(e.jumps, slot)
+	for _, values := range e.met {
+		values.Clear(slot)
+	}
 }
 
 func (e *engine) DropAll() {
 	e.members, e.sequences, e.across, e.holders, e.rowBytes, e.expiry = nil, nil, nil, 0, 0, keystate.Timers{}
+	e.lookups.Restart(e.keys)
+	e.jumps = map[int32]*window.Jump{}
+	for _, number := range e.program.CallLookups {
+		e.met[number] = keystate.NewValues(e.tables.Type(number))
+	}
 	e.order = slices.Repeat([]int32{keystate.NoSlot}, len(e.order))
 	for _, call := range e.program.Sequences {
 		e.sequences = append(e.sequences, call.NewSequence())
@@ -85,9 +100,12 @@ func (e *engine) Memory() int64 {
 	const memberBytes = 80
 	keys := int64(e.keys.Len())
 	if keys == 0 {
-		return 0
+		return e.tables.Memory()
 	}
-	var across int64
+	across, others := int64(0), e.lookups.Memory()+64*int64(len(e.jumps))
+	for _, number := range e.program.CallLookups {
+		others += e.met[number].Memory(int(keys))
+	}
 	for _, a := range e.across {
 		across += a.Memory()
 	}
@@ -95,7 +113,8 @@ func (e *engine) Memory() int64 {
 	for _, sequence := range e.sequences {
 		sequences += sequence.Memory()
 	}
-	return e.keys.Memory() + e.expiry.Memory(int(keys)) + memberBytes*keys + e.rowBytes + max(sequences, 0) + across/int64(max(len(e.order), 1))*keys
+	return e.keys.Memory() + e.expiry.Memory(int(keys)) + memberBytes*keys + e.rowBytes + others +
+		max(sequences, 0) + across/int64(max(len(e.order), 1))*keys
 }
 
 func (e *engine) saveHeader(b []byte, _ int32) []byte {
@@ -103,10 +122,10 @@ func (e *engine) saveHeader(b []byte, _ int32) []byte {
 	return keystate.SaveStats(b, &e.stats)
 }
 
-func (e *engine) loadHeader(r *pack.Reader, _ int32, _ int) {
+func (e *engine) loadHeader(r *pack.Reader, _ int32, version int) {
 	e.newRows, e.triggered, e.offset = r.Bool(), r.Int(), r.Int()
 	places := r.Uint()
-	keystate.LoadStats(r, &e.stats)
+	keystate.LoadStats(r, &e.stats, version)
 	if places > math.MaxInt32 || places > uint64(e.stats.RowsIn) {
 		r.Fail()
 		return
@@ -121,10 +140,10 @@ func (e *engine) saveKey(b []byte, slot int32) []byte {
 	for _, number := range m.numbers() {
 		b = pack.Int(b, *number)
 	}
-	return b
+	return e.jumps[slot].Save(b)
 }
 
-func (e *engine) loadKey(r *pack.Reader, slot int32, _ int) {
+func (e *engine) loadKey(r *pack.Reader, slot int32, version int) {
 	place := r.Uint()
 	if place >= uint64(len(e.order)) {
 		r.Fail()
@@ -136,6 +155,12 @@ func (e *engine) loadKey(r *pack.Reader, slot int32, _ int) {
 		*number = r.Int()
 	}
 	e.enter(slot, m)
+	if version == 0 {
+		return
+	}
+	if jump := window.LoadJump(r); jump != nil {
+		e.jumps[slot] = jump
+	}
 }
 
 func (m *member) numbers() [6]*int64 {

@@ -9,7 +9,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
-	"tocsin/engine/keystate"
+	"tocsin/engine/lookup"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -24,6 +24,9 @@ type plan struct {
 	axis   window.Axis
 	limits window.Limits
 
+	// where and tables are nil without WHERE and LOOKUP.
+	where   *expr.Expression
+	tables  *lookup.Tables
 	program *expr.Program
 	metrics []*expr.Expression
 	// perKey is set when a trigger writes one row for each key.
@@ -42,20 +45,16 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err != nil {
 		return nil, nil, err
 	}
-	keys, err := keystate.NewTable(def, input)
-	if err != nil {
-		return nil, nil, err
-	}
 	if err := checkClauses(def); err != nil {
 		return nil, nil, err
 	}
-	p := &plan{def: def, input: input, axis: options.Axis, limits: options.Limits()}
+	p := &plan{def: def, input: input, axis: options.Axis, limits: options.Limits(), tables: options.Lookups}
 	p.readTrigger(options)
 	language := options.Language()
 	if err := options.Err(); err != nil {
 		return nil, nil, err
 	}
-	if err := p.compile(language, keys.Columns); err != nil {
+	if err := p.compile(options, language); err != nil {
 		return nil, nil, err
 	}
 	for _, call := range p.program.Aggregates {
@@ -67,7 +66,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if p.newest, err = aggregate.Lookup("max").Check([]aggregate.Argument{{Type: p.axis.Type}}); err != nil {
 		return nil, nil, err
 	}
-	return newEngine(p, keys), options.Notices, nil
+	return newEngine(p, options.Keys), options.Notices, nil
 }
 
 func checkClauses(def *spec.Definition) error {
@@ -100,17 +99,21 @@ func (p *plan) readTrigger(options *window.Options) {
 	}
 }
 
-func (p *plan) compile(language expr.Options, keys column.Schema) (err error) {
+func (p *plan) compile(options *window.Options, language expr.Options) (err error) {
 	// Whether the output has the keys is known only once the metrics are compiled.
 	first := column.Schema{p.axis.Column}
 	if p.metrics, _, err = window.ValueColumns(p.def, expr.NewCompiler(p.input, language), first); err != nil {
 		return err
 	}
-	p.perKey = slices.ContainsFunc(p.metrics, func(e *expr.Expression) bool { return e.ReadsRow })
+	p.perKey = slices.ContainsFunc(p.metrics, func(e *expr.Expression) bool { return e.ReadsRow || len(e.Lookups) > 0 })
 	if p.perKey {
-		first = append(first, keys...)
+		first = append(first, options.Keys.Columns...)
 	}
-	compiler := expr.NewCompiler(p.input, language)
+	compiler, err := options.Compiler(p.input, language)
+	if err != nil {
+		return err
+	}
+	p.where = options.Where
 	p.metrics, p.output, err = window.ValueColumns(p.def, compiler, first)
 	p.program = compiler.Program()
 	if len(p.metrics) == 0 {

@@ -4,7 +4,9 @@ import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
+	"tocsin/engine/lookup"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
 )
@@ -17,6 +19,13 @@ type engine struct {
 	// members and sequences are indexed by slot.
 	members   []member
 	sequences []aggregate.Sequence
+	// lookups and filter are nil without their clauses.
+	lookups *lookup.Keys
+	filter  *where.Filter
+	// met has the looked-up values that calls read, as each key's row met them.
+	met metValues
+	// jumps has the last jump of the clocks of the few keys that have made one.
+	jumps map[int32]*window.Jump
 	// order gives the slot at each place, or keystate.NoSlot where a key has gone.
 	// Aggregates know a key by its place: first and last follow the order, and so
 	// does the rounding of a sum, so unlike a slot a place survives a checkpoint.
@@ -46,11 +55,12 @@ type engine struct {
 	writing, ticking bool
 	nextPlace        int
 
-	// The rest is scratch. arriving evaluates new rows, and standing those held.
-	arriving, standing   *expr.Frame
-	slots, places, zeros []int32
-	inputs               []aggregate.Input
-	times                [1]*column.Vector
+	// The rest is scratch. arriving evaluates new rows, standing those held, and
+	// recalled those held with the values that they met.
+	arriving, standing, recalled *expr.Frame
+	slots, places, zeros         []int32
+	inputs                       []aggregate.Input
+	times                        [1]*column.Vector
 	// held has the values of the sequence calls, then the input's columns.
 	held, heldInput   *column.Batch
 	results, repeated []*column.Vector
@@ -73,7 +83,9 @@ type member struct {
 }
 
 func newEngine(p *plan, keys *keystate.Table) *engine {
-	e := &engine{plan: p, keys: keys, arriving: p.program.NewFrame(), standing: p.program.NewFrame(), held: &column.Batch{}}
+	e := &engine{plan: p, keys: keys, lookups: lookup.NewKeys(p.tables, keys), met: metValues{}, held: &column.Batch{}}
+	e.arriving, e.standing, e.recalled = p.program.NewFrame(e.lookups), p.program.NewFrame(e.lookups), p.program.NewFrame(e.met)
+	e.filter = where.NewFilter(p.where, p.program, e.lookups)
 	e.times[0] = column.NewVector(p.axis.Type)
 	e.zeros = make([]int32, p.program.RunRows())
 	for _, call := range p.program.Sequences {
@@ -87,8 +99,13 @@ func newEngine(p *plan, keys *keystate.Table) *engine {
 		e.repeated = append(e.repeated, column.NewVector(call.Result))
 	}
 	e.DropAll()
-	e.store = keystate.NewStore(keys, e)
+	e.newStore()
 	return e
+}
+
+func (e *engine) newStore() {
+	e.store = keystate.NewStore(e.keys, e)
+	e.store.Include(e.tables.Stores()...)
 }
 
 // calls lists what engine.across computes.
@@ -119,7 +136,6 @@ func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *sp
 		end := min(from+step, to)
 		e.applyRun(rows, from, end, now, out)
 		e.offset += int64(end - from)
-		e.stats.RowsIn += int64(end - from)
 		from = end
 	}
 	e.keys.Release()
@@ -130,10 +146,11 @@ func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *sp
 // applyRun takes rows [from, to), of which the first has the offset e.offset.
 func (e *engine) applyRun(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) {
 	keys, times := e.keys.Pick(rows), rows.Columns[e.axis.Place]
-	horizon := e.axis.Horizon(now, e.limits.MaxAhead)
+	inPlace := e.axis.Bounds(now, e.limits)
 	e.slots = keystate.Extend(e.slots, to-from)
 	slots := e.slots[:to-from]
 	e.keys.FindAll(keys, from, slots)
+	e.filter.Exclude(rows, keys, from, slots)
 	// The rows from run on have been accepted, but not yet taken in.
 	run := from
 	take := func(end, next int) {
@@ -142,40 +159,82 @@ func (e *engine) applyRun(rows *column.Batch, from, to int, now spec.Clock, out 
 	}
 	for i := from; i < to; i++ {
 		slot, offset := &slots[i-from], e.offset+int64(i-from)
+		if *slot == where.Excluded {
+			take(i, i+1)
+			continue
+		}
+		e.stats.RowsIn++
 		if !times.IsNull(i) && *slot == keystate.NoSlot {
 			*slot = e.admit(keys, i, offset, now)
 		}
 		if times.IsNull(i) || *slot == keystate.NoSlot {
-			e.stats.Skipped++
+			if times.IsNull(i) {
+				e.stats.Skipped++
+			} else {
+				e.stats.KeepOut(1)
+			}
 			take(i, i+1)
 			continue
 		}
 		e.store.Touch(*slot)
-		m, t := &e.members[*slot], times.Ints[i]
 		if e.births != nil && e.births[offset] {
 			take(i, i)
 			e.restart(*slot, offset)
 		}
-		switch {
-		case t > horizon:
-			m.ahead++
-			e.stats.Ahead++
+		t := times.Ints[i]
+		switch e.place(*slot, t, inPlace, now) {
+		case outOfPlace:
 			take(i, i+1)
 			continue
-		case m.accepted && t < m.newest || !e.axis.Finite(t):
-			m.lateSince = min(m.lateSince, now.Running)
-			if now.Running-m.lateSince < window.SetBackAfter || !e.axis.Finite(t) {
-				m.late++
-				e.stats.Late++
-				take(i, i+1)
-				continue
-			}
+		case afresh:
 			take(i, i)
 			e.restart(*slot, offset)
 		}
+		m := &e.members[*slot]
 		m.accepted, m.newest, m.heard, m.lateSince = true, t, now.Running, keystate.Never
 	}
 	take(to, to)
+}
+
+// placing is what becomes of a row of a known key.
+type placing uint8
+
+const (
+	inOrder placing = iota
+	outOfPlace
+	// afresh is a row that shows that its key's clock has been put back.
+	afresh
+)
+
+// place decides on a row at t, and counts it if it is out of place.
+func (e *engine) place(slot int32, t int64, inPlace window.Bounds, now spec.Clock) placing {
+	m, jump := &e.members[slot], e.jumps[slot]
+	switch {
+	case t > inPlace.Last:
+		jump.Interrupt()
+		m.ahead++
+		e.stats.Ahead++
+		return outOfPlace
+	case t < inPlace.First:
+		jump.Interrupt()
+	case !m.accepted:
+		return inOrder
+	case t >= m.newest:
+		jump = jump.Then(e.axis.JumpTo(t, m.newest, now.Running-m.heard, now))
+		if jump != nil {
+			e.jumps[slot] = jump
+		}
+		return inOrder
+	default:
+		m.lateSince = min(m.lateSince, now.Running)
+		right := jump.PutsRight(t, m.newest, now)
+		if right || now.Running-m.lateSince >= window.SetBackAfter {
+			return afresh
+		}
+	}
+	m.late++
+	e.stats.Late++
+	return outOfPlace
 }
 
 // take makes accepted rows [from, to) the rows of their keys.
@@ -185,7 +244,7 @@ func (e *engine) take(rows *column.Batch, from, to int, slots []int32, now spec.
 	}
 	e.arriving.LimitGrowth(now.Limit, len(slots))
 	e.arriving.StartRange(rows, from, to, slots, e.sequences)
-	e.stats.Skipped += e.arriving.KeptOut()
+	e.stats.KeepOut(e.arriving.KeptOut())
 	inputs := e.gather(e.arriving, slots, rows.Columns[e.axis.Place].Ints[from:to])
 	for i, slot := range slots {
 		row := e.members[slot].row[:0]
@@ -196,6 +255,7 @@ func (e *engine) take(rows *column.Batch, from, to int, slots []int32, now spec.
 			row = v.Pack(row, from+i)
 		}
 		e.hold(slot, row)
+		e.meet(slot)
 		for a, across := range e.across {
 			across.Set(inputs[a], i)
 		}
@@ -264,7 +324,7 @@ func (e *engine) Resolve(spec.Clock, *spec.Output) {}
 
 func (e *engine) Stats() spec.Stats {
 	s := e.stats
-	s.Keys, s.Memory = int64(e.keys.Len()), e.Memory()
+	s.Keys, s.Unmatched, s.Memory = int64(e.keys.Len()), e.lookups.Unmatched(), e.Memory()
 	return s
 }
 
@@ -273,6 +333,7 @@ func (e *engine) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus, n
 		m := &e.members[slot]
 		keys = append(keys, spec.KeyStatus{
 			Key: e.keys.JSON(slot), Newest: m.newest, Accepted: m.accepted, Idle: now.Running - m.heard, Late: m.late, Ahead: m.ahead,
+			Lookups: e.lookups.JSON(slot),
 		})
 	})
 	return keys, next

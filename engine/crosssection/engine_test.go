@@ -217,7 +217,7 @@ func TestRowsOutOfPlaceReplaceNothing(t *testing.T) {
 	r.wrote("50 6 3")
 	r.holds("a 50 4, d 7 2")
 	keys, next := r.Keys(0, 2, r.now)
-	if got := fmt.Sprint(keys, next); got != `[{{"probe": "a"} 50000000 true 299000000 3 0 []} {{"probe": "b"} 0 false 299000000 0 1 []}] 2` {
+	if got := fmt.Sprint(keys, next); got != `[{{"probe": "a"} 50000000 true 299000000 3 0 [] } {{"probe": "b"} 0 false 299000000 0 1 [] }] 2` {
 		t.Errorf("keys: %s", got)
 	}
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
@@ -29,6 +30,7 @@ func (e *engine) enter(slot int32, m member) {
 	row := m.row
 	m.row = nil
 	e.members[slot], e.order[m.place] = m, slot
+	e.lookups.Attach(slot)
 	e.hold(slot, row)
 	e.watch(slot)
 }
@@ -45,6 +47,7 @@ func (e *engine) hold(slot int32, row []byte) {
 	e.holders += min(len(row), 1) - min(len(m.row), 1)
 	e.rowBytes += int64(cap(row) - cap(m.row))
 	m.row = row
+	e.lookups.SetSent(slot, len(row) > 0)
 }
 
 // watch sets a key's timer for key_ttl.
@@ -92,6 +95,7 @@ func (e *engine) forget(slot int32) {
 // restart makes the row at an offset its key's first.
 func (e *engine) restart(slot int32, offset int64) {
 	e.clearSequences(slot)
+	delete(e.jumps, slot)
 	e.members[slot].accepted, e.members[slot].born = false, offset
 }
 
@@ -116,8 +120,8 @@ func (e *engine) renumber() {
 }
 
 // runs unpacks the rows of a list of slots into held, some at a time, from a place in
-// the list on, which it moves. It starts the standing frame on each run, and yields its slots.
-func (e *engine) runs(list []int32, place *int) iter.Seq[[]int32] {
+// the list on, which it moves. It starts a frame on each run, and yields its slots.
+func (e *engine) runs(frame *expr.Frame, list []int32, place *int) iter.Seq[[]int32] {
 	return func(yield func([]int32) bool) {
 		slots := make([]int32, 0, min(e.holders, len(e.zeros)))
 		for *place < len(list) {
@@ -128,9 +132,9 @@ func (e *engine) runs(list []int32, place *int) iter.Seq[[]int32] {
 					e.unpack(e.members[slot].row)
 				}
 			}
-			e.standing.Start(e.heldInput, slots, nil)
+			frame.Start(e.heldInput, slots, nil)
 			for s := range e.sequences {
-				e.standing.SetSequence(s, e.held.Columns[s])
+				frame.SetSequence(s, e.held.Columns[s])
 			}
 			if len(slots) > 0 && !yield(slots) {
 				return
@@ -169,8 +173,8 @@ func (e *engine) restore() {
 
 // setAcross gives across the rows of these keys.
 func (e *engine) setAcross(list []int32) {
-	for slots := range e.runs(list, new(int)) {
-		for a, in := range e.gather(e.standing, slots, e.heldInput.Columns[e.axis.Place].Ints) {
+	for slots := range e.runs(e.recalled, list, new(int)) {
+		for a, in := range e.gather(e.recalled, slots, e.heldInput.Columns[e.axis.Place].Ints) {
 			for i := range slots {
 				e.across[a].Set(in, i)
 			}
@@ -180,7 +184,7 @@ func (e *engine) setAcross(list []int32) {
 
 func (e *engine) Held() []*column.Batch {
 	var batches []*column.Batch
-	for slots := range e.runs(e.order, new(int)) {
+	for slots := range e.runs(e.standing, e.order, new(int)) {
 		batches = append(batches, e.heldInput.Slice(0, len(slots)))
 	}
 	return batches

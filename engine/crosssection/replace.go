@@ -7,12 +7,21 @@ import (
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
 
-// sequenceLike returns the place of an equal sequence call, or -1.
-func (e *engine) sequenceLike(call *expr.Call) int {
+// sameRows reports whether a successor has the same WHERE and LOOKUP.
+func (e *engine) sameRows(next *engine) bool {
+	return where.Same(e.where, next.where) && e.tables.Same(next.tables)
+}
+
+// sequenceLike returns the place of a sequence call whose state a successor's call can keep, or -1.
+func (e *engine) sequenceLike(next *engine, call *expr.Call) int {
+	if !e.sameRows(next) {
+		return -1
+	}
 	return slices.IndexFunc(e.program.Sequences, func(own *expr.Call) bool { return own.Identity == call.Identity })
 }
 
@@ -20,7 +29,7 @@ func (e *engine) sequenceLike(call *expr.Call) int {
 // follow from the rows that old holds.
 func (e *engine) Succeed(old spec.Engine) spec.History {
 	needed := slices.ContainsFunc(e.program.Sequences, func(call *expr.Call) bool {
-		return !call.Unbounded && old.(*engine).sequenceLike(call) < 0
+		return !call.Unbounded && old.(*engine).sequenceLike(e, call) < 0
 	})
 	if needed {
 		// What a key sent before it was last reset or dropped must stay forgotten.
@@ -36,8 +45,9 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 	old, filled := predecessor.(*engine), *e
 	*e = *newEngine(e.plan, old.keys)
 	// The copy's store still points at the engine that it was made from.
-	e.store = keystate.NewStore(e.keys, e)
+	e.newStore()
 	e.stats, e.newRows, e.triggered, e.offset = old.stats, old.newRows, old.triggered, old.offset
+	e.jumps = old.jumps
 	e.growOrder(len(old.order))
 
 	key := column.NewBatch(e.keys.Columns)
@@ -50,6 +60,7 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 		if !m.accepted {
 			continue
 		}
+		e.adoptMet(old, slot)
 		key.Reset()
 		e.keys.Append(key.Columns, slot)
 		refilled := filled.keys.Find(key, 0)
@@ -59,7 +70,7 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 		}
 		var row []byte
 		for s, call := range e.program.Sequences {
-			from, fromSlot, place := old, slot, old.sequenceLike(call)
+			from, fromSlot, place := old, slot, old.sequenceLike(e, call)
 			if place < 0 {
 				from, fromSlot, place = &filled, refilled, s
 			}
@@ -71,6 +82,9 @@ func (e *engine) Adopt(predecessor spec.Engine, _ bool, _ spec.Clock, _ *spec.Ou
 			row = from.held.Columns[place].Pack(row, 0)
 		}
 		e.hold(slot, append(row, columns...))
+	}
+	if !old.sameRows(e) {
+		e.forgetExcluded(e.keys.Ordered())
 	}
 	return 0
 }

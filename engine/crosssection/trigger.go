@@ -56,7 +56,7 @@ func (e *engine) writeKeys(out *spec.Output) {
 	if !e.writing {
 		return
 	}
-	for slots := range e.runs(e.order, &e.nextPlace) {
+	for slots := range e.runs(e.standing, e.order, &e.nextPlace) {
 		reset(e.repeated)
 		for a, v := range e.repeated {
 			v.AppendRows(e.results[a], e.zeros[:len(slots)])

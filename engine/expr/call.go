@@ -83,6 +83,9 @@ func functionNames() []string {
 func (c *Compiler) stateful(f *aggregate.Function, s *syntax) *node {
 	outer := c.within
 	switch {
+	case c.plain != "":
+		panic(refusal(sqlerr.GroupingError, s.at, c.plain+" reads one row and its looked-up columns. Put the call in a metric.",
+			"%s cannot be used in %s", s.name, c.plain))
 	case outer != nil && !f.IsSequence:
 		panic(refusal(sqlerr.GroupingError, s.at, "Compute "+collapse(s.text)+" in a time-series engine, and put this engine on its output.",
 			"aggregate %s cannot be used inside %s", s.name, outer.name))

@@ -23,6 +23,8 @@ type Options struct {
 	Zone *time.Location
 	// Time names the engine's TIME column, which the detectors read.
 	Time string
+	// Lookups is nil if the engine has none.
+	Lookups Scope
 }
 
 // Compiler builds a program from expressions over one input. Equal
@@ -38,6 +40,8 @@ type Compiler struct {
 	// call whose arguments are being bound.
 	expression *Expression
 	within     *syntax
+	// plain names the clause being added, if it may have no call that keeps state.
+	plain string
 }
 
 // NewCompiler returns a compiler with no expressions.
@@ -63,13 +67,16 @@ func (c *Compiler) Add(text spec.Text) (e *Expression, err error) {
 	}()
 	s := parse(c.parser, text)
 	e = &Expression{Text: collapse(text.Value), position: text.Position}
-	if s.form == callForm && s.name == "silent" {
-		e.Type, e.Silent = column.Of(column.Bool), silence(s)
+	if s.form == callForm && s.name == "silent" && c.plain == "" {
+		e.Type, e.Silent = column.Of(column.Bool), c.silence(s)
 		return e, nil
 	}
 	c.expression = e
 	e.root = c.bind(s).node
 	e.Type = e.root.typ
+	if s.form == columnForm {
+		e.Name = s.name
+	}
 	if len(c.program.nodes) > maxNodes {
 		return nil, refusal(sqlerr.StatementTooComplex, text.Position, "Share the metrics out among several engines.",
 			"the metrics of an engine may have at most %d distinct parts", maxNodes)
@@ -97,7 +104,7 @@ func placed(err error, at int, hint string) *sqlerr.Error {
 }
 
 // silence returns the argument of silent.
-func silence(s *syntax) spec.Text {
+func (c *Compiler) silence(s *syntax) spec.Text {
 	if s.filter != nil {
 		panic(misplacedFilter(s.at))
 	}
@@ -109,8 +116,11 @@ func silence(s *syntax) spec.Text {
 		if d.form == stringForm || d.form == numberForm {
 			return spec.Text{Value: d.name, Quoted: d.form == stringForm, Position: d.at}
 		}
+		if d == s.args[0] && d.form == columnForm && c.options.Lookups != nil {
+			return spec.Text{Value: d.text, Column: true, Position: d.at}
+		}
 	}
-	panic(refusal(sqlerr.InvalidObjectDefinition, s.at, "Write it as in silent('5 minutes').", "silent takes one constant duration"))
+	panic(refusal(sqlerr.InvalidObjectDefinition, s.at, "Write it as in silent('5 minutes').", "silent takes one duration, which is a constant or a looked-up column"))
 }
 
 func (c *Compiler) bind(s *syntax) operand {
@@ -156,20 +166,21 @@ func (c *Compiler) bindAll(list []*syntax) []operand {
 
 func (c *Compiler) column(s *syntax) *node {
 	place := c.input.Index(s.name)
-	if place < 0 {
+	if place < 0 || s.alias != "" {
+		if n := c.lookedUp(s); n != nil {
+			return n
+		}
+		names := c.input.Names()
+		if c.options.Lookups != nil {
+			names = append(names, c.options.Lookups.Names()...)
+		}
 		e := sqlerr.New(sqlerr.UndefinedColumn, `column "%s" does not exist`, s.name).At(s.at)
 		if c.options.Source != "" {
 			e.Message += fmt.Sprintf(` in stream "%s"`, c.options.Source)
 		}
-		panic(e.Suggest(s.name, c.input.Names(), "A metric reads the columns of the engine's input. Text goes in single quotes."))
+		panic(e.Suggest(s.name, names, "A metric reads the columns of the engine's input. Text goes in single quotes."))
 	}
-	t := c.input[place].Type
-	if t.Kind == column.Numeric {
-		t = column.Of(column.Float8)
-	} else if t.Kind == column.CalendarInterval {
-		t = column.Of(column.Interval)
-	}
-	n, isNew := c.intern("column "+s.name, &node{typ: t, source: fromColumn, place: place})
+	n, isNew := c.intern("column "+s.name, &node{typ: metricType(c.input[place].Type), source: fromColumn, place: place})
 	if isNew {
 		c.program.Columns = append(c.program.Columns, place)
 	}
@@ -177,16 +188,33 @@ func (c *Compiler) column(s *syntax) *node {
 	return n
 }
 
+// metricType is the type as which metrics read a column.
+func metricType(t column.Type) column.Type {
+	switch t.Kind {
+	case column.Numeric:
+		return column.Of(column.Float8)
+	case column.CalendarInterval:
+		return column.Of(column.Interval)
+	}
+	return t
+}
+
 // noteRead records that the expression reads a column or a call that has state.
 func (c *Compiler) noteRead(key string, n *node) {
 	e := c.expression
 	e.HasSequence = e.HasSequence || n.sequenced
 	if c.within != nil {
+		if n.source == fromLookup && !slices.Contains(c.program.CallLookups, n.place) {
+			c.program.CallLookups = append(c.program.CallLookups, n.place)
+		}
 		return
 	}
-	if n.source != fromAggregate {
+	switch {
+	case n.source == fromLookup:
+		e.Lookups = append(e.Lookups, n.place)
+	case n.source != fromAggregate:
 		e.ReadsRow = true
-	} else if !slices.Contains(e.Aggregates, n.place) {
+	case !slices.Contains(e.Aggregates, n.place):
 		e.Aggregates = append(e.Aggregates, n.place)
 	}
 	if !slices.ContainsFunc(e.Evidence, func(known Evidence) bool { return known.Key == key }) {

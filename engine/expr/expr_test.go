@@ -91,7 +91,7 @@ func newSequences(p *Program) []aggregate.Sequence {
 // evaluate takes all rows as one key's, and as one window. The result has a
 // value for each row, unless e reads aggregates alone.
 func evaluate(p *Program, e *Expression, rows *column.Batch) *column.Vector {
-	f := p.NewFrame()
+	f := p.NewFrame(nil)
 	f.Start(rows, make([]int32, rows.Len()), newSequences(p))
 	results := make([]*column.Vector, len(p.Aggregates))
 	for i, call := range p.Aggregates {

@@ -17,6 +17,7 @@ import (
 // program are independent.
 type Frame struct {
 	program *Program
+	lookups KeyColumns
 	cells   []cell
 	// run numbers the runs, so that starting one need not visit the cells.
 	run        uint64
@@ -36,14 +37,19 @@ type cell struct {
 	// own has the cell's memory. view points into it, or into the input.
 	own, view column.Vector
 	in        []*column.Vector
+	// gathered has a looked-up column as its table has it.
+	gathered *column.Vector
 }
 
-// NewFrame returns a frame with no rows.
-func (p *Program) NewFrame() *Frame {
-	f := &Frame{program: p, cells: make([]cell, len(p.nodes)), run: 1}
+// NewFrame returns a frame with no rows. lookups may be nil if the program reads none.
+func (p *Program) NewFrame(lookups KeyColumns) *Frame {
+	f := &Frame{program: p, lookups: lookups, cells: make([]cell, len(p.nodes)), run: 1}
 	for i, n := range p.nodes {
 		f.cells[i].own.Type = n.typ
 		f.cells[i].in = make([]*column.Vector, len(n.args))
+		if n.source == fromLookup {
+			f.cells[i].gathered = column.NewVector(n.stored)
+		}
 	}
 	return f
 }
@@ -88,8 +94,8 @@ func (f *Frame) KeptOut() (rows int64) {
 	return rows
 }
 
-// StartWindows begins a run over n closed windows. Columns and sequence calls
-// are NULL in it.
+// StartWindows begins a run over n closed windows of no key. Columns and sequence
+// calls are NULL in it.
 func (f *Frame) StartWindows(n int) { f.StartRange(nil, 0, n, nil, nil) }
 
 // Release lets go of the input. The frame then has no rows.
@@ -125,6 +131,9 @@ func (f *Frame) Value(e *Expression) *column.Vector { return f.eval(e.root) }
 
 // Evidence returns the values of an item of evidence.
 func (f *Frame) Evidence(e Evidence) *column.Vector { return f.eval(e.node) }
+
+// SetEvidence is SetAggregate for any item of evidence.
+func (f *Frame) SetEvidence(e Evidence, v *column.Vector) { f.set(e.node, v) }
 
 func (f *Frame) set(n *node, v *column.Vector) {
 	f.cells[n.id].value, f.cells[n.id].run = v, f.run
@@ -172,6 +181,10 @@ func (f *Frame) eval(n *node) *column.Vector {
 		}
 	case n.source == fromColumn && f.rows != nil:
 		c.value = c.read(f.rows.Columns[n.place], f.from, f.from+f.size)
+	case n.source == fromLookup && f.slots != nil:
+		c.gathered.Reset()
+		f.lookups.Gather(n.place, f.slots, c.gathered)
+		c.value = c.read(c.gathered, 0, f.size)
 	default:
 		c.own.Reset()
 		for range f.size {

@@ -96,7 +96,7 @@ func TestIdentityOfCalls(t *testing.T) {
 func TestSequencesAdvanceOncePerRow(t *testing.T) {
 	schema, rows := plant(t)
 	p, e := compile(t, schema, Options{}, "cumsum(key)", "prev(cumsum(key))", "key")
-	accepted, late, states, slots := p.NewFrame(), p.NewFrame(), newSequences(p), []int32{0, 0}
+	accepted, late, states, slots := p.NewFrame(nil), p.NewFrame(nil), newSequences(p), []int32{0, 0}
 	accepted.StartRange(rows, 0, 2, slots, states) // and nothing is read
 	late.Start(rows, nil, nil)
 	accepted.StartRange(rows, 2, 4, slots, states)
@@ -121,7 +121,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	schema, rows := plant(t)
 	p, expressions := compile(t, schema, Options{}, "r > avg(r) + 20 OR i * 2 % 3 IN (1, 2)", "upper(s) LIKE 'P%' AND code IN ('A')",
 		"coalesce(d / i, price) > prev(d)", "CASE WHEN hour(ts) > 8 THEN s ELSE 'x' END")
-	f, states, slots := p.NewFrame(), newSequences(p), make([]int32, rows.Len())
+	f, states, slots := p.NewFrame(nil), newSequences(p), make([]int32, rows.Len())
 	run := func() {
 		f.StartRange(rows, 1, rows.Len(), slots[1:], states)
 		f.Input(0)
@@ -145,7 +145,7 @@ func BenchmarkThresholds(b *testing.B) {
 				texts[i] = fmt.Sprintf(pattern, i)
 			}
 			p, expressions := compile(b, schema, Options{}, texts...)
-			f := p.NewFrame()
+			f := p.NewFrame(nil)
 			for b.Loop() {
 				for from := 0; from < rows.Len(); from += p.RunRows() {
 					f.StartRange(rows, from, min(from+p.RunRows(), rows.Len()), nil, nil)

@@ -45,7 +45,7 @@ func checkAnyText(t *testing.T, schema column.Schema, rows *column.Batch, text s
 		}
 	}
 	if len(p.Aggregates) == 0 {
-		f, states, singly := p.NewFrame(), newSequences(p), column.NewVector(v.Type)
+		f, states, singly := p.NewFrame(nil), newSequences(p), column.NewVector(v.Type)
 		for i := range rows.Len() {
 			f.StartRange(rows, i, i+1, []int32{0}, states)
 			singly.AppendValue(f.Value(e), 0)

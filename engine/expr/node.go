@@ -28,6 +28,7 @@ const (
 	fromAggregate
 	fromSequence
 	fromDetail
+	fromLookup
 )
 
 // node is a sub-expression, shared by all that spell the same computation.
@@ -38,8 +39,10 @@ type node struct {
 	identity string
 	typ      column.Type
 	source   source
-	// place is the index of the column, aggregate or sequence call.
-	place    int
+	// place is the index of the column, aggregate or sequence call, or a looked-up column's number.
+	place int
+	// stored is the type that a looked-up column has in its table.
+	stored   column.Type
 	args     []*node
 	kernel   kernel
 	constant *column.Vector

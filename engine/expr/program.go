@@ -5,6 +5,7 @@
 package expr
 
 import (
+	"slices"
 	"strings"
 
 	"tocsin/engine/aggregate"
@@ -23,6 +24,8 @@ type Program struct {
 	// Columns lists the input columns that any expression reads. A frame looks at
 	// no others.
 	Columns []int
+	// CallLookups lists the looked-up columns that are read inside a call.
+	CallLookups []int
 
 	nodes []*node
 }
@@ -56,12 +59,16 @@ type Expression struct {
 	// Text is the expression as typed, with runs of white space collapsed.
 	Text string
 	Type column.Type
+	// Name is the column's, if the expression is just a column.
+	Name string
 	// Silent is the argument of silent(duration), if that is the whole
 	// expression. Such an expression is boolean, reads nothing and has no Value.
 	Silent spec.Text
 	// Aggregates lists the places in Program.Aggregates of the calls that it reads.
 	Aggregates []int
-	// ReadsRow is set when it has a column or a sequence call outside aggregates.
+	// Lookups lists the looked-up columns that it reads outside calls, perhaps more than once.
+	Lookups []int
+	// ReadsRow is set when it has an input column or a sequence call outside aggregates.
 	ReadsRow bool
 	// HasSequence is set when it has a sequence call, in an aggregate or not.
 	HasSequence bool
@@ -76,12 +83,23 @@ type Expression struct {
 // IsSilent reports whether the expression is silent(duration).
 func (e *Expression) IsSilent() bool { return e.root == nil }
 
-// CheckBoolean refuses an expression that is not a condition.
-func (e *Expression) CheckBoolean() error {
+// Reads reports whether it has one of these looked-up columns outside calls.
+func (e *Expression) Reads(numbers []int) bool {
+	return slices.ContainsFunc(e.Lookups, func(number int) bool { return slices.Contains(numbers, number) })
+}
+
+// Identity is as a Call's.
+func (e *Expression) Identity() string { return e.root.identity }
+
+// CheckBoolean refuses a metric that is not a condition.
+func (e *Expression) CheckBoolean() error { return e.CheckCondition("a metric") }
+
+// CheckCondition is CheckBoolean for what is named.
+func (e *Expression) CheckCondition(what string) error {
 	if e.Type.Kind == column.Bool {
 		return nil
 	}
-	return sqlerr.New(sqlerr.DatatypeMismatch, "a metric must be boolean, but %s is of type %s", e.Text, e.Type).
+	return sqlerr.New(sqlerr.DatatypeMismatch, "%s must be boolean, but %s is of type %s", what, e.Text, e.Type).
 		At(e.position).WithHint("Compare it with a limit, as in %s > 100.", e.Text)
 }
 
@@ -92,6 +110,31 @@ type Evidence struct {
 	Type column.Type
 
 	node *node
+}
+
+// Identity is as a Call's.
+func (e Evidence) Identity() string { return e.node.identity }
+
+// IsLookedUp is true of a looked-up column.
+func (e Evidence) IsLookedUp() bool { return e.node.source == fromLookup }
+
+// Column returns the place of an input column, or -1 for anything else.
+func (e Evidence) Column() int {
+	if e.node.source != fromColumn {
+		return -1
+	}
+	return e.node.place
+}
+
+// Call returns the call that an item of this program is, or nil for a column.
+func (p *Program) Call(e Evidence) *Call {
+	switch e.node.source {
+	case fromAggregate:
+		return p.Aggregates[e.node.place]
+	case fromSequence:
+		return p.Sequences[e.node.place]
+	}
+	return nil
 }
 
 // collapse turns each run of white space into one space.

@@ -14,14 +14,15 @@ import (
 type role uint8
 
 const (
-	atomRole   role = iota // a column or a literal
-	typedRole              // the type of a typed literal
-	callRole               // a function's name
-	starRole               // the name in count(*)
-	fieldRole              // EXTRACT, whose field is two tokens on
-	groupRole              // a parenthesis or a CASE
-	castRole               // CAST or ::
-	filterRole             // FILTER
+	atomRole      role = iota // a column or a literal
+	qualifiedRole             // the alias before a column
+	typedRole                 // the type of a typed literal
+	callRole                  // a function's name
+	starRole                  // the name in count(*)
+	fieldRole                 // EXTRACT, whose field is two tokens on
+	groupRole                 // a parenthesis or a CASE
+	castRole                  // CAST or ::
+	filterRole                // FILTER
 )
 
 // rewriter is the token pass. It leaves TiDB's parser only the structure:
@@ -163,7 +164,7 @@ func (w *rewriter) operand() bool {
 		if w.follows("when") {
 			t.mysql = "CASE WHEN"
 		}
-	case (t.kind == wordToken || t.kind == quotedToken) && next.is("(") && !w.startsTypedLiteral():
+	case t.isName() && next.is("(") && !w.startsTypedLiteral():
 		return w.call()
 	case t.kind == symbolToken || t.kind == endToken:
 		panic(w.unexpected(i, "A column, a value or a function must come here."))
@@ -174,6 +175,9 @@ func (w *rewriter) operand() bool {
 			t.role, t.typ = typedRole, w.typeName()
 			w.i++
 			t.last = w.i
+		} else if t.isName() && next.is(".") && w.token(i+2).isName() && !w.token(i+3).is("(") {
+			w.i += 2
+			t.role, t.last = qualifiedRole, w.i
 		}
 		return false
 	}

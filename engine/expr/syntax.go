@@ -33,13 +33,15 @@ type syntax struct {
 	form form
 	// name is a column's, a function's or an operator's name, or a literal's value.
 	name string
-	args []*syntax
+	// alias is what qualifies a column.
+	alias string
+	args  []*syntax
 	// first is its first token, and at is that token's position.
 	first, at int
-	// text is a call as typed, with its FILTER.
-	text string
 	// written has what a call's parentheses hold, cut at their commas.
-	written   []string
+	written []string
+	// text is a column as typed, or a call with its FILTER.
+	text      string
 	star      bool
 	filter    *syntax
 	relations []relation
@@ -175,8 +177,10 @@ func (r *reader) named(name string) (int, *token) {
 
 func (r *reader) atom(name string) *syntax {
 	i, t := r.named(name)
-	s := r.place(&syntax{form: columnForm, name: t.text}, i)
+	s := r.place(&syntax{form: columnForm, name: t.text, text: r.text.Value[t.start:t.end]}, i)
 	switch {
+	case t.role == qualifiedRole:
+		s.alias, s.name, s.text = t.text, r.token(t.last).text, r.text.Value[t.start:r.token(t.last).end]
 	case t.role == typedRole:
 		s.form, s.typ = castForm, t.typ
 		s.args = []*syntax{r.place(&syntax{form: stringForm, name: r.token(t.last).text}, t.last)}

@@ -43,7 +43,7 @@ type token struct {
 	// mysql stands for the token, after the calls that open before it.
 	mysql string
 	opens []int
-	// last is the closing token of a call, a FILTER or a typed literal.
+	// last is the closing token of a call, a FILTER, a typed literal or a qualified name.
 	last int
 	// typ is the type that a cast or a typed literal names.
 	typ column.Type
@@ -53,6 +53,8 @@ type token struct {
 func (t *token) is(text string) bool {
 	return t.text == text && (t.kind == wordToken || t.kind == symbolToken)
 }
+
+func (t *token) isName() bool { return t.kind == wordToken || t.kind == quotedToken }
 
 // reader turns the text of one expression into its syntax.
 type reader struct {

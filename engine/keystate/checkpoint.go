@@ -8,7 +8,7 @@ import (
 	"tocsin/storage/pack"
 )
 
-// A checkpoint's piece is the format, some records, each after its length, and a
+// A checkpoint's piece is the format, its store's section, some records, each after its length, and a
 // checksum. A key's record starts with its rank; the others start with 0 and a kind.
 // The header comes first, then the keys that were forgotten, then the keys.
 //
@@ -69,6 +69,14 @@ type checkpoint struct {
 
 // Save implements spec.Engine.
 func (s *Store) Save(extent spec.SaveExtent) spec.Saver {
+	var all []spec.Saver
+	for _, other := range s.included {
+		all = append(all, other.saveOwn(extent))
+	}
+	return &savers{all: append(all, s.saveOwn(extent))}
+}
+
+func (s *Store) saveOwn(extent spec.SaveExtent) *checkpoint {
 	c := &checkpoint{store: s, lastRank: s.table.lastRank, slots: int32(s.table.Slots()), whole: extent == spec.WholeState || !s.changes.known}
 	if !c.whole {
 		c.changed, c.records = s.changes.slots, s.changes.forgotten
@@ -109,7 +117,7 @@ func (c *checkpoint) Next(b []byte, size int) (piece []byte, last bool) {
 		r.Bytes()
 	}
 	start, taken := len(b), len(c.records)-r.Remaining()
-	b = append(append(append(b, stateFormat), c.header...), c.records[:taken]...)
+	b = append(append(append(b, stateFormat, c.store.section), c.header...), c.records[:taken]...)
 	c.header = nil
 	if taken == len(c.records) {
 		c.records = c.records[:0]
@@ -139,13 +147,19 @@ func SaveStats(b []byte, s *spec.Stats) []byte {
 	return b
 }
 
-// LoadStats reads what SaveStats wrote.
-func LoadStats(r *pack.Reader, s *spec.Stats) {
-	for _, counter := range counters(s) {
+// LoadStats reads what SaveStats wrote into a header of that version. Those of the first
+// release, 0, lack the last two counters.
+func LoadStats(r *pack.Reader, s *spec.Stats, version int) {
+	all := counters(s)
+	saved := all[:]
+	if version == 0 {
+		saved = all[:6]
+	}
+	for _, counter := range saved {
 		*counter = r.Int()
 	}
 }
 
-func counters(s *spec.Stats) [6]*int64 {
-	return [...]*int64{&s.RowsIn, &s.RowsOut, &s.Late, &s.Ahead, &s.Skipped, &s.Unfilled}
+func counters(s *spec.Stats) [8]*int64 {
+	return [...]*int64{&s.RowsIn, &s.RowsOut, &s.Late, &s.Ahead, &s.Skipped, &s.Unfilled, &s.Backlog, &s.NoRoom}
 }

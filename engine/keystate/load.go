@@ -33,7 +33,21 @@ func (s *Store) Load(piece []byte) error {
 	if format != stateFormat && format != positionalFormat {
 		return tooNew("an engine's saved state has format %d, and this server reads up to format %d", format, stateFormat)
 	}
-	for records := pack.NewReader(piece[1:end]); records.Remaining() > 0; {
+	records, section := pack.NewReader(piece[1:end]), 0
+	if format != positionalFormat {
+		section = int(records.Byte())
+	}
+	switch {
+	case section > len(s.included):
+		return damaged()
+	case section > 0:
+		return s.included[section-1].loadRecords(records, format)
+	}
+	return s.loadRecords(records, format)
+}
+
+func (s *Store) loadRecords(records *pack.Reader, format byte) error {
+	for records.Remaining() > 0 {
 		r := pack.NewReader(records.Bytes())
 		if format == positionalFormat && s.loading == nil {
 			s.loadPositionalHeader(r)

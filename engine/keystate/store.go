@@ -58,6 +58,10 @@ type Store struct {
 	loading *layout
 	undo    undo
 	scratch []byte
+
+	// included are as Include says. section is this store's place among another's, from 1.
+	included []*Store
+	section  byte
 }
 
 // NewStore returns the store of a table and its owner's state.
@@ -85,7 +89,7 @@ func (s *Store) Touch(slot int32) {
 }
 
 // Add gives a slot to a row's key, which must have none.
-func (s *Store) Add(keys *column.Batch, row int) int32 { return s.AddPacked(s.table.pack(keys, row)) }
+func (s *Store) Add(keys *column.Batch, row int) int32 { return s.AddPacked(s.table.Pack(keys, row)) }
 
 // AddPacked is Add for a key as Table.Packed gives it.
 func (s *Store) AddPacked(packed []byte) int32 {

@@ -41,6 +41,8 @@ type Table struct {
 	oneInt, oneBytes bool
 	nullSlot         int32
 	tags             []uint64
+	// seconds has the second slots, which are in no cell, by packed key.
+	seconds map[string]int32
 
 	// By slot: the key as PackKey writes it, and its place in the order first
 	// seen, which is 0 for a free slot.
@@ -65,8 +67,8 @@ type keyCell struct {
 
 // NewTable checks a definition's KEY, and returns an empty table.
 func NewTable(def *spec.Definition, input column.Schema) (*Table, error) {
-	k := &Table{seed: maphash.MakeSeed(), salt: rand.Uint64()}
-	k.clear()
+	var places []int
+	var columns column.Schema
 	for _, name := range def.Keys {
 		place, err := def.FindColumn(input, name)
 		switch {
@@ -74,20 +76,30 @@ func NewTable(def *spec.Definition, input column.Schema) (*Table, error) {
 			return nil, err
 		case name.Value == def.Time.Value:
 			return nil, spec.Refuse(name, "column %q is both the time and a key", name.Value).WithHint("Take it out of KEY.")
-		case slices.Contains(k.places, place):
+		case slices.Contains(places, place):
 			return nil, spec.Refuse(name, "column %q is in KEY more than once", name.Value).WithHint("Name each column once.")
 		}
-		k.places = append(k.places, place)
-		k.Columns = append(k.Columns, column.Column{Name: name.Value, Type: input[place].Type})
+		places = append(places, place)
+		columns = append(columns, column.Column{Name: name.Value, Type: input[place].Type})
 	}
-	k.oneInt = len(k.places) == 1 && k.Columns[0].Type.Kind.Class() == column.IntClass
-	k.oneBytes = len(k.places) == 1 && k.Columns[0].Type.Kind.Class() == column.BytesClass
+	k := TableOf(columns)
+	k.places = places
 	return k, nil
+}
+
+// TableOf returns an empty table for keys of these columns. It cannot Pick.
+func TableOf(columns column.Schema) *Table {
+	k := &Table{Columns: columns, seed: maphash.MakeSeed(), salt: rand.Uint64()}
+	k.clear()
+	k.oneInt = len(columns) == 1 && k.Columns[0].Type.Kind.Class() == column.IntClass
+	k.oneBytes = len(columns) == 1 && k.Columns[0].Type.Kind.Class() == column.BytesClass
+	return k
 }
 
 // clear removes all keys, and releases their memory. Ranks go on from where they were.
 func (k *Table) clear() {
 	k.cells, k.nullSlot, k.packed, k.ranks, k.count, k.free, k.bytes = make([]keyCell, 16), NoSlot, nil, nil, 0, nil, 0
+	k.seconds = map[string]int32{}
 }
 
 // Pick returns the KEY columns of input rows. The result is valid until the next call.
@@ -102,7 +114,7 @@ func (k *Table) Pick(rows *column.Batch) *column.Batch {
 // Release lets go of the rows that Pick was given.
 func (k *Table) Release() { clear(k.picked.Columns) }
 
-// Len is the number of keys.
+// Len is the number of slots in use.
 func (k *Table) Len() int { return k.count }
 
 // Slots is one more than the highest slot ever given.
@@ -217,9 +229,10 @@ func (k *Table) findTag(tag uint64) int32 {
 }
 
 // Find returns the slot of one row's key, or NoSlot.
-func (k *Table) Find(keys *column.Batch, row int) int32 { return k.FindPacked(k.pack(keys, row)) }
+func (k *Table) Find(keys *column.Batch, row int) int32 { return k.FindPacked(k.Pack(keys, row)) }
 
-func (k *Table) pack(keys *column.Batch, row int) []byte {
+// Pack returns a row's key as Packed would. It is valid until the table's next call with a row.
+func (k *Table) Pack(keys *column.Batch, row int) []byte {
 	b := k.scratch[:0]
 	for _, v := range keys.Columns {
 		b = v.PackKey(b, row)
@@ -245,6 +258,9 @@ func (k *Table) tag(packed []byte) (tag uint64, ok bool) {
 
 // FindPacked is Find for a key as Packed gives it.
 func (k *Table) FindPacked(packed []byte) int32 {
+	if isSecond(packed) {
+		return k.Second(packed[1:])
+	}
 	tag, ok := k.tag(packed)
 	if !ok {
 		return k.nullSlot
@@ -282,7 +298,9 @@ func (k *Table) put(slot int32, packed []byte, rank uint64) {
 			}
 		}
 	}
-	if tag, ok := k.tag(packed); ok {
+	if isSecond(packed) {
+		k.seconds[string(packed[1:])] = slot
+	} else if tag, ok := k.tag(packed); ok {
 		k.place(keyCell{tag, slot + 1})
 	} else {
 		k.nullSlot = slot
@@ -299,7 +317,9 @@ func (k *Table) place(c keyCell) {
 
 // remove takes a key out of the table. Its slot is not given again until it is released.
 func (k *Table) remove(slot int32) {
-	if tag, ok := k.tag(k.packed[slot]); ok {
+	if k.IsSecond(slot) {
+		delete(k.seconds, string(k.packed[slot][1:]))
+	} else if tag, ok := k.tag(k.packed[slot]); ok {
 		mask, hole := len(k.cells)-1, k.home(tag)
 		for k.cells[hole].entry != slot+1 {
 			hole = (hole + 1) & mask
@@ -323,15 +343,8 @@ func (k *Table) release(slot int32) { k.free = append(k.free, slot) }
 
 // Append adds a key's values to vectors that have the types of Columns.
 func (k *Table) Append(vectors []*column.Vector, slot int32) {
-	r := pack.NewReader(k.packed[slot])
+	r := pack.NewReader(k.Values(slot))
 	for _, v := range vectors {
 		v.Unpack(r)
 	}
-}
-
-// JSON returns a key as a jsonb object by column name.
-func (k *Table) JSON(slot int32) string {
-	values := column.NewBatch(k.Columns)
-	k.Append(values.Columns, slot)
-	return string(NewObject(k.Columns.Names()).Append(nil, 0, func(i int) *column.Vector { return values.Columns[i] }))
 }

@@ -44,7 +44,7 @@ func TestKeysKeepTheirSlotsAndOrder(t *testing.T) {
 		want, added := slices.Repeat([]int32{NoSlot}, distinct), make([]int, distinct)
 		for turn := range 3 * distinct {
 			if row := random.IntN(min(turn+1, distinct)); want[row] == NoSlot {
-				want[row], added[row] = keys.add(keys.pack(rows, row), keys.lastRank+1), turn
+				want[row], added[row] = keys.add(keys.Pack(rows, row), keys.lastRank+1), turn
 			} else {
 				keys.remove(want[row])
 				keys.release(want[row])

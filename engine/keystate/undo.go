@@ -33,6 +33,9 @@ type undo struct {
 
 // Begin implements spec.Engine.
 func (s *Store) Begin() {
+	for _, other := range s.included {
+		other.Begin()
+	}
 	s.endUndo()
 	s.nextPeriod()
 	u, memory := &s.undo, s.owner.Memory()
@@ -54,6 +57,9 @@ func (s *Store) keepImage(slot int32) {
 
 // Commit implements spec.Engine.
 func (s *Store) Commit() {
+	for _, other := range s.included {
+		other.Commit()
+	}
 	s.endUndo()
 	s.Compact()
 }
@@ -87,6 +93,12 @@ func (s *Store) Rollback() (undone bool) {
 	u, t := &s.undo, s.table
 	if !u.open {
 		return false
+	}
+	for _, other := range s.included {
+		undone = other.Rollback()
+		if !undone {
+			return false
+		}
 	}
 	for _, slot := range slices.Backward(u.added) {
 		if t.Live(slot) {

@@ -19,6 +19,8 @@ type Text struct {
 	Value string `json:"value"`
 	// Quoted is set on a string literal, which tells '30' from 30.
 	Quoted bool `json:"quoted,omitempty"`
+	// Column is set on a duration that names a looked-up column. Value is then as typed.
+	Column bool `json:"column,omitempty"`
 	// Position is where it starts, as sqlerr counts; 0 once it has been stored.
 	Position int `json:"-"`
 }
@@ -31,8 +33,17 @@ type Metric struct {
 	Expression Text `json:"expression"`
 	For        Text `json:"for,omitzero"`
 	Until      Text `json:"until,omitzero"`
+	ClearAfter Text `json:"clear_after,omitzero"`
 	Cooldown   Text `json:"cooldown,omitzero"`
+	Severity   Text `json:"severity,omitzero"`
+	Message    Text `json:"message,omitzero"`
 	Label      Text `json:"label,omitzero"`
+}
+
+// Carried is one entry of CARRY.
+type Carried struct {
+	Expression Text `json:"expression"`
+	Name       Text `json:"name,omitzero"`
 }
 
 // Option is one entry of WITH.
@@ -48,14 +59,17 @@ type Definition struct {
 	Name   Text `json:"name"`
 	Source Text `json:"source"`
 	// Like is set when Source only lends its columns.
-	Like    bool     `json:"like,omitempty"`
-	Output  Text     `json:"output,omitzero"`
-	Time    Text     `json:"time"`
-	Keys    []Text   `json:"keys,omitempty"`
-	Window  Text     `json:"window,omitzero"`
-	Step    Text     `json:"step,omitzero"`
-	Metrics []Metric `json:"metrics,omitempty"`
-	Options []Option `json:"options,omitempty"`
+	Like    bool      `json:"like,omitempty"`
+	Output  Text      `json:"output,omitzero"`
+	Time    Text      `json:"time"`
+	Keys    []Text    `json:"keys,omitempty"`
+	Where   Text      `json:"where,omitzero"`
+	Lookups []Lookup  `json:"lookups,omitempty"`
+	Carry   []Carried `json:"carry,omitempty"`
+	Window  Text      `json:"window,omitzero"`
+	Step    Text      `json:"step,omitzero"`
+	Metrics []Metric  `json:"metrics,omitempty"`
+	Options []Option  `json:"options,omitempty"`
 }
 
 // Option returns the value of the named option, which may not be Given.
@@ -78,6 +92,9 @@ const (
 	// OptionExpectedKeys names a table whose keys the database passes to Expect.
 	OptionExpectedKeys = "expected_keys"
 )
+
+// OptionBacklog gives an anomaly engine's output a column of that name, before the carried ones.
+const OptionBacklog = "backlog"
 
 // HostOptions lists the options above that every kind of engine takes.
 var HostOptions = []string{OptionOffset, OptionSnapshotDir, OptionSnapshotInterval, OptionRaftGroup}

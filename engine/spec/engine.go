@@ -160,12 +160,21 @@ type Misfits struct {
 	Late, Ahead, Skipped int64
 	// Unfilled counts the empty windows that fill left out of long gaps.
 	Unfilled int64
+	// Backlog counts those of the late rows that were judged as a backlog, and draw no warning.
+	Backlog int64
+	// NoRoom counts those of the skipped rows that max_keys or the memory limit kept out.
+	NoRoom int64
 }
+
+// KeepOut counts rows that are skipped for want of room.
+func (m *Misfits) KeepOut(rows int64) { m.Skipped, m.NoRoom = m.Skipped+rows, m.NoRoom+rows }
 
 // Stats are the engine's part of tocsin.engines. Checkpoints save the counters.
 type Stats struct {
 	Keys, RowsIn, RowsOut int64
 	Misfits
+	// Unmatched counts the keys that have sent, and for which a lookup finds no row.
+	Unmatched int64
 	// Origin is a text form of the TIME column's type, or empty until it is fixed.
 	Origin string
 	// Memory estimates the state's size in bytes.
@@ -183,6 +192,8 @@ type KeyStatus struct {
 	Idle        int64
 	Late, Ahead int64
 	Alerts      []ActiveAlert
+	// Lookups is a jsonb object by lookup, or empty if the engine has none.
+	Lookups string
 }
 
 // ActiveAlert is a metric that is pending or firing for a key.
@@ -201,10 +212,17 @@ type Output struct {
 	Rows *column.Batch
 	// Evidence asks an anomaly engine to fill that column, which is else NULL.
 	Evidence bool
+	// Alarms asks an anomaly engine to append to Changes, whatever its emit, and also if
+	// Rows is nil. They are in order, and belong to the caller.
+	Alarms  bool
+	Changes []Change
 }
 
-// Full reports whether the rows must be taken away before the engine goes on.
-func (o *Output) Full() bool { return o.Rows != nil && o.Rows.Full() }
+// fullChanges is the number of Changes at which an Output is full.
+const fullChanges = 1024
+
+// Full reports whether the rows and the changes must be taken away before the engine goes on.
+func (o *Output) Full() bool { return o.Rows != nil && o.Rows.Full() || len(o.Changes) >= fullChanges }
 
 // Collect repeats a call that writes to o until it is done, and has take empty o
 // each time that it is Full. The last rows are left in o.

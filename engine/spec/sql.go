@@ -18,6 +18,11 @@ func (d *Definition) SQL() string {
 	}
 	b.WriteString(clause("INTO", d.Output, Text.name) + clause("TIME", d.Time, Text.name))
 	b.WriteString(list("KEY", d.Keys, Text.name))
+	b.WriteString(clause("WHERE", d.Where, Text.typed))
+	for _, l := range d.Lookups {
+		b.WriteString(clause("LOOKUP", l.Table, Text.name) + clause("AS", l.Alias, Text.name) + list("USING", l.Using, Text.name))
+	}
+	b.WriteString(list("CARRY", d.Carry, func(c Carried) string { return c.Expression.Value + clause("AS", c.Name, Text.name) }))
 	b.WriteString(clause("WINDOW", d.Window, Text.literal) + clause("STEP", d.Step, Text.literal))
 	b.WriteString(list("METRICS", d.Metrics, Metric.sql))
 	b.WriteString(list("WITH", d.Options, func(o Option) string { return o.Name.word() + " = " + o.Value.literal() }))
@@ -26,8 +31,9 @@ func (d *Definition) SQL() string {
 
 func (m Metric) sql() string {
 	return m.Expression.Value + clause("FOR", m.For, Text.literal) +
-		clause("UNTIL", m.Until, func(t Text) string { return t.Value }) +
-		clause("COOLDOWN", m.Cooldown, Text.literal) + clause("AS", m.Label, Text.literal)
+		clause("UNTIL", m.Until, Text.typed) + clause("CLEAR AFTER", m.ClearAfter, Text.literal) +
+		clause("COOLDOWN", m.Cooldown, Text.literal) + clause("SEVERITY", m.Severity, Text.literal) +
+		clause("MESSAGE", m.Message, Text.literal) + clause("AS", m.Label, Text.literal)
 }
 
 func clause(keyword string, t Text, spell func(Text) string) string {
@@ -50,6 +56,8 @@ func list[T any](keyword string, items []T, spell func(T) string) string {
 
 func (t Text) name() string { return column.QuoteName(t.Value) }
 
+func (t Text) typed() string { return t.Value }
+
 // word is name for the places where no keyword needs quotes.
 func (t Text) word() string {
 	if strings.Trim(t.Value, "abcdefghijklmnopqrstuvwxyz_") == "" {
@@ -63,7 +71,7 @@ func (t Text) literal() string {
 	if t.Quoted {
 		return column.QuoteLiteral(t.Value)
 	}
-	if plainNumber.MatchString(t.Value) {
+	if t.Column || plainNumber.MatchString(t.Value) {
 		return t.Value
 	}
 	return t.word()

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tocsin/engine/expr"
-	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -30,14 +29,13 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	if err != nil {
 		return nil, nil, err
 	}
-	keys, err := keystate.NewTable(def, input)
+	language := options.Language()
+	compiler, err := options.Compiler(input, language)
 	if err != nil {
 		return nil, nil, err
 	}
-	language := options.Language()
-	compiler := expr.NewCompiler(input, language)
 	e := &engine{byStart: options.Choice("label", "end", "start") == "start"}
-	if e.metrics, e.output, err = window.ValueColumns(def, compiler, append(column.Schema{options.Axis.Column}, keys.Columns...)); err != nil {
+	if e.metrics, e.output, err = window.ValueColumns(def, compiler, append(column.Schema{options.Axis.Column}, options.Keys.Columns...)); err != nil {
 		return nil, nil, err
 	}
 	for i, m := range e.metrics {
@@ -119,10 +117,10 @@ func (e *engine) take(c *window.Chunk, out *spec.Output) int64 {
 func (e *engine) Output() column.Schema { return e.output }
 
 func (e *engine) Succeed(old spec.Engine) spec.History {
-	return e.Pipeline.Succeed(old.(*engine).Pipeline)
+	return e.Pipeline.Succeed(old.(*engine).Pipeline, nil, nil)
 }
 
 func (e *engine) Adopt(old spec.Engine, whole bool, now spec.Clock, out *spec.Output) (resolved int) {
-	e.Pipeline.Adopt(old.(*engine).Pipeline, whole, 0, now, out)
+	e.Pipeline.Adopt(old.(*engine).Pipeline, whole, now, out)
 	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 )
 
@@ -19,14 +20,18 @@ func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *
 		p.call.releasing = !p.releaseOvertaken(p.call.releasingSlot)
 		p.flush()
 	}
-	keys, horizon := p.Table.Pick(rows), p.Axis.Horizon(now, p.MaxAhead)
+	keys, inPlace := p.Table.Pick(rows), p.Axis.Bounds(now, p.Limits)
 	for from < to && !out.Full() {
 		size := min(p.chunkSize, to-from)
 		p.found = keystate.Extend(p.found, size)
 		slots := p.found[:size]
 		p.Table.FindAll(keys, from, slots)
+		p.filter.Exclude(rows, keys, from, slots)
+		if p.traced != nil {
+			p.traced.excludeOthers(rows.Columns[p.Axis.Place], from, slots, inPlace)
+		}
 		p.firstOffset = p.base + p.stats.RowsIn - int64(from)
-		taken := p.scan(keys, from, slots, horizon)
+		taken := p.scan(keys, from, slots, inPlace)
 		p.flush()
 		p.stats.RowsIn += int64(taken)
 		from += taken
@@ -42,16 +47,16 @@ func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *
 
 // scan plans the rows that start at from, whose keys have these slots or none yet,
 // and returns how many it has taken: it stops when it gets ahead of the output.
-func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int64) int {
+func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, inPlace Bounds) int {
 	v := p.chunk.input.Columns[p.Axis.Place]
 	times := v.Ints[from : from+len(slots)]
 	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
-		if v.Nulls[i] {
+		if v.Nulls[i] && slots[i-from] != where.Excluded {
 			slots[i-from] = keystate.NoSlot
 		}
 	}
 	// A plain row is one of a key in this state, within its open pane.
-	const mask = accepted | filled | quiet | allLate | exactTimer
+	const mask = accepted | filled | quiet | allLate | exactTimer | returning
 	plain := accepted | filled
 	if p.lateness > 0 || p.refill != nil {
 		plain = ^flags(0)
@@ -60,24 +65,32 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 	if p.shortest == keystate.Never {
 		longest = ^uint64(0)
 	}
+	// After a gap that is not short, a row that is not old may be a Jump.
+	short, old := longest, minus(p.now.Wall, widestZone)
+	if p.Axis.Type.Kind.IsTimestamp() {
+		short = min(short, clockTolerance)
+	}
+	first, span := inPlace.First, uint64(inPlace.Last-inPlace.First)
 	running, down, period := p.now.Running, p.now.Down, p.store.Period()
 	// The rows before run are in the chunk, or have been left out.
 	run := 0
 	for i, slot := range slots {
 		t := times[i]
-		if slot != keystate.NoSlot {
+		if slot >= 0 {
 			k := &p.keys[slot]
 			if k.touched != period {
 				p.store.Touch(slot)
 				k.touched = period
 			}
-			if k.flags&mask == plain && k.newest <= t && t <= horizon && uint64(t-k.newest) <= longest {
+			gap := uint64(t - k.newest)
+			if k.flags&mask == plain && k.newest <= t && uint64(t-first) <= span && (gap <= short || t < old && gap <= longest) {
 				if t > k.limit {
 					p.chunk.take(from+run, slots[run:i])
 					run = i
 					if p.behind() {
 						return i
 					}
+					p.reach(slot, t)
 					p.move(slot, t)
 				}
 				k.newest, k.heard, k.down = t, running, down
@@ -92,10 +105,20 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 		if slot == keystate.NoSlot && !v.IsNull(from+i) {
 			slots[i] = p.admit(keys, from+i)
 		}
-		if slots[i] == keystate.NoSlot {
-			p.stats.Skipped++
-			run++
-		} else if !p.arrive(slots[i], from+i, t, horizon) {
+		switch slots[i] {
+		case where.Excluded:
+			p.exclude(keys, from+i, t)
+		case keystate.NoSlot:
+			if v.IsNull(from + i) {
+				p.stats.Skipped++
+			} else {
+				p.stats.KeepOut(1)
+			}
+			p.stray(p.traced != nil, Skipped, 0, from+i, t)
+		default:
+			slots[i] = p.arrive(slots[i], from+i, t, inPlace)
+		}
+		if slots[i] < 0 {
 			run++
 		}
 	}
@@ -106,44 +129,81 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, horizon int
 // admit returns the slot of a key that had none when its chunk began, or NoSlot
 // if there is no room for it.
 func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
-	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot || p.now.Limit != spec.Unlimited || int64(p.Table.Len()) >= p.MaxKeys {
+	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot || p.now.Limit != spec.Unlimited || int64(p.Table.Distinct()) >= p.MaxKeys {
 		return slot
 	}
 	return p.add(p.store.Add(keys, row))
 }
 
-// arrive takes any row of a known key. It returns true if the row is accepted as
-// it stands in the input.
-func (p *Pipeline) arrive(slot int32, row int, t, horizon int64) bool {
+// exclude passes over a row that does not exist for the engine. Apply counts it, so that is taken back.
+func (p *Pipeline) exclude(keys *column.Batch, row int, t int64) {
+	p.stats.RowsIn--
+	p.base++
+	if p.refill != nil {
+		p.refill.exclude(p.Table.Find(keys, row), t)
+	}
+}
+
+// arrive takes any row of a known key. It returns the slot that accepts the row as it
+// stands in the input, or NoSlot.
+func (p *Pipeline) arrive(slot int32, row int, t int64, inPlace Bounds) int32 {
 	k, d := &p.keys[slot], &p.details[slot]
 	switch {
 	case p.refill != nil && !p.wanted(slot, row, t):
-		return false
-	case t > horizon:
+		return keystate.NoSlot
+	case t > inPlace.Last:
 		p.stats.Ahead++
 		p.misfitsOf(d).ahead++
-		p.stray(p.plan.Ahead, slot, row, t)
-		return false
-	case !p.Axis.Finite(t), p.late(k, d, t) && !p.setBack(slot):
-		p.stats.Late++
-		p.misfitsOf(d).late++
-		if p.timed && (p.lateness > 0 || t >= k.newest) {
-			p.refuse(d, p.mark(row, t))
+		d.jump().Interrupt()
+		p.stray(p.plan.Ahead, Ahead, slot, row, t)
+		return keystate.NoSlot
+	case t < inPlace.First:
+		d.jump().Interrupt()
+		return p.takeLate(slot, keystate.NoSlot, row, t)
+	case p.late(k, d, t) && !p.putsRight(slot, t):
+		if second := p.backlogSlot(slot, t); second != keystate.NoSlot || !p.setBack(slot) {
+			return p.takeLate(slot, second, row, t)
 		}
-		p.stray(p.plan.Late, slot, row, t)
-		return false
-	case !k.has(accepted) && d.hold == nil:
+	}
+	if !k.has(accepted) && d.hold == nil {
 		d.birth = p.mark(row, t)
 	}
+	p.noteJump(k, d, t)
 	k.heard, d.reported = p.now.Running, 0
-	k.flags &^= allLate | exactTimer
+	k.flags &^= allLate | exactTimer | returning
 	if p.lateness > 0 {
 		p.holdRow(slot, row, t)
-	} else {
-		p.accept(slot, t, p.now.Down)
+		p.arm(slot)
+		return keystate.NoSlot
 	}
+	p.accept(slot, t, p.now.Down)
 	p.arm(slot)
-	return p.lateness == 0
+	return slot
+}
+
+// takeLate counts a late row, and gives it to its key's backlog if that has a slot, second.
+// Its result is arrive's.
+func (p *Pipeline) takeLate(slot, second int32, row int, t int64) int32 {
+	k, d := &p.keys[slot], &p.details[slot]
+	p.stats.Late++
+	p.misfitsOf(d).late++
+	if p.timed && (p.lateness > 0 || t >= k.newest) {
+		p.refuse(d, p.mark(row, t))
+	}
+	p.stray(p.plan.Late && (second == keystate.NoSlot || p.traced != nil), Late, slot, row, t)
+	if second == keystate.NoSlot {
+		return second
+	}
+	p.acceptBacklog(second, row, t)
+	if p.lateness == 0 {
+		return second
+	}
+	// The chunk's other rows come from the hold, and not from the input.
+	for i, v := range p.chunk.copied.Columns {
+		v.AppendValue(p.chunk.input.Columns[i], row)
+	}
+	p.takeCopied(second)
+	return keystate.NoSlot
 }
 
 // late reports whether a time is before the key's newest, or in a window that a timer closed.
@@ -162,15 +222,23 @@ func (p *Pipeline) setBack(slot int32) bool {
 	if p.now.Running-m.lateSince < SetBackAfter {
 		return false
 	}
-	p.restart(slot, false)
+	p.restart(slot, false, spec.ClockSetBack)
 	return true
 }
 
-func (p *Pipeline) stray(checked bool, slot int32, row int, t int64) {
+func (p *Pipeline) stray(checked bool, kind EventKind, slot int32, row int, t int64) {
 	if checked {
-		e := p.event(Stray, slot, t)
+		e := p.event(kind, slot, t)
 		e.Index = int32(len(p.chunk.strayPicks))
 		p.chunk.strayPicks = append(p.chunk.strayPicks, int32(row))
+	}
+}
+
+// reach tells alerts that have timers where a key's clock stands, before anything else
+// happens at that time. They see a row that causes nothing else for themselves.
+func (p *Pipeline) reach(slot int32, t int64) {
+	if p.clocked {
+		p.event(Reached, slot, t)
 	}
 }
 
@@ -178,10 +246,12 @@ func (p *Pipeline) stray(checked bool, slot int32, row int, t int64) {
 // chunk. down is the clock's Down when the row arrived.
 func (p *Pipeline) accept(slot int32, t, down int64) {
 	k, d := &p.keys[slot], &p.details[slot]
+	p.reach(slot, t)
 	var gap int64
 	if !k.has(accepted) {
 		d.first = t
-	} else if p.watched(k) {
+		p.lookups.SetSent(slot, !k.has(isBacklog))
+	} else if p.watched(slot) && !d.jump().hides(t) {
 		gap = p.Axis.Elapsed(k.newest, t)
 		if p.Axis.HasTimers() {
 			gap -= max(down-k.down, 0)
@@ -244,7 +314,7 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 		} else if seal && p.now.Limit == spec.NoGrowth && aggregate.FillsBlock(int(d.sealed.panes()-1)) {
 			// The key has no room for another pane, so its windows do without their oldest.
 			drop = 1
-			p.stats.Skipped++
+			p.stats.KeepOut(1)
 		}
 		if drop > 0 {
 			p.extraBytes += d.sealed.dropPane()

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -99,12 +100,31 @@ func (a *Axis) Now(now spec.Clock) int64 {
 	return a.Round(a.clamp(floorDiv(now.Wall, a.scale)))
 }
 
-// Horizon returns the newest time that is not more than maxAhead past now.
-func (a *Axis) Horizon(now spec.Clock, maxAhead int64) int64 {
-	if !a.HasTimers() {
-		return a.highest
+// After returns the first time of the column that is a duration or more after t, or Never if it has none.
+func (a *Axis) After(t, duration int64) int64 {
+	after := plus(t, floorDiv(duration-1, a.scale)+1)
+	if rounded := a.Round(after); rounded < after {
+		after = plus(rounded, int64(math.Pow10(6-a.Type.Precision)))
 	}
-	return a.clamp(floorDiv(plus(now.Wall, maxAhead), a.scale))
+	if !a.Finite(after) {
+		return keystate.Never
+	}
+	return after
+}
+
+// Bounds are the first and the last time that a row may have to be in place.
+type Bounds struct{ First, Last int64 }
+
+// Bounds returns those that max_behind and max_ahead set on the rows of a commit.
+func (a *Axis) Bounds(now spec.Clock, limits Limits) Bounds {
+	b := Bounds{a.lowest, a.highest}
+	if a.HasTimers() {
+		b.Last = a.clamp(floorDiv(plus(now.Wall, limits.MaxAhead), a.scale))
+	}
+	if limits.MaxBehind > 0 {
+		b.First = min(a.clamp(floorDiv(minus(now.Wall-1, limits.MaxBehind), a.scale)+1), b.Last)
+	}
+	return b
 }
 
 // Format returns a time's text form, in UTC.

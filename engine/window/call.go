@@ -189,7 +189,7 @@ func (a *call) compute(c *pending, in aggregate.Input, steps []aggregate.Step, p
 		}
 	}
 	run := overtime.Run{Input: in, Times: c.Times, Windows: a.windows, NoGrowth: p.now.Limit == spec.NoGrowth}
-	p.stats.Skipped += a.kernel.Run(&p.timeline, run, results)
+	p.stats.KeepOut(a.kernel.Run(&p.timeline, run, results))
 }
 
 // remember keeps the values of the windows just closed and, for a mixed metric,

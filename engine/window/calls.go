@@ -1,6 +1,10 @@
 package window
 
-import "tocsin/engine/spec"
+import (
+	"slices"
+
+	"tocsin/engine/spec"
+)
 
 // callKind tells apart the calls that may be cut short.
 type callKind uint8
@@ -14,6 +18,8 @@ const (
 	resolveCall
 	finishCall
 	adoptCall
+	editCall
+	withdrawCall
 )
 
 // progress is how far a call has got. It outlasts a call that returns early
@@ -29,6 +35,8 @@ type progress struct {
 	unvisited []int32
 	// row is the next of the keys that Expect was given.
 	row int
+	// keys is the number of keys of a call that visits each twice.
+	keys int
 	// releasing is set while the key in releasingSlot has held rows to accept.
 	releasing     bool
 	releasingSlot int32
@@ -84,6 +92,18 @@ func (p *Pipeline) visitAll(kind callKind, now spec.Clock, out *spec.Output, f f
 		return true
 	})
 	p.end()
+}
+
+// listTwice starts a call that visits these slots twice. onFirstVisit then tells which time it is.
+func (c *progress) listTwice(slots []int32) {
+	c.unvisited, c.keys = slices.Repeat(slots, 2), len(slots)
+}
+
+func (c *progress) onFirstVisit() bool { return len(c.unvisited) > c.keys }
+
+// WriteEach is a whole call that changes no key. It has write give each key's rows, and return their number.
+func (p *Pipeline) WriteEach(now spec.Clock, out *spec.Output, write func(slot int32) int64) {
+	p.visitAll(withdrawCall, now, out, func(slot int32) { p.stats.RowsOut += write(slot) })
 }
 
 // Begin implements spec.Engine.

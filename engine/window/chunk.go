@@ -3,6 +3,7 @@ package window
 import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
 
@@ -39,8 +40,10 @@ const (
 	Lasted
 	// Filled is a window without rows, for fill.
 	Filled
-	// Stray is a late or ahead row at Time.
-	Stray
+	// Late and Ahead are a row out of place at Time. Skipped is one with no time, in a trace.
+	Late
+	Ahead
+	Skipped
 	// Quiet is a key whose newest row, at Time, came Span of running time ago.
 	Quiet
 	// Absent is Quiet for a key with no accepted row. Time is the server's.
@@ -49,10 +52,21 @@ const (
 	Woke
 	// Retired is a key that is no longer watched for silence. Time is its stamp.
 	Retired
+	// Reached is a key whose clock has come to Time, by a row that follows or by timer.
+	Reached
+	// Rewound is a key whose clock was wrong, and is put back to Time.
+	Rewound
+	// Adopted is a key that a replacement takes over, and Dismissed one that it is about
+	// to forget. Time is its stamp.
+	Adopted
+	Dismissed
 )
 
 // IsWindow is true of the events that Chunk.Windows has a place for.
 func (k EventKind) IsWindow() bool { return k <= Filled }
+
+// IsStray is true of the events that Chunk.Strays has a place for.
+func (k EventKind) IsStray() bool { return Late <= k && k <= Skipped }
 
 // Event is something that happens to a key other than an accepted row.
 type Event struct {
@@ -86,6 +100,11 @@ type pending struct {
 	strayPicks []int32
 	strays     *column.Batch
 
+	// windowSlots and straySlots are set only if something reads them. noted counts the rows
+	// that have been remembered.
+	windowSlots, straySlots []int32
+	noted                   int
+
 	// ending is what happens to a key once the rest has been taken.
 	ending ending
 }
@@ -95,8 +114,12 @@ type ending struct {
 	due bool
 	// removed is set if the key also leaves the table.
 	removed bool
-	slot    int32
-	stamp   int64
+	// keepsAlerts is set if only its calls start afresh.
+	keepsAlerts bool
+	// cause is empty if the alerts count as resolved.
+	cause spec.Cause
+	slot  int32
+	stamp int64
 }
 
 func (c *pending) empty() bool { return len(c.Slots)+len(c.Events)+len(c.steps) == 0 && !c.ending.due }
@@ -110,7 +133,7 @@ func (c *pending) reset() {
 		c.strays.Reset()
 	}
 	c.picks, c.strayPicks, c.windows, c.fromHold = c.picks[:0], c.strayPicks[:0], 0, false
-	c.NextRow, c.NextEvent, c.Resumed, c.ending = 0, 0, false, ending{}
+	c.NextRow, c.NextEvent, c.Resumed, c.noted, c.ending = 0, 0, false, 0, ending{}
 }
 
 // successor returns an empty chunk with the same frames and input.
@@ -196,17 +219,24 @@ func (p *Pipeline) run(c *pending) (done bool) {
 			p.evaluate(c)
 		}
 		if p.refill == nil {
+			p.taking = c
 			p.stats.RowsOut += p.plan.Take(&c.Chunk, p.out)
+			p.taking = nil
 			if c.NextRow < len(c.Slots) || c.NextEvent < len(c.Events) {
 				c.Resumed = true
 				return false
 			}
 		}
+		p.note(c)
 	}
 	if e := c.ending; e.due {
-		p.resolve(e.slot, e.stamp)
+		if !e.keepsAlerts {
+			p.resolve(e.slot, e.stamp, e.cause)
+			p.clearAlerts(e.slot)
+		}
 		p.clearKernels(e.slot)
 		if e.removed {
+			p.lookups.Detach(e.slot)
 			p.store.Remove(e.slot)
 		}
 	}
@@ -225,7 +255,10 @@ func (p *Pipeline) evaluate(c *pending) {
 	c.Times = rows.Columns[p.Axis.Place].Ints[from:to]
 	c.Rows.LimitGrowth(p.now.Limit, len(c.Slots))
 	c.Rows.StartRange(rows, from, to, c.Slots, p.sequences)
-	c.Windows.StartWindows(int(c.windows))
+	if p.lookups != nil || !p.recall.windows.Empty() {
+		c.listEventSlots()
+	}
+	c.Windows.StartRange(nil, 0, int(c.windows), c.windowSlots, nil)
 	for i, a := range p.aggregates {
 		a.run(c, c.Rows.Input(i), p)
 		a.remember(c, p.plan.Fill == FillPrevious)
@@ -234,12 +267,23 @@ func (p *Pipeline) evaluate(c *pending) {
 			c.Rows.SetAggregate(i, &a.byRow)
 		}
 	}
-	p.stats.Skipped += c.Rows.KeptOut()
+	p.stats.KeepOut(c.Rows.KeptOut())
 	p.noteReady(c)
 	if len(c.strayPicks) > 0 {
 		p.gather(c.strays, c.input, c.strayPicks)
 	}
-	c.Strays.StartRange(c.strays, 0, len(c.strayPicks), nil, nil)
+	c.Strays.StartRange(c.strays, 0, len(c.strayPicks), c.straySlots, nil)
+}
+
+func (c *pending) listEventSlots() {
+	c.windowSlots, c.straySlots = c.windowSlots[:0], c.straySlots[:0]
+	for i := range c.Events {
+		if e := &c.Events[i]; e.Kind.IsWindow() {
+			c.windowSlots = append(c.windowSlots, e.Slot)
+		} else if e.Kind.IsStray() {
+			c.straySlots = append(c.straySlots, e.Slot)
+		}
+	}
 }
 
 // gather copies rows of the input, in the columns that are read.

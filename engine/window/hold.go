@@ -3,6 +3,7 @@ package window
 import (
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
 
@@ -33,6 +34,28 @@ func (r *heldRow) size() int64 { return 56 + int64(len(r.values)) }
 
 func (r *heldRow) before(other *heldRow) bool {
 	return r.time < other.time || r.time == other.time && r.arrival < other.arrival
+}
+
+func (r *heldRow) unpack(to *column.Batch) {
+	values := pack.NewReader(r.values)
+	for _, v := range to.Columns {
+		if values.Remaining() > 0 {
+			v.Unpack(values)
+		} else {
+			v.AppendNull() // the column was added while the row was held
+		}
+	}
+}
+
+// newest returns the row that will be accepted last.
+func (h *hold) newest() *heldRow {
+	last := &h.rows[0]
+	for i := range h.rows {
+		if last.before(&h.rows[i]) {
+			last = &h.rows[i]
+		}
+	}
+	return last
 }
 
 // push and pop are written out because container/heap would box every row.
@@ -76,7 +99,7 @@ func (p *Pipeline) keep(d *detail, row heldRow) {
 func (p *Pipeline) holdRow(slot int32, row int, t int64) {
 	d := &p.details[slot]
 	if h := d.hold; p.now.Limit == spec.NoGrowth && h != nil && len(h.rows) >= alwaysHeld && p.Axis.Elapsed(h.rows[0].time, t) < p.lateness {
-		p.stats.Skipped++
+		p.stats.KeepOut(1)
 		return
 	}
 	held := heldRow{time: t, running: p.now.Running, down: p.now.Down}
@@ -146,17 +169,16 @@ func (p *Pipeline) release(slot int32) {
 	}
 	p.extraBytes -= row.size()
 	p.accept(slot, row.time, row.down)
-	r := pack.NewReader(row.values)
-	for _, v := range c.copied.Columns {
-		if r.Remaining() > 0 {
-			v.Unpack(r)
-		} else {
-			v.AppendNull() // the column was added while the row was held
-		}
-	}
+	row.unpack(c.copied)
 	if int64(len(p.spare)) < p.garbage {
 		p.spare = append(p.spare, row.values[:0])
 	}
+	p.takeCopied(slot)
+}
+
+// takeCopied accepts the row that has just been added to the chunk's copies.
+func (p *Pipeline) takeCopied(slot int32) {
+	c := &p.chunk
 	c.Slots, c.fromHold = append(c.Slots, slot), true
 	if len(c.Slots) >= p.chunkSize {
 		p.flush()

@@ -27,6 +27,12 @@ const (
 	listed
 	// exactTimer is set if its timer may be too late for its next row. It is not saved.
 	exactTimer
+	// returning is set if its last row may have been the first to put a Jump right.
+	returning
+	// isBacklog is set on a key's second slot.
+	isBacklog
+	// dismissed is set, while Adopt lasts, on a key that the replacement forgets.
+	dismissed
 
 	onGrid = placed | filled | drained
 )
@@ -65,9 +71,28 @@ type misfits struct {
 	lateSince, late, ahead int64
 	// refused is as in past.
 	refused []mark
+	jump    *Jump
 }
 
-const misfitsBytes = int64(unsafe.Sizeof(misfits{}))
+const misfitsBytes, jumpBytes = int64(unsafe.Sizeof(misfits{})), int64(unsafe.Sizeof(Jump{}))
+
+// jump returns the key's last, or nil.
+func (d *detail) jump() *Jump {
+	if d.misfits == nil {
+		return nil
+	}
+	return d.misfits.jump
+}
+
+func (p *Pipeline) setJump(d *detail, j *Jump) {
+	if j == nil {
+		return
+	}
+	if d.jump() == nil {
+		p.extraBytes += jumpBytes
+	}
+	p.misfitsOf(d).jump = j
+}
 
 // misfitsSoFar returns a copy, to be read.
 func (d *detail) misfitsSoFar() misfits {
@@ -100,7 +125,11 @@ type position struct {
 // add makes the state of a key that the table has just been given.
 func (p *Pipeline) add(slot int32) int32 {
 	p.keys, p.details = keystate.Extend(p.keys, int(slot)+1), keystate.Extend(p.details, int(slot)+1)
-	p.keys[slot].heard = p.now.Running
+	p.keys[slot] = key{heard: p.now.Running}
+	if p.Table.IsSecond(slot) {
+		p.keys[slot].flags = isBacklog
+	}
+	p.attach(slot)
 	p.arm(slot)
 	return slot
 }
@@ -114,11 +143,19 @@ func (p *Pipeline) Stamp(slot int32, now spec.Clock) int64 {
 	return p.Axis.Now(now)
 }
 
+// Newest returns the time of a key's newest accepted row, and whether it has one.
+func (p *Pipeline) Newest(slot int32) (t int64, ok bool) {
+	return p.keys[slot].newest, p.keys[slot].has(accepted)
+}
+
+// Ready reports whether a key has closed a window.
+func (p *Pipeline) Ready(slot int32) bool { return p.ready[slot] }
+
 // resolve ends a key's firing alerts, and returns the number of rows written. Nothing
 // of the key may be pending.
-func (p *Pipeline) resolve(slot int32, stamp int64) (written int64) {
+func (p *Pipeline) resolve(slot int32, stamp int64, cause spec.Cause) (written int64) {
 	if p.plan.Alerts != nil {
-		written = p.plan.Alerts.Resolve(slot, stamp, p.out)
+		written = p.plan.Alerts.Resolve(slot, stamp, cause, p.out)
 		p.stats.RowsOut += written
 	}
 	return written
@@ -126,32 +163,43 @@ func (p *Pipeline) resolve(slot int32, stamp int64) (written int64) {
 
 // restart makes a key as good as new, after all that is pending. Unless it is
 // removed, it keeps its slot and stays listed.
-func (p *Pipeline) restart(slot int32, remove bool) {
+func (p *Pipeline) restart(slot int32, remove bool, cause spec.Cause) {
 	p.store.Touch(slot)
-	p.chunk.ending = ending{due: true, removed: remove, slot: slot, stamp: p.Stamp(slot, p.now)}
+	p.chunk.ending = ending{due: true, removed: remove, cause: cause, slot: slot, stamp: p.Stamp(slot, p.now)}
 	p.flush()
-	wasListed := p.keys[slot].flags & listed
+	kept := p.keys[slot].flags & (listed | isBacklog)
 	p.clearKey(slot)
-	p.keys[slot] = key{heard: p.now.Running, flags: wasListed}
+	p.keys[slot] = key{heard: p.now.Running, flags: kept}
 }
 
-// clearKey clears the part of a key's state that planning uses, and clearKernels the rest.
+// clearKey clears the part of a key's state that planning uses, and clearKernels and clearAlerts the rest.
 func (p *Pipeline) clearKey(slot int32) {
 	p.extraBytes -= p.details[slot].size()
 	p.keys[slot], p.details[slot] = key{}, detail{}
+	p.lookups.SetSent(slot, false)
 }
 
 func (p *Pipeline) clearKernels(slot int32) {
 	for _, s := range p.kept {
 		s.Clear(slot)
 	}
+	p.recall.clear(slot)
 	p.ready[slot] = false
+}
+
+func (p *Pipeline) clearAlerts(slot int32) {
+	if p.plan.Alerts != nil {
+		p.plan.Alerts.Clear(slot)
+	}
 }
 
 func (d *detail) size() int64 {
 	size := d.sealed.size()
 	if d.misfits != nil {
 		size += misfitsBytes + 8*int64(len(d.misfits.refused))
+	}
+	if d.jump() != nil {
+		size += jumpBytes
 	}
 	if d.hold != nil {
 		for i := range d.hold.rows {
@@ -162,9 +210,9 @@ func (d *detail) size() int64 {
 }
 
 // forget removes a key. An expected one starts afresh instead.
-func (p *Pipeline) forget(slot int32) {
+func (p *Pipeline) forget(slot int32, cause spec.Cause) {
 	expected := p.keys[slot].has(listed)
-	p.restart(slot, !expected)
+	p.restart(slot, !expected, cause)
 	if expected {
 		p.arm(slot)
 	}
@@ -173,12 +221,15 @@ func (p *Pipeline) forget(slot int32) {
 // Reset implements spec.Engine.
 func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 	if key == nil {
-		p.visitAll(resetCall, now, out, p.forget)
+		p.visitAll(resetCall, now, out, func(slot int32) { p.forget(slot, spec.KeyReset) })
 		return
 	}
 	if p.begin(resetCall, now, out) {
-		if slot := p.Table.Find(key, 0); slot != keystate.NoSlot {
-			p.forget(slot)
+		packed := p.Table.Pack(key, 0)
+		for _, slot := range []int32{p.Table.FindPacked(packed), p.Table.Second(packed)} {
+			if slot != keystate.NoSlot {
+				p.forget(slot, spec.KeyReset)
+			}
 		}
 	}
 	p.end()
@@ -189,7 +240,7 @@ func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 func (p *Pipeline) Resolve(now spec.Clock, out *spec.Output) {
 	p.visitAll(resolveCall, now, out, func(slot int32) {
 		p.store.Touch(slot)
-		written := p.resolve(slot, p.Stamp(slot, now))
+		written := p.resolve(slot, p.Stamp(slot, now), spec.EngineDropped)
 		if written > 0 {
 			p.details[slot].reported = 0
 			p.arm(slot)
@@ -237,17 +288,18 @@ func (p *Pipeline) setListed(slot int32, list bool) {
 	case list && unheard:
 		k.heard = p.now.Running
 	case unheard && d.misfits == nil:
-		p.forget(slot)
+		p.forget(slot, spec.KeyRetired)
 		return
-	case !p.watched(k):
+	case !p.watched(slot):
 		p.retire(slot)
 	}
 	p.arm(slot)
 }
 
 // watched reports whether a key's silences are reported.
-func (p *Pipeline) watched(k *key) bool {
-	return p.shortest != keystate.Never && (!p.plan.Expected || k.has(listed))
+func (p *Pipeline) watched(slot int32) bool {
+	k := &p.keys[slot]
+	return len(p.plan.Silences) > 0 && (!p.plan.Expected || k.has(listed)) && !k.has(isBacklog)
 }
 
 // retire ends the silence, if any, of a key that is no longer watched.

@@ -1,21 +1,10 @@
 package window
 
 import (
-	"strings"
-
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/overtime"
 )
-
-// Hold reads the option hold: a duration, keystate.Never for 'forever', or 0 if it is not given.
-func (o *Options) Hold() int64 {
-	text := o.Text("hold")
-	if strings.EqualFold(text.Value, "forever") {
-		return keystate.Never
-	}
-	return o.Duration("hold", text)
-}
 
 // lasts is true of a call whose values last from one row to the next.
 func lasts(c *expr.Call) bool { return c.OverTime != nil && c.OverTime.Lasts() }

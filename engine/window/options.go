@@ -9,7 +9,9 @@ import (
 
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
+	"tocsin/engine/lookup"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -21,6 +23,11 @@ const MaxMetrics = 1000
 // and then gives harmless values, so a builder checks Err once, at its end.
 type Options struct {
 	Axis Axis
+	// Keys is the engine's key table, and Lookups is nil if it has none.
+	Keys    *keystate.Table
+	Lookups *lookup.Tables
+	// Where is set by Compiler, if there is a WHERE.
+	Where *expr.Expression
 	// Notices are for whoever defined the engine.
 	Notices []sqlerr.Notice
 
@@ -29,7 +36,7 @@ type Options struct {
 	err   error
 }
 
-// NewOptions checks TIME and the number of metrics, and starts reading.
+// NewOptions checks TIME, KEY, LOOKUP and the number of metrics, and starts reading.
 func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
 	axis, err := NewAxis(def, input)
 	if err != nil {
@@ -39,7 +46,19 @@ func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an engine can have at most %d metrics", MaxMetrics).
 			At(def.Metrics[MaxMetrics].Expression.Position).WithHint("Split the metrics among several engines.")
 	}
-	return &Options{Axis: axis, def: def, known: slices.Clone(spec.HostOptions)}, nil
+	o := &Options{Axis: axis, def: def, known: slices.Clone(spec.HostOptions)}
+	if o.Keys, err = keystate.NewTable(def, input); err != nil {
+		return nil, err
+	}
+	o.Lookups, err = lookup.Bind(def, o.Keys.Columns)
+	return o, err
+}
+
+// Compiler returns one for the engine's metrics, to which WHERE has been added.
+func (o *Options) Compiler(input column.Schema, language expr.Options) (compiler *expr.Compiler, err error) {
+	compiler = expr.NewCompiler(input, language)
+	o.Where, err = where.Compile(o.def, compiler)
+	return compiler, err
 }
 
 // Fail records a fault, unless there is an earlier one.
@@ -176,17 +195,27 @@ func (o *Options) Timer(name string) int64 {
 // Limits are the options that say which rows and keys an engine keeps.
 type Limits struct {
 	MaxAhead, MaxKeys int64
-	// KeyTTL is 0 if keys never expire.
-	KeyTTL int64
+	// MaxBehind is 0 if no row is too old, and KeyTTL if keys never expire.
+	MaxBehind, KeyTTL int64
 }
 
-// Limits reads max_ahead, max_keys and key_ttl.
+// Limits reads max_ahead, max_behind, max_keys and key_ttl.
 func (o *Options) Limits() Limits {
 	l := Limits{MaxAhead: o.Timer("max_ahead"), MaxKeys: min(o.Count("max_keys", 10_000_000), keystate.MaxSlots), KeyTTL: o.Timer("key_ttl")}
+	l.MaxBehind = o.Timer("max_behind")
 	if l.MaxAhead == 0 {
 		l.MaxAhead = day
 	}
 	return l
+}
+
+// Hold reads hold, which is 0 if it is not given and Never for 'forever'.
+func (o *Options) Hold() int64 {
+	text := o.Text("hold")
+	if strings.EqualFold(text.Value, "forever") {
+		return keystate.Never
+	}
+	return o.Duration("hold", text)
 }
 
 // Language reads semantics and time_zone. The result's Zone is never nil.
@@ -196,6 +225,9 @@ func (o *Options) Language() expr.Options {
 		DolphinDB: o.Choice("semantics", "sql", "dolphindb") == "dolphindb",
 		Zone:      time.UTC,
 		Time:      o.Axis.Name,
+	}
+	if o.Lookups != nil {
+		language.Lookups = o.Lookups
 	}
 	if name := o.Text(spec.OptionTimeZone); name.Given() {
 		if zone, err := column.OptionZone(name.Value); err != nil {

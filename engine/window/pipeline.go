@@ -6,8 +6,10 @@ import (
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
+	"tocsin/engine/lookup"
 	"tocsin/engine/overtime"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 )
 
@@ -36,16 +38,20 @@ type Plan struct {
 	// ClosedRight makes a window hold its end rather than its start.
 	ClosedRight bool
 	Fill        Fill
-	// Hold is as Options.Hold gives it.
-	Hold int64
 	// Mixed lists the aggregates that are read on rows.
 	Mixed []int
-	// Ready asks for Chunk.Ready, and Late and Ahead for Stray events.
+	// Ready asks for Chunk.Ready, and Late and Ahead for events of those kinds.
 	Ready, Late, Ahead bool
 	// Silences are the durations of silence to report. With Expected, only listed
 	// keys are watched.
-	Silences []int64
+	Silences []Duration
 	Expected bool
+	// Hold is Options.Hold. With it, Alerts have timers and get Reached events.
+	Hold int64
+	// Backlog is the option of that name, or 0.
+	Backlog int64
+	// RecallRows and RecallWindows list what RecallRow and RecallWindow must give.
+	RecallRows, RecallWindows []expr.Evidence
 	// Alerts is the engine's own state for each key, if it has any.
 	Alerts Alerts
 }
@@ -57,7 +63,14 @@ type Alerts interface {
 	Part() keystate.Part
 	DropAll()
 	// Resolve ends a key's firing alerts, and returns the number of rows written.
-	Resolve(slot int32, stamp int64, out *spec.Output) int64
+	// cause is empty if they count as resolved.
+	Resolve(slot int32, stamp int64, cause spec.Cause, out *spec.Output) int64
+	// Due returns the time on a key's clock at which one of its alerts changes by itself, or Never.
+	Due(slot int32) int64
+	// BeforeEdit and AfterEdit come round a change to a key's looked-up values, of which the
+	// numbers are listed. idle is the key's. The result is the number of rows written.
+	BeforeEdit(slot int32)
+	AfterEdit(slot int32, changed []int, idle int64, out *spec.Output) int64
 	// Active lists a key's alerts that are not ok.
 	Active(slot int32) []spec.ActiveAlert
 }
@@ -77,21 +90,28 @@ type Pipeline struct {
 	admission
 	closeIdle, garbage         int64
 	partialWindows, emptyFirst bool
-	// shortest is the first of plan.Silences, which are sorted, or Never.
+	// shortest is at most the shortest of plan.Silences for any key.
 	shortest int64
-	// timed is set if any timer is in use.
-	timed bool
+	// timed is set if any timer is in use, and clocked if the alerts have some.
+	timed, clocked bool
+	// where, filter and lookups are nil without their clauses, and traced outside a trace.
+	where   *expr.Expression
+	filter  *where.Filter
+	lookups *lookup.Keys
+	tables  *lookup.Tables
+	traced  *traced
 	// read lists the input columns that are looked at, keys apart.
 	read      []int
 	chunkSize int
 
-	// The state, by slot. kept lists all of it that has the form of an aggregate.State.
+	// The state, by slot. kept lists that of the calls.
 	keys       []key
 	details    []detail
 	ready      []bool
 	aggregates []*call
 	sequences  []aggregate.Sequence
 	kept       []aggregate.State
+	recall     recall
 	// grown is the number of slots that kept has room for.
 	grown int
 	// slotBytes is what the calls count for a slot that has no key.
@@ -116,40 +136,39 @@ type Pipeline struct {
 	out   *spec.Output
 	call  progress
 	chunk pending
-	found []int32
-	spare [][]byte
+	// taking is the chunk that the engine is taking, if any.
+	taking *pending
+	found  []int32
+	spare  [][]byte
 }
 
 // admission is the options that decide which rows are accepted, and when.
 type admission struct {
 	Limits
-	lateness int64
+	lateness, backlog int64
 }
 
-// NewPipeline checks KEY and the rest of the options, then returns the Options' Err.
+// NewPipeline checks the rest of the options, then returns the Options' Err.
 func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) {
-	table, err := keystate.NewTable(o.def, input)
-	if err != nil {
-		return nil, err
-	}
 	program := plan.Program
 	if len(program.Aggregates) > 0 && !o.def.Window.Given() {
 		o.Fail(spec.Refuse(program.Aggregates[0].Text, "an aggregate needs a WINDOW").
 			WithHint("Add a clause such as WINDOW '5 minutes' STEP '1 minute'."))
 	}
 	p := &Pipeline{
-		Axis: o.Axis, Table: table, plan: plan, shortest: keystate.Never, chunkSize: program.RunRows(),
+		Axis: o.Axis, Table: o.Keys, plan: plan, where: o.Where, tables: o.Lookups,
+		lookups: lookup.NewKeys(o.Lookups, o.Keys), clocked: plan.Hold > 0 && plan.Alerts != nil,
+		shortest: keystate.Never, chunkSize: program.RunRows(),
 		grid:           readGrid(o, plan.Language.Zone, len(program.Aggregates) > 0),
-		admission:      admission{o.Limits(), o.Duration("lateness", o.Text("lateness"))},
+		admission:      admission{o.Limits(), o.Duration("lateness", o.Text("lateness")), plan.Backlog},
 		closeIdle:      o.Timer("close_idle"),
 		garbage:        o.Count("garbage_size", 2000),
 		partialWindows: o.Bool("partial_windows", true),
 		emptyFirst:     o.Choice("empty_windows", "skip", "first") == "first" && plan.Fill == FillNone,
 	}
-	p.plan.Silences = slices.Sorted(slices.Values(plan.Silences))
-	if len(plan.Silences) > 0 {
-		p.shortest = p.plan.Silences[0]
-		if p.KeyTTL > 0 && p.KeyTTL <= slices.Max(plan.Silences) {
+	for _, silence := range plan.Silences {
+		p.shortest = min(p.shortest, orNever(silence.fixed))
+		if p.KeyTTL > 0 && p.KeyTTL <= silence.fixed {
 			o.Fail(spec.Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
 				WithHint("A key would be forgotten before its silence was reported: raise key_ttl."))
 		}
@@ -164,7 +183,7 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 	if !p.grid.windowed() {
 		p.closeIdle = 0
 	}
-	p.timed = p.Axis.HasTimers() && max(p.lateness, p.closeIdle, p.KeyTTL, int64(len(plan.Silences))) > 0
+	p.timed = p.Axis.HasTimers() && (p.clocked || max(p.lateness, p.closeIdle, p.KeyTTL, int64(len(plan.Silences))) > 0)
 	p.read = slices.Compact(slices.Sorted(slices.Values(append([]int{p.Axis.Place}, program.Columns...))))
 	for _, c := range program.Aggregates {
 		p.slotBytes += aggregate.SlotMemory(newCall(c, &p.grid))
@@ -176,12 +195,20 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 		p.slotBytes += aggregate.SlotMemory(plan.Alerts)
 	}
 	p.chunk = pending{
-		Chunk:  Chunk{Rows: program.NewFrame(), Windows: program.NewFrame(), Strays: program.NewFrame()},
+		Chunk:  Chunk{Rows: p.newFrame(), Windows: p.newFrame(), Strays: p.newFrame()},
 		copied: column.NewBatch(input), strays: column.NewBatch(input),
 	}
+	p.filter, p.recall = where.NewFilter(p.where, program, p.lookups), p.newRecall(input)
 	(*saved)(p).DropAll()
-	p.store = keystate.NewStore(p.Table, (*saved)(p))
+	p.newStore()
 	return p, nil
+}
+
+func (p *Pipeline) newFrame() *expr.Frame { return p.plan.Program.NewFrame(p.lookups) }
+
+func (p *Pipeline) newStore() {
+	p.store = keystate.NewStore(p.Table, (*saved)(p))
+	p.store.Include(p.tables.Stores()...)
 }
 
 // assemble lists the states that the pipeline now has.
@@ -197,9 +224,6 @@ func (p *Pipeline) assemble() {
 	for _, s := range p.sequences {
 		p.kept = append(p.kept, s)
 	}
-	if p.plan.Alerts != nil {
-		p.kept = append(p.kept, p.plan.Alerts)
-	}
 	p.grow()
 }
 
@@ -209,6 +233,10 @@ func (p *Pipeline) grow() {
 		p.grown, p.ready = slots, keystate.Extend(p.ready, slots)
 		for _, s := range p.kept {
 			s.Grow(slots)
+		}
+		p.recall.grow(slots)
+		if p.plan.Alerts != nil {
+			p.plan.Alerts.Grow(slots)
 		}
 	}
 }
@@ -227,7 +255,7 @@ func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}
 // Stats implements spec.Engine.
 func (p *Pipeline) Stats() spec.Stats {
 	s := p.stats
-	s.Keys, s.Memory = int64(p.Table.Len()), (*saved)(p).Memory()
+	s.Keys, s.Unmatched, s.Memory = int64(p.Table.Distinct()), p.lookups.Unmatched(), (*saved)(p).Memory()
 	if p.grid.fixed {
 		if p.origin == "" || p.originOf != p.grid.origin {
 			p.origin, p.originOf = p.Axis.Format(p.grid.origin), p.grid.origin
@@ -241,9 +269,12 @@ func (p *Pipeline) Stats() spec.Stats {
 func (p *Pipeline) Keys(from, limit int, now spec.Clock) (keys []spec.KeyStatus, next int) {
 	next = p.Table.Page(from, limit, func(slot int32) {
 		k, m := &p.keys[slot], p.details[slot].misfitsSoFar()
+		if k.has(isBacklog) {
+			return
+		}
 		status := spec.KeyStatus{
 			Key: p.Table.JSON(slot), Newest: k.newest, Accepted: k.has(accepted),
-			Idle: now.Running - k.heard, Late: m.late, Ahead: m.ahead,
+			Idle: now.Running - k.heard, Late: m.late, Ahead: m.ahead, Lookups: p.lookups.JSON(slot),
 		}
 		if p.plan.Alerts != nil {
 			status.Alerts = p.plan.Alerts.Active(slot)

@@ -3,6 +3,8 @@ package window
 import (
 	"math"
 	"slices"
+
+	"tocsin/engine/keystate"
 )
 
 // refill is a replacement's state while stored rows fill its new calls. It admits
@@ -13,6 +15,8 @@ type refill struct {
 	// pasts has the old engine's keys, by the replacement's slots.
 	pasts []past
 	since int64
+	// asked is set if any stored rows were asked for.
+	asked bool
 }
 
 // past is what the stored rows cannot tell of a key, since it came of a RESET or a timer.
@@ -23,6 +27,17 @@ type past struct {
 	birth mark
 	// refused marks the latest rows that a timer may have made late.
 	refused []mark
+	// newest is the time of the newest accepted row, and excluded says that the
+	// replacement's WHERE has left out a row of that time.
+	newest   int64
+	excluded bool
+}
+
+// exclude notes a stored row that WHERE leaves out. slot is its key's, or NoSlot.
+func (r *refill) exclude(slot int32, t int64) {
+	if slot != keystate.NoSlot && int(slot) < len(r.pasts) && r.pasts[slot].newest == t {
+		r.pasts[slot].excluded = true
+	}
 }
 
 // maxRefused bounds past.refused.
@@ -57,8 +72,9 @@ func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
 		was = p.refill.pasts[slot]
 	}
 	m := p.mark(row, t)
-	if k := &p.keys[slot]; m == was.birth && (k.has(accepted) || p.details[slot].hold != nil) {
-		p.restart(slot, false)
+	k := &p.keys[slot]
+	if m == was.birth && (k.has(accepted) || p.details[slot].hold != nil) {
+		p.restart(slot, false, "")
 	}
-	return t >= was.first && !slices.Contains(was.refused, m)
+	return (t >= was.first || k.has(accepted) && t < k.newest && p.isBacklog(k, t)) && !slices.Contains(was.refused, m)
 }

@@ -8,12 +8,14 @@ import (
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/pack"
 )
 
 // inheritance says what a replacement keeps.
 type inheritance struct {
-	sameWindows bool
+	// sameRows is set if WHERE and LOOKUP stay, and sameWindows if sameGrid is too.
+	sameRows, sameGrid, sameWindows bool
 	// For each call, its place in the old program, or -1 if it is new.
 	aggregates, sequences []int
 }
@@ -29,10 +31,11 @@ func (p *Pipeline) inherit(old *Pipeline) inheritance {
 		return places
 	}
 	same := p.grid.sameWindows(&old.grid) && (p.grid.phase == old.grid.phase || !old.grid.fixed)
+	sameRows := where.Same(p.where, old.where) && p.tables.Same(old.tables)
 	return inheritance{
-		sameWindows: same,
-		aggregates:  match(p.plan.Program.Aggregates, old.plan.Program.Aggregates, same),
-		sequences:   match(p.plan.Program.Sequences, old.plan.Program.Sequences, true),
+		sameRows: sameRows, sameGrid: same, sameWindows: same && sameRows,
+		aggregates: match(p.plan.Program.Aggregates, old.plan.Program.Aggregates, same && sameRows),
+		sequences:  match(p.plan.Program.Sequences, old.plan.Program.Sequences, sameRows),
 	}
 }
 
@@ -46,8 +49,11 @@ func (p *Pipeline) keepOrigin(old *Pipeline) bool {
 	return !before.fixed || before.phase == p.grid.phase
 }
 
-// Succeed is spec.Engine's, for the pipeline of the engine being replaced.
-func (p *Pipeline) Succeed(old *Pipeline) spec.History {
+// Succeed is spec.Engine's, for the pipeline of the engine being replaced. During the Adopted
+// events, RecallRow and RecallWindow also give the items in rows and windows.
+func (p *Pipeline) Succeed(old *Pipeline, rows, windows []expr.Evidence) spec.History {
+	p.recall.rows.Borrow(rows)
+	p.recall.windows.Borrow(windows)
 	p.keepOrigin(old)
 	p.refill = &refill{own: p.admission, since: keystate.Never}
 	p.admission = old.admission
@@ -66,10 +72,17 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 			lastValues = lastValues || p.aggregates[i].mixed || p.plan.Fill == FillPrevious
 		}
 	}
+	for _, e := range slices.Concat(p.recall.rows.Missing(old.recall.rows, p.inherits(kept)), p.recall.windows.Missing(old.recall.windows, p.inherits(kept))) {
+		needed = true
+		if c := program.Call(e); c != nil {
+			lastValues, everything = true, everything || c.NewSequence != nil || c.ReadsSequence
+		}
+	}
+	needed = needed || !kept.sameRows && p.where != nil && !old.recall.rows.Has(p.where.Evidence)
 	if !needed && !everything {
 		return spec.History{}
 	}
-	everything = everything || !p.grid.fixed || lastValues && !kept.sameWindows
+	everything = everything || p.grid.windowed() && !p.grid.fixed || lastValues && !kept.sameWindows
 	// Two windows back, so that the first rows read do not make a needed one partial.
 	reach := plus(product(p.grid.size, 2), p.grid.step)
 	for _, slot := range old.Table.Ordered() {
@@ -83,16 +96,19 @@ func (p *Pipeline) Succeed(old *Pipeline) spec.History {
 		since := first
 		switch {
 		case everything || !k.has(accepted):
+		case !p.grid.windowed():
+			since = k.newest
 		case kept.sameWindows && old.ready[slot]:
 			since = max(first, minus(min(k.newest, d.lastEnd), reach))
 		case !kept.sameWindows:
 			since = max(first, minus(k.newest, reach))
 		}
 		p.add(p.store.AddPacked(old.Table.Packed(slot)))
-		p.refill.pasts = append(p.refill.pasts, past{first, d.birth, slices.Clone(d.misfitsSoFar().refused)})
+		p.refill.pasts = append(p.refill.pasts, past{first: first, birth: d.birth, refused: slices.Clone(d.misfitsSoFar().refused), newest: k.newest})
 		p.refill.since = min(p.refill.since, since)
 	}
 	p.grow()
+	p.refill.asked = true
 	return spec.History{Needed: true, Since: p.refill.since}
 }
 
@@ -103,65 +119,113 @@ type refilled struct {
 	lack
 }
 
-// Adopt is spec.Engine's, after Succeed. The engine has moved its Alerts, whose
-// slots are the old ones, and has written that many rows.
-func (p *Pipeline) Adopt(old *Pipeline, whole bool, written int64, now spec.Clock, out *spec.Output) {
+// Adopt is spec.Engine's, after Succeed. An engine with Alerts moves each key's, whose slots
+// are the old ones, at its Adopted or Dismissed event. All of those come before any other.
+func (p *Pipeline) Adopt(old *Pipeline, whole bool, now spec.Clock, out *spec.Output) {
 	if p.begin(adoptCall, now, out) {
-		p.call.unvisited = p.takeOver(old, whole)
-		p.stats.RowsOut += written
+		p.call.listTwice(p.takeOver(old, whole))
 	}
 	p.visit(func(slot int32) (done bool) {
-		p.store.Touch(slot)
-		if !p.releaseOvertaken(slot) {
-			return false
-		}
-		p.arm(slot)
-		if !p.plan.Expected {
-			p.setListed(slot, false)
+		k := &p.keys[slot]
+		switch {
+		case !p.call.onFirstVisit():
+			return p.resume(slot)
+		case p.plan.Alerts == nil:
+		case k.has(dismissed):
+			p.event(Dismissed, slot, p.Stamp(slot, now))
+		default:
+			p.event(Adopted, slot, p.Stamp(slot, now))
 		}
 		return true
 	})
+	p.flush()
+	if !out.Full() {
+		p.recall.rows.Return()
+		p.recall.windows.Return()
+	}
 	p.end()
+}
+
+// resume puts an adopted key under the new options. It returns false if that must be taken up again.
+func (p *Pipeline) resume(slot int32) (done bool) {
+	if p.keys[slot].has(dismissed) {
+		p.forget(slot, spec.KeyExcluded)
+	} else if !p.releaseOvertaken(slot) {
+		return false
+	} else {
+		p.arm(slot)
+	}
+	if !p.plan.Expected {
+		p.setListed(slot, false)
+	}
+	return true
 }
 
 // takeOver makes old's keys the pipeline's own, and returns their slots in order.
 func (p *Pipeline) takeOver(old *Pipeline, whole bool) []int32 {
-	usable := p.keepOrigin(old)
-	kept := p.inherit(old)
-	slots := old.Table.Ordered()
-	var sources []refilled
-	if slices.Contains(kept.aggregates, -1) || slices.Contains(kept.sequences, -1) {
-		sources = make([]refilled, old.Table.Slots())
-		for _, slot := range slots {
-			sources[slot] = p.catchUp(old, slot, kept.sameWindows, usable, whole)
-		}
-		p.flush()
+	usable, kept, slots := p.keepOrigin(old), p.inherit(old), old.Table.Ordered()
+	// If old remembers all that another WHERE reads, the stored rows need not tell.
+	refiltered := !kept.sameRows && p.where != nil
+	recalled := refiltered && old.recall.rows.Has(p.where.Evidence)
+	if recalled {
+		p.recall.rows.Borrow(p.where.Evidence)
 	}
+	sources := make([]refilled, old.Table.Slots())
+	for _, slot := range slots {
+		if refiltered && !recalled && p.lostNewest(old, slot, whole) {
+			old.keys[slot].flags |= dismissed
+		}
+		sources[slot] = p.catchUp(old, slot, kept, usable && p.refill.asked, whole)
+	}
+	p.flush()
 	p.adoptCalls(old, kept, slots, sources)
+	p.adoptRecall(old, kept, slots, sources)
 	if !kept.sameWindows {
 		p.adoptPositions(old, slots, sources)
 	}
 	p.Table, p.keys, p.details, p.ready, p.extraBytes = old.Table, old.keys, old.details, old.ready, old.extraBytes
 	p.stats, p.admission, p.refill, p.timers = old.stats, p.refill.own, nil, keystate.Timers{}
 	p.base = old.base
+	if p.plan.Alerts != nil {
+		p.plan.Alerts.DropAll()
+	}
+	p.lookups.Restart(p.Table)
 	p.assemble()
-	p.store = keystate.NewStore(p.Table, (*saved)(p))
+	p.newStore()
 	for _, slot := range slots {
-		p.keys[slot].touched, p.details[slot].reported = 0, 0
+		k := &p.keys[slot]
+		k.touched, p.details[slot].reported = 0, 0
+		p.attach(slot)
+		if k.has(isBacklog) && p.backlog == 0 || recalled && p.excludes(slot) {
+			k.flags |= dismissed
+		}
 	}
 	return slots
 }
 
+// lostNewest reports whether the stored rows show that WHERE leaves out the newest row of one of old's keys.
+func (p *Pipeline) lostNewest(old *Pipeline, slot int32, whole bool) bool {
+	was, mine := &old.keys[slot], p.Table.FindPacked(old.Table.Packed(slot))
+	if mine == keystate.NoSlot || !was.has(accepted) || was.has(isBacklog) {
+		return false
+	}
+	k, h := &p.keys[mine], p.details[mine].hold
+	if k.has(accepted) && k.newest >= was.newest || h != nil && h.top >= was.newest {
+		return false
+	}
+	return whole || int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].excluded
+}
+
 // catchUp brings the replacement's state for a key to where the old engine's is,
 // which timers have moved as well as rows.
-func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole bool) refilled {
+func (p *Pipeline) catchUp(old *Pipeline, slot int32, kept inheritance, usable, whole bool) refilled {
 	was, wasDetail := &old.keys[slot], &old.details[slot]
 	nothing := refilled{keystate.NoSlot, lack{from: math.MinInt64}}
 	if !was.has(accepted) {
 		return nothing
 	}
 	nothing.from = plus(was.newest, 1)
-	if sameWindows {
+	if kept.sameWindows {
 		nothing.panes = int32(wasDetail.sealed.panes())
 	}
 	mine := p.Table.FindPacked(old.Table.Packed(slot))
@@ -173,19 +237,25 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, sameWindows, usable, whole
 		p.release(mine)
 	}
 	reborn := int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].birth != wasDetail.birth
-	if reborn || !k.has(accepted) || k.newest != was.newest || d.first < wasDetail.first {
+	// Another WHERE may let in rows that are newer than the old engine's.
+	reached := k.newest == was.newest || k.newest > was.newest && !kept.sameRows && wasDetail.hold == nil
+	if reborn || !k.has(accepted) || !reached || d.first < wasDetail.first {
 		return nothing
 	}
+	was.newest = k.newest
 	got := refilled{mine, lack{from: math.MinInt64}}
 	// Of the rows before since, any may have been left out.
 	unread := p.refill.since > wasDetail.first
 	if unread {
 		got.from = min(p.refill.since, nothing.from)
 	}
-	if d.first > wasDetail.first && (!whole || !unread) {
+	if d.first > wasDetail.first && (!whole || !unread && kept.sameRows) {
 		got.from = max(got.from, d.first)
 	}
-	if !sameWindows || !p.grid.windowed() {
+	if kept.sameGrid && !kept.sameRows && was.has(placed) && k.has(placed) && wasDetail.open-d.open > 0 {
+		p.skip(mine, uint64(wasDetail.open-d.open))
+	}
+	if !kept.sameWindows || !p.grid.windowed() {
 		return got
 	}
 	if !was.has(placed) {

@@ -42,10 +42,11 @@ func (p *Pipeline) Rebase(saved, now spec.Clock) {
 // saved is a Pipeline as a keystate.Owner.
 type saved Pipeline
 
-// The versions of the header and of a key's own record.
+// The versions of the header and of a key's own record. The first release's, 0, lack
+// some counters and the Jump.
 const (
-	headerVersion = 0
-	keyVersion    = 0
+	headerVersion = 1
+	keyVersion    = 1
 )
 
 func (s *saved) Parts() (header keystate.Part, keys []keystate.Part) {
@@ -59,7 +60,7 @@ func (s *saved) Parts() (header keystate.Part, keys []keystate.Part) {
 	if s.plan.Alerts != nil {
 		keys = append(keys, s.plan.Alerts.Part())
 	}
-	return keystate.Part{Name: "windows", Version: headerVersion, Save: s.saveHeader, Load: s.loadHeader}, keys
+	return keystate.Part{Name: "windows", Version: headerVersion, Save: s.saveHeader, Load: s.loadHeader}, append(keys, s.recall.parts()...)
 }
 
 func (s *saved) BeforeLoad(slot int32) {
@@ -67,13 +68,19 @@ func (s *saved) BeforeLoad(slot int32) {
 	(*Pipeline)(s).grow()
 }
 
-func (s *saved) AfterLoad(slot int32) { (*Pipeline)(s).arm(slot) }
+func (s *saved) AfterLoad(slot int32) {
+	p := (*Pipeline)(s)
+	p.attach(slot)
+	p.arm(slot)
+}
 
 func (s *saved) Drop(slot int32) {
 	p := (*Pipeline)(s)
 	p.grow()
 	p.clearKey(slot)
 	p.clearKernels(slot)
+	p.clearAlerts(slot)
+	p.lookups.Detach(slot)
 }
 
 func (s *saved) DropAll() {
@@ -92,6 +99,8 @@ func (s *saved) DropAll() {
 	if p.plan.Alerts != nil {
 		p.plan.Alerts.DropAll()
 	}
+	p.dropRecall()
+	p.lookups.Restart(p.Table)
 	p.assemble()
 }
 
@@ -99,18 +108,26 @@ func (s *saved) DropAll() {
 func (s *saved) Memory() int64 {
 	keys := s.Table.Len()
 	if keys == 0 {
-		return 0
+		return s.tables.Memory()
 	}
 	kernels := -s.slotBytes * int64(max(s.grown-keys, 0))
 	for _, state := range s.kept {
 		kernels += state.Memory()
 	}
-	return max(kernels, 0) + s.Table.Memory() + s.timers.Memory(keys) + s.extraBytes + int64(keys)*int64(unsafe.Sizeof(key{})+unsafe.Sizeof(detail{}))
+	if s.plan.Alerts != nil {
+		kernels += s.plan.Alerts.Memory()
+	}
+	return max(kernels, 0) + s.Table.Memory() + s.timers.Memory(keys) + s.lookups.Memory() + s.recall.memory(keys) +
+		s.extraBytes + int64(keys)*int64(unsafe.Sizeof(key{})+unsafe.Sizeof(detail{}))
 }
 
 // shape lists what the layout of the state depends on.
 func (s *saved) shape() []int64 {
-	return []int64{s.grid.size, s.grid.step, int64(len(s.Table.Columns)), int64(len(s.aggregates)), int64(len(s.kept))}
+	states := len(s.kept)
+	if s.plan.Alerts != nil {
+		states++
+	}
+	return []int64{s.grid.size, s.grid.step, int64(len(s.Table.Columns)), int64(len(s.aggregates)), int64(states)}
 }
 
 func (s *saved) saveHeader(b []byte, _ int32) []byte {
@@ -120,7 +137,7 @@ func (s *saved) saveHeader(b []byte, _ int32) []byte {
 	return keystate.SaveStats(pack.Int(pack.Bool(b, s.grid.fixed), s.grid.origin), &s.stats)
 }
 
-func (s *saved) loadHeader(r *pack.Reader, _ int32, _ int) {
+func (s *saved) loadHeader(r *pack.Reader, _ int32, version int) {
 	for _, n := range s.shape() {
 		if r.Int() != n {
 			r.Fail()
@@ -132,7 +149,7 @@ func (s *saved) loadHeader(r *pack.Reader, _ int32, _ int) {
 	} else {
 		s.grid.fixed, s.grid.origin, s.grid.phase = false, 0, 0
 	}
-	keystate.LoadStats(r, &s.stats)
+	keystate.LoadStats(r, &s.stats, version)
 }
 
 // numbers lists the numbers of a key's state. Those in times are saved as a
@@ -170,10 +187,10 @@ func (s *saved) saveKey(b []byte, slot int32) []byte {
 	for _, r := range held {
 		b = pack.Bytes(pack.Int(pack.Int(pack.Uint(pack.Int(b, r.time), r.arrival), r.running), r.down), r.values)
 	}
-	return b
+	return strayed.jump.Save(b)
 }
 
-func (s *saved) loadKey(r *pack.Reader, slot int32, _ int) {
+func (s *saved) loadKey(r *pack.Reader, slot int32, version int) {
 	p := (*Pipeline)(s)
 	k, d := &p.keys[slot], &p.details[slot]
 	k.newest, k.flags, p.ready[slot], d.partial = r.Int(), flags(r.Uint()), r.Bool(), r.Uint()
@@ -196,5 +213,8 @@ func (s *saved) loadKey(r *pack.Reader, slot int32, _ int) {
 	}
 	for range r.Len() {
 		p.keep(d, heldRow{time: r.Int(), arrival: r.Uint(), running: r.Int(), down: r.Int(), values: append([]byte(nil), r.Bytes()...)})
+	}
+	if version > 0 {
+		p.setJump(d, LoadJump(r))
 	}
 }

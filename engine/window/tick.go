@@ -8,8 +8,8 @@ import (
 	"tocsin/engine/spec"
 )
 
-// Tick implements spec.Engine. Each key that is due has its held rows accepted,
-// its windows closed, its silence reported and its time to live checked, in that
+// Tick implements spec.Engine. Each key that is due has its held rows accepted, its alerts' timers
+// run, its windows closed, its silence reported and its time to live checked, in that
 // order. A key that holds rows keeps its windows open, and lives on.
 func (p *Pipeline) Tick(now spec.Clock, out *spec.Output) bool {
 	isNew := p.begin(tickCall, now, out)
@@ -43,16 +43,23 @@ func (p *Pipeline) attend(slot int32) (done bool) {
 	}
 	k := &p.keys[slot]
 	idle := p.now.Running - k.heard
+	if k.has(isBacklog) {
+		p.endBacklog(slot, true)
+		return true
+	}
+	if k.has(accepted) && p.details[slot].hold == nil {
+		p.reach(slot, p.Axis.Add(k.newest, idle))
+	}
 	if idle >= p.closesAfter(slot) {
 		p.closeUpTo(slot, p.Axis.Add(k.newest, idle))
 	}
-	if p.watched(k) {
+	if p.watched(slot) {
 		p.reportSilence(slot, idle)
 	} else {
 		p.retire(slot)
 	}
 	if idle >= p.expiresAfter(slot) {
-		p.forget(slot)
+		p.forget(slot, spec.KeyExpired)
 	} else {
 		p.rearm(slot)
 	}
@@ -64,20 +71,30 @@ func (p *Pipeline) attend(slot int32) (done bool) {
 func (p *Pipeline) Finish(out *spec.Output) {
 	c := &p.call
 	if p.begin(finishCall, p.now, out) {
-		c.unvisited, c.newest = slices.Repeat(p.Table.Ordered(), 2), math.MinInt64
+		c.listTwice(p.Table.Ordered())
+		c.newest = math.MinInt64
+		if p.traced != nil {
+			c.newest = p.traced.othersNewest
+		}
 	}
 	p.visit(func(slot int32) (done bool) {
 		p.store.Touch(slot)
 		k := &p.keys[slot]
-		if len(c.unvisited) > p.Table.Len() {
+		if c.onFirstVisit() {
 			done = p.releaseWhile(slot, func(*hold) bool { return true })
 			if k.has(accepted) {
 				c.newest = max(c.newest, k.newest)
 			}
 			return done
 		}
-		if k.has(accepted) && p.watched(k) {
-			p.reportSilence(slot, p.Axis.Elapsed(k.newest, c.newest))
+		switch {
+		case k.has(isBacklog):
+			p.endBacklog(slot, true)
+		case k.has(accepted):
+			p.reach(slot, c.newest)
+			if p.watched(slot) {
+				p.reportSilence(slot, p.Axis.Elapsed(k.newest, c.newest))
+			}
 		}
 		return true
 	})
@@ -86,10 +103,13 @@ func (p *Pipeline) Finish(out *spec.Output) {
 
 // arm sets a key's timer early enough for whatever plain rows may follow.
 func (p *Pipeline) arm(slot int32) {
-	if p.timed {
+	if p.timed || p.keys[slot].has(isBacklog) {
 		p.timers.Set(slot, p.due(slot, min(p.closesAfter(slot), orNever(p.closeIdle))))
 	}
 }
+
+// Wake makes sure that a key's timer is early enough for its Alerts, whose Due may have changed.
+func (p *Pipeline) Wake(slot int32) { p.arm(slot) }
 
 // rearm returns exactly when a key whose alarm has exactTimer is next due, and sets
 // the timer if that is still to come.
@@ -114,9 +134,17 @@ func orNever(duration int64) int64 {
 // idle time after which it closes a window.
 func (p *Pipeline) due(slot int32, closes int64) int64 {
 	k, d := &p.keys[slot], &p.details[slot]
+	if k.has(isBacklog) {
+		return plus(k.heard, backlogIdle)
+	}
 	idle := min(closes, p.expiresAfter(slot))
-	if p.watched(k) {
-		idle = min(idle, plus(p.nextSilence(d), 1))
+	if p.clocked && k.has(accepted) && d.hold == nil {
+		if due := p.plan.Alerts.Due(slot); due != keystate.Never {
+			idle = min(idle, max(p.Axis.Elapsed(k.newest, due), 0))
+		}
+	}
+	if p.watched(slot) {
+		idle = min(idle, plus(p.silenceFrom(slot, d.reported), 1))
 	} else if k.has(quiet) {
 		idle = 0
 	}
@@ -130,17 +158,9 @@ func (p *Pipeline) due(slot int32, closes int64) int64 {
 	return at
 }
 
-// nextSilence returns the shortest duration that has not been reported, or Never.
-func (p *Pipeline) nextSilence(d *detail) int64 {
-	if i, _ := slices.BinarySearch(p.plan.Silences, d.reported); i < len(p.plan.Silences) {
-		return p.plan.Silences[i]
-	}
-	return keystate.Never
-}
-
 func (p *Pipeline) reportSilence(slot int32, span int64) {
 	k, d := &p.keys[slot], &p.details[slot]
-	if span <= p.nextSilence(d) {
+	if span <= p.silenceFrom(slot, d.reported) {
 		return
 	}
 	kind := Absent
@@ -154,10 +174,17 @@ func (p *Pipeline) reportSilence(slot int32, span int64) {
 
 // expiresAfter returns the idle time after which a key is forgotten, or Never.
 func (p *Pipeline) expiresAfter(slot int32) int64 {
-	if p.keys[slot].has(listed) || p.details[slot].hold != nil {
+	if p.KeyTTL == 0 || p.keys[slot].has(listed) || p.details[slot].hold != nil {
 		return keystate.Never
 	}
-	return orNever(p.KeyTTL)
+	ttl := p.KeyTTL
+	if p.lookups != nil && p.watched(slot) {
+		// A looked-up silence may be the longer, and must not go unreported.
+		for _, d := range p.plan.Silences {
+			ttl = max(ttl, plus(p.Span(d, slot), 1))
+		}
+	}
+	return ttl
 }
 
 // closesAfter returns the idle time after which a key's next window is closed, or Never.
@@ -177,9 +204,12 @@ func (p *Pipeline) closesAfter(slot int32) int64 {
 // key's newest row, those in which a value lasts, and the first empty one if that is asked for. Going further
 // would judge the key's clock by the server's.
 func (p *Pipeline) closable(slot int32) uint64 {
-	n := p.grid.panes + min(p.lastingPanes(slot), maxFilled)
-	if p.emptyFirst {
-		n++
+	n := p.grid.panes
+	if !p.keys[slot].has(isBacklog) {
+		n += min(p.lastingPanes(slot), maxFilled)
+		if p.emptyFirst {
+			n++
+		}
 	}
 	pane, _ := p.grid.locate(p.keys[slot].newest)
 	return n - min(n, uint64(p.details[slot].open-pane))

@@ -13,10 +13,14 @@ import (
 func ValueColumns(def *spec.Definition, compiler *expr.Compiler, first column.Schema) ([]*expr.Expression, column.Schema, error) {
 	var values []*expr.Expression
 	output := append(column.Schema(nil), first...)
+	if len(def.Carry) > 0 {
+		return nil, nil, spec.Refuse(def.Carry[0].Expression, "CARRY belongs to anomaly engines").
+			WithHint("Make it a metric: a looked-up column as it is, or an input column as last(column).")
+	}
 	for i, m := range def.Metrics {
-		for _, clause := range []spec.Text{m.For, m.Until, m.Cooldown} {
+		for _, clause := range []spec.Text{m.For, m.Until, m.ClearAfter, m.Cooldown, m.Severity, m.Message} {
 			if clause.Given() {
-				return nil, nil, spec.Refuse(clause, "FOR, UNTIL and COOLDOWN belong to anomaly engines").
+				return nil, nil, spec.Refuse(clause, "FOR, UNTIL, CLEAR AFTER, COOLDOWN, SEVERITY and MESSAGE belong to anomaly engines").
 					WithHint("Put an anomaly engine on this engine's output.")
 			}
 		}

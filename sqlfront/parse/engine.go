@@ -20,7 +20,8 @@ func (p *parser) engineKind() spec.Kind {
 
 func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
 	p.usage = "CREATE " + strings.ToUpper(string(kind)) + " ENGINE name ON stream INTO output TIME column " +
-		"[KEY (column, ...)] [WINDOW size [STEP step]] METRICS (expression [AS 'label'], ...) [WITH (option = value, ...)]"
+		"[KEY (column, ...)] [WHERE condition] [LOOKUP table [AS alias] USING (column, ...)] [CARRY (expression [AS name], ...)] " +
+		"[WINDOW size [STEP step]] METRICS (expression [AS 'label'], ...) [WITH (option = value, ...)]"
 	c := &CreateEngine{Replace: replace, IfNotExists: p.takeAll("if", "not", "exists")}
 	if c.Replace && c.IfNotExists {
 		p.fail(sqlerr.New(sqlerr.SyntaxError, "OR REPLACE and IF NOT EXISTS contradict each other").
@@ -42,13 +43,16 @@ func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
 		clause{"into", func() { d.Output = p.object("a table's name") }},
 		clause{"time", func() { d.Time = p.name("a column's name") }},
 		clause{"key", func() { d.Keys = list(p, func() spec.Text { return p.name("a column's name") }) }},
+		clause{"where", func() { d.Where = p.expressionUntil(p.atEngineClause) }},
+		clause{lookupClause, func() { d.Lookups = append(d.Lookups, p.lookup()) }},
+		clause{"carry", func() { d.Carry = list(p, p.carried) }},
 		clause{"window", func() { d.Window = p.duration() }},
 		clause{"step", func() { d.Step = p.duration() }},
 		clause{"metrics", func() { d.Metrics = list(p, p.metric) }},
 		clause{"with", func() { d.Options = p.options() }},
 	)
 	if p.kind != endToken {
-		p.expected("ON, LIKE, INTO, TIME, KEY, WINDOW, STEP, METRICS or WITH")
+		p.expected("ON, LIKE, INTO, TIME, KEY, WHERE, LOOKUP, CARRY, WINDOW, STEP, METRICS or WITH")
 	}
 	p.require(d.Source.Given(), "ON or LIKE")
 	p.require(d.Time.Given(), "TIME")
@@ -64,28 +68,83 @@ func (p *parser) duration() spec.Text {
 	return p.constant("a duration, such as '3 minutes' or 180")
 }
 
+// lookupClause is the one clause that may be repeated.
+const lookupClause = "lookup"
+
+func (p *parser) lookup() spec.Lookup {
+	l := spec.Lookup{Table: p.object("a table's name")}
+	if p.take("as") {
+		l.Alias = p.name("a name for the lookup")
+	}
+	p.need("using")
+	l.Using = list(p, func() spec.Text { return p.name("a column's name") })
+	return l
+}
+
+func (p *parser) carried() spec.Carried {
+	c := spec.Carried{Expression: p.expression()}
+	if p.take("as") {
+		c.Name = p.value("a column's name")
+	}
+	return c
+}
+
+// keyDuration reads a duration, which may be a looked-up column.
+func (p *parser) keyDuration() spec.Text {
+	if p.typedString() || p.identifier() == "" {
+		return p.duration()
+	}
+	start := p.start
+	p.next()
+	if p.take(".") {
+		p.name("a column's name")
+	}
+	return spec.Text{Value: p.text[start:p.passed], Column: true, Position: start + 1}
+}
+
 func (p *parser) metric() spec.Metric {
 	m := spec.Metric{Expression: p.expression()}
 	p.clauses(
-		clause{"for", func() { m.For = p.duration() }},
+		clause{"for", func() { m.For = p.keyDuration() }},
 		clause{"until", func() { m.Until = p.expression() }},
-		clause{"cooldown", func() { m.Cooldown = p.duration() }},
+		clause{"clear", func() {
+			p.need("after")
+			m.ClearAfter = p.keyDuration()
+		}},
+		clause{"cooldown", func() { m.Cooldown = p.keyDuration() }},
+		clause{"severity", func() { m.Severity = p.value("a severity, such as 'major'") }},
+		clause{"message", func() { m.Message = p.quoted("a message") }},
 		clause{"as", func() { m.Label = p.value("a label") }},
 	)
 	return m
 }
 
 var (
-	metricClauses = []string{"for", "until", "cooldown", "as"}
+	metricClauses = []string{"for", "until", "clear", "cooldown", "severity", "message", "as"}
+	engineClauses = []string{"on", "into", "time", "key", "where", lookupClause, "carry", "window", "step", "metrics", "with"}
 	operatorWords = []string{"and", "or", "not", "is", "between", "in", "like", "ilike", "escape", "from", "case", "when", "then", "else"}
 )
 
-// expression finds the end of a metric's expression. A word such as UNTIL ends
-// it only after an operand, so a column may have that name.
+// expression finds the end of a metric's expression.
 func (p *parser) expression() spec.Text {
-	start, depth, afterOperand := p.start, 0, false
+	return p.expressionUntil(func() bool { return slices.ContainsFunc(metricClauses, p.is) })
+}
+
+func (p *parser) atEngineClause() bool { return slices.ContainsFunc(engineClauses, p.is) }
+
+// expressionUntil finds the end of an expression. A word such as UNTIL ends it only
+// after an operand, so a column may have that name.
+func (p *parser) expressionUntil(atClause func() bool) spec.Text {
+	start, depth, afterOperand, afterDot := p.start, 0, false, false
 	for p.kind != endToken && p.kind != brokenToken {
-		if depth == 0 && (p.is(",") || p.is(")") || afterOperand && slices.ContainsFunc(metricClauses, p.is)) {
+		if afterOperand && (p.takeAll("with", "time", "zone") || p.takeAll("without", "time", "zone")) {
+			continue
+		}
+		if afterOperand && p.takeAll("at", "time", "zone") {
+			afterOperand = false
+			continue
+		}
+		if depth == 0 && (p.is(",") || p.is(")") || afterOperand && atClause()) {
 			break
 		}
 		if p.is("(") {
@@ -93,7 +152,8 @@ func (p *parser) expression() spec.Text {
 		} else if p.is(")") {
 			depth--
 		}
-		afterOperand = p.is(")") || p.kind != symbolToken && !slices.ContainsFunc(operatorWords, p.is)
+		afterOperand = p.is(")") || p.kind != symbolToken && (afterDot || !slices.ContainsFunc(operatorWords, p.is))
+		afterDot = p.is(".")
 		p.next()
 	}
 	if p.start == start {

@@ -167,7 +167,7 @@ type clause struct {
 	read    func()
 }
 
-// clauses reads the given clauses in any order, each at most once.
+// clauses reads the given clauses in any order, each but LOOKUP at most once.
 func (p *parser) clauses(all ...clause) {
 	seen := make([]bool, len(all))
 	for i := 0; i < len(all); i++ {
@@ -179,7 +179,7 @@ func (p *parser) clauses(all ...clause) {
 				At(p.start+1).WithHint("The form is: %s", p.usage))
 			return
 		}
-		seen[i] = true
+		seen[i] = all[i].keyword != lookupClause
 		p.next()
 		all[i].read()
 		i = -1

@@ -1,0 +1,152 @@
+package window
+
+import (
+	"slices"
+
+	"tocsin/engine/expr"
+	"tocsin/engine/keystate"
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+// Duration is the length of FOR, CLEAR AFTER, COOLDOWN or silent, which each key may look up.
+// The zero value is a clause that was not given.
+type Duration struct {
+	fixed int64
+	// unit is the duration that 1 in the looked-up column with that number stands for, or 0.
+	unit   int64
+	number int
+}
+
+// Given reports whether the clause is there.
+func (d Duration) Given() bool { return d != Duration{} }
+
+// Reads reports whether it is one of these looked-up columns.
+func (d Duration) Reads(numbers []int) bool { return d.unit != 0 && slices.Contains(numbers, d.number) }
+
+// KeyDuration is Duration for a clause that may name a looked-up column.
+func (o *Options) KeyDuration(what string, text spec.Text, compiler *expr.Compiler) (Duration, error) {
+	if !text.Column {
+		return Duration{fixed: o.Duration(what, text)}, nil
+	}
+	notLookedUp := spec.Refuse(text, "the duration of %s must be a constant or a looked-up column", what).
+		WithHint("Write an interval in quotes, such as '5 minutes', or a column of a table that LOOKUP names.")
+	if o.Lookups == nil {
+		return Duration{}, notLookedUp
+	}
+	e, err := compiler.AddPlain(text, what)
+	if err != nil {
+		return Duration{}, err
+	}
+	number, t := e.LookedUp()
+	switch a := &o.Axis; {
+	case number < 0:
+		return Duration{}, notLookedUp
+	case t.Kind == column.Interval && a.HasTimers():
+		return Duration{unit: 1, number: number}, nil
+	case t.Kind.IsInteger():
+		if a.HasTimers() {
+			o.Notices = append(o.Notices, sqlerr.Noticef("%s %s is read in %ss", what, e.Text, a.unitName))
+		}
+		return Duration{unit: a.unit, number: number}, nil
+	}
+	return Duration{}, sqlerr.New(sqlerr.DatatypeMismatch, "the duration of %s is %s, which is of type %s", what, e.Text, t).At(text.Position).
+		WithHint("Use a column of type interval, or an integer that counts the time column's unit. An integer time takes only integers.")
+}
+
+// Span returns a duration's length for a key, or 0 if it has none that is positive.
+func (p *Pipeline) Span(d Duration, slot int32) int64 {
+	if d.unit == 0 {
+		return d.fixed
+	}
+	return max(product(p.lookups.Values(d.number).Int(slot), d.unit), 0)
+}
+
+// NullAmong returns those of some looked-up columns that are NULL for a key.
+func (p *Pipeline) NullAmong(slot int32, numbers []int) []int {
+	return slices.DeleteFunc(slices.Clone(numbers), func(number int) bool { return !p.lookups.Values(number).IsNull(slot) })
+}
+
+// LookedUp implements spec.TableReader.
+func (p *Pipeline) LookedUp(lookup int) []int { return p.lookups.LookedUp(lookup) }
+
+// Edit implements spec.TableReader.
+func (p *Pipeline) Edit(edits []spec.TableEdit, now spec.Clock, out *spec.Output) {
+	if p.begin(editCall, now, out) {
+		p.call.unvisited = p.lookups.Edit(edits)
+	}
+	p.visit(func(slot int32) (done bool) {
+		p.edit(slot)
+		p.flush()
+		return true
+	})
+	p.end()
+}
+
+// edit gives a key its new looked-up values, and acts on them. Nothing may be pending.
+func (p *Pipeline) edit(slot int32) {
+	p.store.Touch(slot)
+	alerts := p.plan.Alerts
+	if alerts != nil {
+		alerts.BeforeEdit(slot)
+	}
+	changed := p.lookups.Refresh(slot)
+	p.noteSilences(slot)
+	switch {
+	case len(changed) == 0 || p.refill != nil:
+		return
+	case p.where != nil && p.where.Reads(changed) && p.excludes(slot):
+		p.forget(slot, spec.KeyExcluded)
+		return
+	case alerts == nil:
+		return
+	}
+	k := &p.keys[slot]
+	idle := p.now.Running - k.heard
+	p.stats.RowsOut += alerts.AfterEdit(slot, changed, idle, p.out)
+	if slices.ContainsFunc(p.plan.Silences, func(d Duration) bool { return d.Reads(changed) }) {
+		p.details[slot].reported = 0
+		if p.watched(slot) && p.Axis.HasTimers() {
+			p.reportSilence(slot, idle)
+		}
+	}
+	p.arm(slot)
+}
+
+// excludes reports whether WHERE is untrue of a key's newest row, held or accepted. It is false of a key with neither.
+func (p *Pipeline) excludes(slot int32) bool {
+	var frame *expr.Frame
+	if h := p.details[slot].hold; h != nil {
+		row := p.chunk.copied.Empty()
+		h.newest().unpack(row)
+		frame = p.chunk.Strays
+		frame.Start(row, []int32{slot}, nil)
+	} else if p.keys[slot].has(accepted) {
+		frame = p.RecallRow(slot)
+	}
+	return frame != nil && frame.Value(p.where).Ints[0] == 0
+}
+
+// attach looks up a key that has just got its slot.
+func (p *Pipeline) attach(slot int32) {
+	if p.lookups != nil {
+		p.lookups.Attach(slot)
+		p.lookups.SetSent(slot, p.keys[slot].flags&(accepted|isBacklog) == accepted)
+		p.noteSilences(slot)
+	}
+}
+
+// noteSilences keeps shortest at most what a key has.
+func (p *Pipeline) noteSilences(slot int32) { p.shortest = min(p.shortest, p.silenceFrom(slot, 0)) }
+
+// silenceFrom returns the shortest of a key's silent durations that is not below least, or Never.
+func (p *Pipeline) silenceFrom(slot int32, least int64) int64 {
+	shortest := int64(keystate.Never)
+	for _, d := range p.plan.Silences {
+		if span := p.Span(d, slot); span > 0 && span >= least {
+			shortest = min(shortest, span)
+		}
+	}
+	return shortest
+}
