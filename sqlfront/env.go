@@ -3,21 +3,16 @@ package sqlfront
 import (
 	"maps"
 	"slices"
-	"strings"
 
-	"tocsin/engine/backtest"
 	"tocsin/engine/catalog"
-	"tocsin/engine/spec"
 	"tocsin/engine/sysview"
 	"tocsin/engine/txn"
 	"tocsin/sqlfront/ddl"
-	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/pgcatalog"
 	"tocsin/sqlfront/pgtree"
 	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
-	"tocsin/storage/sqlerr"
 )
 
 // msgName is the relation of a handler's new rows.
@@ -181,28 +176,10 @@ func (e *env) TableFunction(schema, name string, args []*string) (column.Source,
 	if rows := pgcatalog.TableFunction(schema, name, args); rows != nil {
 		return rows, nil
 	}
-	if name != "backtest" || schema != plan.SystemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, plan.SystemSchema)) {
+	if schema != plan.SystemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, plan.SystemSchema)) {
 		return nil, nil
 	}
-	if len(args) < 1 || len(args) > 3 {
-		return nil, sqlerr.New(sqlerr.UndefinedFunction, "tocsin.backtest takes one to three arguments, not %d", len(args)).
-			WithHint("Call tocsin.backtest(engine or definition [, from [, to]]).")
-	}
-	if args[0] == nil {
-		return nil, plan.Unsupported("a parameter or NULL as the engine of tocsin.backtest",
-			"The result's columns depend on the engine, so write it as a literal. The bounds can be parameters.")
-	}
-	def, err := e.backtestDefinition(*args[0])
-	var source column.Source
-	if err == nil {
-		bounds := append(slices.Clone(args[1:]), nil, nil)
-		source, err = backtest.New(e.s.front.db.Host, e.reader, def, bounds[0], bounds[1], e.s.values.Zone)
-	}
-	if err != nil {
-		// The position is inside the argument, not the query.
-		return nil, sqlerr.From(err).At(0)
-	}
-	return source, nil
+	return e.engineFunction(name, args)
 }
 
 func (e *env) Setting(name string) (string, error) {
@@ -234,23 +211,4 @@ func (e *env) Facts() query.Facts {
 		f.Transaction = f.Statement
 	}
 	return f
-}
-
-// backtestDefinition reads the first argument of tocsin.backtest.
-func (e *env) backtestDefinition(arg string) (*spec.Definition, error) {
-	if !strings.ContainsAny(arg, " \t\r\n") {
-		if e.catalog.Engines[arg] == nil {
-			arg = strings.ToLower(arg)
-		}
-		return ddl.DefinitionOf(e.catalog, spec.Text{Value: arg})
-	}
-	node, err := parse.One(arg)
-	if err != nil {
-		return nil, err
-	}
-	if stmt, ok := node.(*parse.CreateEngine); ok {
-		return ddl.InSessionZone(e.s.Zone(), stmt.Definition, e.catalog), nil
-	}
-	return nil, sqlerr.New(sqlerr.InvalidParameterValue, "tocsin.backtest needs an engine").
-		WithHint("Give an engine's name, or one CREATE ... ENGINE statement.")
 }

@@ -37,7 +37,7 @@ func (s *Session) RunQuery(ctx context.Context, q plan.Query, args query.Args, r
 	if err != nil {
 		return nil, err
 	}
-	return &plan.Result{Result: running, Reader: e.reader}, nil
+	return &plan.Result{Result: running, Reader: e.reader, Warn: s.notice}, nil
 }
 
 // ExplainQuery returns the lines of a query's plan. With analyze it runs the query.

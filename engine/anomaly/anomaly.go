@@ -15,8 +15,7 @@ import (
 
 type engine struct {
 	*window.Pipeline
-	// into names the output table, and fields lists the key and carried columns.
-	into           string
+	// fields lists the key and carried columns.
 	output, fields column.Schema
 	metrics        []metric
 	carried        []carried
@@ -52,6 +51,8 @@ type engine struct {
 	// before has a key's results ahead of an edit, by metric.
 	before   map[int16]verdict
 	adoption *adoption
+	// withdrawn is set once the alerts have been resolved in the output, for a successor to fire in another.
+	withdrawn bool
 }
 
 // New implements spec.Builder.
@@ -66,7 +67,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	}
 	plan := window.Plan{Language: language, Hold: options.Hold(), Backlog: options.Duration(spec.OptionBacklog, options.Text(spec.OptionBacklog))}
 	e := &engine{
-		into: def.Output.Value, zone: language.Zone, changes: options.Choice("emit", "every", "changes") == "changes", backlog: plan.Backlog > 0,
+		zone: language.Zone, changes: options.Choice("emit", "every", "changes") == "changes", backlog: plan.Backlog > 0,
 		hold: plan.Hold, waits: language.DolphinDB, reorders: plan.Hold > 0 || options.Lookups != nil, before: map[int16]verdict{},
 	}
 	keys := options.Keys.Columns

@@ -42,7 +42,7 @@ func (m *metric) regraded(next *metric) bool {
 func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *spec.Output) (resolved int) {
 	old := previous.(*engine)
 	if e.adoption == nil {
-		e.adoption = &adoption{old: old, successors: successors(old.metrics, e.metrics), moved: old.into != e.into}
+		e.adoption = &adoption{old: old, successors: successors(old.metrics, e.metrics), moved: old.withdrawn}
 	}
 	e.adoption.resolved = 0
 	e.Pipeline.Adopt(old.Pipeline, whole, now, out)
@@ -55,6 +55,7 @@ func (e *engine) Adopt(previous spec.Engine, whole bool, now spec.Clock, out *sp
 
 // Withdraw implements spec.Alerter.
 func (e *engine) Withdraw(now spec.Clock, out *spec.Output) {
+	e.withdrawn = true
 	e.WriteEach(now, out, func(slot int32) int64 {
 		e.start(out)
 		for a, m := range e.each(slot) {

@@ -15,7 +15,7 @@ const (
 )
 
 // Trace implements spec.Alerter.
-func (e *engine) Trace(key string) error {
+func (e *engine) Trace(key *string) error {
 	e.tracing, e.onRows.always, e.onWindows.always, e.onStrays.metrics = true, true, true, nil
 	e.output = column.Schema{
 		traceTime:     {Name: "ts", Type: e.Axis.Type},
@@ -24,7 +24,10 @@ func (e *engine) Trace(key string) error {
 		traceState:    {Name: "state", Type: column.Of(column.Text)},
 		traceEvidence: {Name: "evidence", Type: column.Of(column.JSONB)},
 	}
-	return e.Follow(key)
+	if key == nil {
+		return nil
+	}
+	return e.Follow(*key)
 }
 
 // trace writes a judgment, if this is a trace.

@@ -13,60 +13,135 @@ import (
 	"tocsin/engine/replay"
 	"tocsin/engine/spec"
 	"tocsin/engine/txn"
-	"tocsin/storage"
-	"tocsin/storage/block"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-// New returns the rows that an engine with no state would write for the
-// stored rows whose time is in [from, to). Either bound, a text form, may be nil.
-func New(host *flow.Host, r *txn.Reader, def *spec.Definition, from, to *string, zone *time.Location) (column.Source, error) {
-	source, refusal := r.Catalog().Stream(def.Source.Value)
-	if refusal != nil {
-		return nil, refusal
-	}
-	if def.Like && r.Catalog().Engines[def.Name.Value] != nil {
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "engine %q does not keep its input, so it cannot be backtested", def.Name.Value).
-			WithHint("Backtest a definition that has ON in place of LIKE.")
-	}
-	engine, _, err := kinds.Build(def, source.Columns)
+// Request is what a backtest and a trace both take.
+type Request struct {
+	Host       *flow.Host
+	Reader     *txn.Reader
+	Definition *spec.Definition
+	// From and To are the text forms, in Zone, of a range [From, To) of times. Either may be nil.
+	From, To *string
+	Zone     *time.Location
+}
+
+type backtest struct {
+	host   *flow.Host
+	reader *txn.Reader
+	def    *spec.Definition
+	source *catalog.Table
+	// input is the columns that the engine is built on, and columns those that it writes.
+	input, columns column.Schema
+	lookups        []*catalog.Table
+	expected       *catalog.Table
+	// times is the request's range, or nil. Rows from warmFrom on are taken too.
+	times    *column.Bound
+	warmFrom int64
+	// tracing is set on a trace, whose key is nil while a parameter has no value.
+	tracing bool
+	key     *string
+}
+
+// New returns the rows that an engine with no state would write for the stored rows whose
+// time is in the range. Those of the warm-up, which is an interval before it or nil, only
+// change its state.
+func New(r Request, warmUp *string) (column.Source, error) {
+	b, _, err := prepare(r)
 	if err != nil {
 		return nil, err
 	}
-	b := &backtest{host: host, reader: r, def: def, source: source, columns: engine.Output()}
 	if len(b.columns) == 0 {
-		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "engine %q writes nothing", def.Name.Value).WithHint("Give it METRICS.")
+		return nil, sqlerr.New(sqlerr.InvalidObjectDefinition, "engine %q writes nothing", b.def.Name.Value).WithHint("Give it METRICS.")
 	}
-	if from == nil && to == nil {
+	if warmUp == nil {
 		return b, nil
 	}
-	b.times = replay.TimesFrom(def, source, math.MinInt64)
+	span, err := spanOf(*warmUp, b.input[b.input.Index(b.def.Time.Value)].Type)
+	if b.times != nil {
+		b.warmFrom = max(b.times.Min, math.MinInt64+span) - span
+	}
+	return b, err
+}
+
+// spanOf reads a warm-up as a number of values of the time column.
+func spanOf(text string, times column.Type) (int64, error) {
+	v := column.NewVector(column.Of(column.CalendarInterval))
+	if times.Kind.IsInteger() {
+		v = column.NewVector(column.Of(column.Int8))
+	}
+	if err := v.ParseText([]byte(text), nil); err != nil {
+		return 0, sqlerr.From(err).WithHint("The warm-up is an interval, or an integer if the time column is one.")
+	}
+	var span int64
+	if times.Kind.IsInteger() {
+		span = v.Ints[0]
+	} else {
+		span = v.Parts(0).Duration()
+	}
+	if span < 0 {
+		return 0, sqlerr.New(sqlerr.InvalidParameterValue, "the warm-up of a backtest cannot be negative").WithHint("Say how long before the start it begins.")
+	}
+	if times.Kind == column.Date {
+		span /= (24 * time.Hour).Microseconds()
+	}
+	return span, nil
+}
+
+// prepare checks a request, and also returns an engine with no state.
+func prepare(r Request) (*backtest, spec.Engine, error) {
+	objects, named := r.Reader.Catalog(), r.Reader.Catalog().Engines[r.Definition.Name.Value]
+	source, refusal := objects.Stream(r.Definition.Source.Value)
+	if refusal != nil {
+		return nil, nil, refusal
+	}
+	if r.Definition.Like && named != nil {
+		return nil, nil, sqlerr.New(sqlerr.FeatureNotSupported, "engine %q does not keep its input, so it cannot be backtested", named.Name()).
+			WithHint("Backtest a definition that has ON in place of LIKE.")
+	}
+	b := &backtest{host: r.Host, reader: r.Reader, source: source, input: source.Columns}
+	if named != nil && named.Definition == r.Definition {
+		// A column that was added since must not take a looked-up one's name.
+		b.input = source.Columns[:named.Width]
+	}
+	var err error
+	if b.def, b.lookups, err = objects.BindLookups(r.Definition); err != nil {
+		return nil, nil, err
+	}
+	engine, _, err := kinds.Build(b.def, b.input)
+	if err != nil {
+		return nil, nil, err
+	}
+	if b.expected, err = objects.Expected(b.def, source); err != nil {
+		return nil, nil, err
+	}
+	b.columns = engine.Output()
+	return b, engine, b.readRange(r)
+}
+
+func (b *backtest) readRange(r Request) error {
+	if r.From == nil && r.To == nil {
+		return nil
+	}
+	b.times = replay.TimesFrom(b.def, b.source, math.MinInt64)
 	// A bound may be finer than the column.
-	bounds := column.NewVector(column.Of(source.Columns[b.times.Column].Type.Kind))
-	if from != nil {
-		if err := bounds.ParseText([]byte(*from), zone); err != nil {
-			return nil, err
+	bounds := column.NewVector(column.Of(b.input[b.times.Column].Type.Kind))
+	if r.From != nil {
+		if err := bounds.ParseText([]byte(*r.From), r.Zone); err != nil {
+			return err
 		}
 		b.times.Min = bounds.Ints[0]
 	}
 	bounds.Reset()
-	if to != nil {
-		if err := bounds.ParseText([]byte(*to), zone); err != nil {
-			return nil, err
+	if r.To != nil {
+		if err := bounds.ParseText([]byte(*r.To), r.Zone); err != nil {
+			return err
 		}
 		b.times.Max = max(bounds.Ints[0], math.MinInt64+1) - 1
 	}
-	return b, nil
-}
-
-type backtest struct {
-	host    *flow.Host
-	reader  *txn.Reader
-	def     *spec.Definition
-	source  *catalog.Table
-	columns column.Schema
-	times   *column.Bound
+	b.warmFrom = b.times.Min
+	return nil
 }
 
 func (b *backtest) Schema() column.Schema { return b.columns }
@@ -86,51 +161,6 @@ func (b *backtest) Scan(ctx context.Context, sel column.Selection) (column.Scann
 		scan.err = sqlerr.Protect(b.host.Log, func() error { return b.run(ctx, snapshot, sel, scan.batches) })
 	}()
 	return scan, nil
-}
-
-func (b *backtest) run(ctx context.Context, snapshot *storage.Snapshot, sel column.Selection, batches chan<- *column.Batch) error {
-	engine, _, err := kinds.Build(b.def, b.source.Columns)
-	if err != nil {
-		return err
-	}
-	extent, err := snapshot.Extent(b.source.ID)
-	if err != nil {
-		return err
-	}
-	out := &spec.Output{Rows: column.NewBatch(b.columns)}
-	for _, place := range sel.Columns {
-		out.Evidence = out.Evidence || place == len(b.columns)-1
-	}
-	take := func() error {
-		if out.Rows.Len() > 0 {
-			select {
-			case batches <- out.Rows.Pick(sel.Columns):
-			case <-ctx.Done():
-			}
-			out.Rows = out.Rows.Empty()
-		}
-		return ctx.Err()
-	}
-	memory := b.host.Memory.Trial(0)
-	defer memory.Close()
-	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take, Times: b.times, Exact: b.times != nil}
-	r.Adjust = func(now *spec.Clock, _ block.Commit) error {
-		// Gaps are judged on row times alone, so the outages that this server had excuse none.
-		now.Down = 0
-		memory.Hold(engine.Stats().Memory)
-		if memory.Fits() {
-			return nil
-		}
-		return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
-			WithHint("Backtest a shorter span, try again when other backtests have ended, or raise --engine-memory.")
-	}
-	if err := r.UpTo(ctx, snapshot, extent.Next); err != nil {
-		return err
-	}
-	if err := out.Collect(func() { engine.Finish(out) }, take); err != nil {
-		return err
-	}
-	return take()
 }
 
 type backtestScan struct {

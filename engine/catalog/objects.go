@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
+
 	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/column"
@@ -25,6 +27,10 @@ type Engine struct {
 	Source   uint32 `json:"source"`
 	Output   uint32 `json:"output,omitempty"`
 	Expected uint32 `json:"expected,omitempty"`
+	// Lookups has the table of each of the definition's.
+	Lookups []uint32 `json:"lookups,omitempty"`
+	// OwnOutput is set if the output was there before the engine and those it has replaced.
+	OwnOutput bool `json:"own_output,omitempty"`
 	// Width is the number of columns that the source had.
 	Width int `json:"width"`
 	// Failure, if not empty, says why the engine has stopped for good.
@@ -35,7 +41,9 @@ type Engine struct {
 func (e *Engine) Name() string { return e.Definition.Name.Value }
 
 // Watches reports whether changes to a table with a primary key are events of the engine.
-func (e *Engine) Watches(table storage.ID) bool { return e.Expected == table }
+func (e *Engine) Watches(table storage.ID) bool {
+	return e.Expected == table || slices.Contains(e.Lookups, table)
+}
 
 // DroppedEngine is how far an engine had got when it was dropped or replaced,
 // if it or an earlier one of its name has left snapshot files.

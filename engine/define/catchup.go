@@ -70,8 +70,8 @@ func (n *creation) unpin() {
 // refill gives a replacement the stored rows that it asked for, muted.
 func (n *creation) refill(ctx context.Context) error {
 	n.whole = !n.history.Needed || n.replay.Next == 0
-	if !n.history.Needed {
-		return nil
+	if err := n.loadTables(); err != nil || !n.history.Needed {
+		return err
 	}
 	n.replay.Times = replay.TimesFrom(n.def, n.source, n.history.Since)
 	if n.source.Kind == catalog.Feed {
@@ -115,6 +115,9 @@ func (n *creation) catchUp(ctx context.Context) error {
 	if n.output != nil {
 		n.alerts = n.flows.Stager.NewAppender(n.output)
 		n.replay.Out, n.replay.Take = &spec.Output{Rows: column.NewBatch(n.engine.Output()), Evidence: n.mapping.Evidence}, n.stageOutput
+	}
+	if err := n.loadTables(); err != nil {
+		return err
 	}
 	skipped := n.engine.Stats().Skipped
 	if err := n.rounds(ctx, -1); err != nil {

@@ -56,6 +56,8 @@ type creation struct {
 	pinned committed.State
 	// began is the source's clock at the start.
 	began spec.Clock
+	// edits has flow.Commit.Edits of each looked-up table at the start.
+	edits []uint64
 	// fromFile is set if the state came from a snapshot file, and rebased if from another stream's.
 	fromFile, rebased bool
 	// history is what a replacement asked for, and whole whether it is all there.
@@ -95,7 +97,7 @@ func (n *creation) run(ctx context.Context) (notices []sqlerr.Notice, err error)
 
 // needs names the tables that the engine and the one that it replaces read, write or watch.
 func (n *creation) needs(*catalog.Catalog) (ids []storage.ID) {
-	for _, t := range []*catalog.Table{n.source, n.output, n.expected} {
+	for _, t := range append([]*catalog.Table{n.source, n.output, n.expected}, n.lookups...) {
 		if t != nil {
 			ids = append(ids, t.ID)
 		}
@@ -119,13 +121,15 @@ func (n *creation) discard() {
 func (n *creation) check(c *flow.Commit) error {
 	objects := c.Catalog
 	same := objects.Engines[n.def.Name.Value] == n.old && (n.old != nil || objects.KindOf(n.def.Name.Value) == "")
-	for _, t := range []*catalog.Table{n.source, n.output, n.expected} {
+	for _, t := range append([]*catalog.Table{n.source, n.output, n.expected}, n.lookups...) {
 		switch {
 		case t == nil:
 		case n.isNew(t) && t.Kind == catalog.Feed:
 			same = same && (objects.Tables[t.Name] == nil || len(objects.Dependents(catalog.Reference{Kind: catalog.EngineObject, Name: t.Name})) == 0)
 		case t == n.source && n.narrow != nil:
 			same = same && objects.TableByID(t.ID) == n.narrow && len(objects.Dependents(catalog.Reference{Kind: catalog.EngineObject, Name: t.Name})) == 0
+		case t == n.output && n.narrowOutput != nil:
+			same = same && objects.TableByID(t.ID) == n.narrowOutput
 		case n.isNew(t):
 			same = same && objects.KindOf(t.Name) == ""
 		default:
@@ -158,6 +162,7 @@ func (n *creation) begin(c *flow.Commit) error {
 		}
 	}
 	next := c.Extent(n.source.ID).Next
+	n.edits = n.countEdits(c)
 	n.began, n.replay.Next, n.memory = c.Now(n.source.ID), next, n.host.Memory.Trial(0)
 	switch {
 	case n.continues():

@@ -35,6 +35,13 @@ func (n *creation) enter(c *flow.Commit, offset int64) (*flow.Instance, error) {
 	e := &catalog.Engine{ID: n.id, Definition: n.def, Source: n.source.ID, Width: len(n.source.Columns)}
 	if n.output != nil {
 		e.Output = n.output.ID
+		e.OwnOutput = !n.isNew(n.output) && (n.old == nil || n.old.Output != e.Output || n.old.OwnOutput)
+	}
+	for _, t := range n.lookups {
+		e.Lookups = append(e.Lookups, t.ID)
+	}
+	if n.narrowOutput != nil {
+		n.created = append(n.created, n.output)
 	}
 	if n.expected != nil {
 		e.Expected = n.expected.ID
@@ -83,6 +90,9 @@ func (n *creation) start(c *flow.Commit, s committed.State) (*flow.Instance, err
 			return nil, err
 		}
 	}
+	if err := n.recordTables(c, s, in); err != nil {
+		return nil, err
+	}
 	if err := c.CatchUp(in, s.Snapshot, end); err != nil {
 		return nil, err
 	}
@@ -111,12 +121,26 @@ func resolveReplaced(c *flow.Commit, old *flow.Instance) error {
 // takeOver installs a replacement that goes on with the old engine's keys.
 func (n *creation) takeOver(c *flow.Commit, s committed.State) (*flow.Instance, error) {
 	old := c.Instance(n.old.ID)
+	if n.tablesChanged(c) {
+		if err := n.loadTablesFrom(s); err != nil {
+			return nil, err
+		}
+	}
 	if n.history.Needed {
 		end, err := n.end(s)
 		if err == nil {
 			err = n.replay.UpTo(c.Context(), s.Snapshot, end)
 		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	// Alerts that move to another table are resolved in the one where they fired.
+	if alerter, ok := old.Engine.(spec.Alerter); ok && old.Def.Output != n.output.ID {
+		if err := c.Call(old, old, alerter.Withdraw); err != nil {
+			return nil, err
+		}
+		if err := c.EndTransaction(); err != nil {
 			return nil, err
 		}
 	}
@@ -127,13 +151,8 @@ func (n *creation) takeOver(c *flow.Commit, s committed.State) (*flow.Instance, 
 	if err != nil {
 		return nil, err
 	}
-	// Alerts are resolved in the table where they fired.
-	writer := in
-	if old.Def.Output != in.Def.Output && old.Def.Output != 0 && n.def.Kind == spec.Anomaly {
-		writer = old
-	}
 	resolved := 0
-	err = c.Call(old, writer, func(now spec.Clock, out *spec.Output) { resolved += in.Engine.Adopt(old.Engine, n.whole, now, out) })
+	err = c.Call(old, in, func(now spec.Clock, out *spec.Output) { resolved += in.Engine.Adopt(old.Engine, n.whole, now, out) })
 	if err != nil {
 		return nil, err
 	}

@@ -25,10 +25,13 @@ type plan struct {
 	old                      *catalog.Engine
 	source, output, expected *catalog.Table
 	// narrow is the old engine's feed, if source is that with columns added.
-	narrow  *catalog.Table
-	mapping *output.Mapping
-	offset  int64
-	files   snapshotfile.Options
+	narrow *catalog.Table
+	// narrowOutput is the old engine's output, if output is that with columns added.
+	narrowOutput *catalog.Table
+	lookups      []*catalog.Table
+	mapping      *output.Mapping
+	offset       int64
+	files        snapshotfile.Options
 }
 
 func (d *Definer) plan(objects *catalog.Catalog, def *spec.Definition, replace bool) (*plan, error) {
@@ -47,7 +50,10 @@ func (d *Definer) plan(objects *catalog.Catalog, def *spec.Definition, replace b
 	if err != nil {
 		return nil, err
 	}
-	if p.engine, p.notices, err = kinds.Build(def, p.source.Columns); err != nil {
+	if p.def, p.lookups, err = objects.BindLookups(def); err != nil {
+		return nil, err
+	}
+	if p.engine, p.notices, err = kinds.Build(p.def, p.source.Columns); err != nil {
 		return nil, err
 	}
 	if p.offset, err = def.WholeOption(spec.OptionOffset, 0, subscribe.NewRows); err != nil {
@@ -56,7 +62,8 @@ func (d *Definer) plan(objects *catalog.Catalog, def *spec.Definition, replace b
 	if p.files, err = snapshotfile.ReadOptions(def); err != nil {
 		return nil, err
 	}
-	return p, cmp.Or(d.checkRaftGroup(def), p.findOutput(objects), p.findExpected(objects))
+	p.expected, err = objects.Expected(def, p.source)
+	return p, cmp.Or(d.checkRaftGroup(def), p.findOutput(objects), err)
 }
 
 func checkEngineName(name spec.Text) error {
@@ -142,37 +149,11 @@ func (p *plan) findOutput(objects *catalog.Catalog) (err error) {
 	if p.output.ID != 0 && p.source.ID != 0 && objects.Feeds(p.output.ID, p.source.ID, p.old) {
 		return cycle
 	}
+	if err := p.widenOutput(); err != nil {
+		return err
+	}
 	p.mapping, err = output.Map(p.def, p.engine.Output(), p.source, p.output)
 	return err
-}
-
-func (p *plan) findExpected(objects *catalog.Catalog) error {
-	name := p.def.Option(spec.OptionExpectedKeys)
-	if !name.Given() {
-		return nil
-	}
-	t, refusal := objects.Table(name.Value)
-	if refusal != nil {
-		return refusal.At(name.Position)
-	}
-	keys := p.source.KeyColumns(p.def)
-	matches := func(key, listed column.Column) bool {
-		a, b := key.Type, listed.Type
-		return a == b || a.Kind.IsInteger() && b.Kind.IsInteger() && b.Kind <= a.Kind || a.Kind == column.Text && b.Kind.IsText()
-	}
-	if len(keys) == 0 || !slices.EqualFunc(keys, t.Columns.Pick(t.Key), matches) {
-		return sqlerr.New(sqlerr.DatatypeMismatch, "the primary key of %q does not match the engine's KEY", t.Name).At(name.Position).
-			WithHint("expected_keys names a table whose primary key has the types of the KEY columns, in their order.")
-	}
-	listed := t.Columns.Pick(t.Key)
-	for i, key := range keys {
-		if at := listed.Index(key.Name); at >= 0 && at != i {
-			return sqlerr.New(sqlerr.DatatypeMismatch, "the primary key of %q has column %q in another place than the engine's KEY", t.Name, key.Name).
-				At(name.Position).WithHint("List the KEY columns in the order of that primary key.")
-		}
-	}
-	p.expected = t
-	return nil
 }
 
 // continues reports whether the new engine takes over the old one's keys.

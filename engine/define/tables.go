@@ -102,6 +102,9 @@ func (d *Definer) Truncate(ctx context.Context, names []string) error {
 			if refusal != nil {
 				return refusal
 			}
+			if err := c.Catalog.CheckTruncate(t); err != nil {
+				return err
+			}
 			if t.HasKey() {
 				keyed = append(keyed, t)
 			} else {

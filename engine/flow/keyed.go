@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
 	"tocsin/engine/catalog"
@@ -70,7 +71,7 @@ func (c *Commit) ChangeRows(changes *table.Changes) error {
 		return err
 	}
 	defer s.Release()
-	version, edits := c.set.rowVersion.Add(1), c.newEdits()
+	version, edits, lookedUp := c.set.rowVersion.Add(1), c.newEdits(), c.newLookupEdits()
 	var finder storage.RowFinder
 	defer finder.Close()
 	for change := range changes.Net() {
@@ -99,9 +100,13 @@ func (c *Commit) ChangeRows(changes *table.Changes) error {
 		c.rows = append(c.rows, written)
 		state.count(held.row, -1)
 		state.count(written.row, 1)
-		if err := edits[t.ID].note(held.row, written.row); err != nil {
+		state.edits = version
+		if err := cmp.Or(edits[t.ID].note(held.row, written.row), lookedUp.note(t, held.row, written.row)); err != nil {
 			return err
 		}
+	}
+	if err := c.announceEdits(lookedUp); err != nil {
+		return err
 	}
 	return c.announce(edits)
 }
@@ -119,5 +124,6 @@ func (c *Commit) TruncateKeyed(t *catalog.Table) error {
 	c.Write.DropRows(t.ID)
 	c.set.host.Store.NoteGarbage(storage.Garbage{Owner: t.ID, Size: state.extent.Bytes})
 	state.extent, state.recent = storage.Extent{}, recentRows{incomplete: true}
+	state.edits = c.set.rowVersion.Add(1)
 	return c.retireAll(t)
 }

@@ -56,6 +56,8 @@ type tableState struct {
 	// now is the stream's clock in the last commit that asked for it.
 	now    spec.Clock
 	recent recentRows
+	// edits is as Commit.Edits says.
+	edits uint64
 
 	// touched is set while a commit lists the table, which had the extent before until then.
 	// begun is set once that commit's current transaction has written to it.

@@ -167,8 +167,8 @@ func (t *Tables) Find(alias string, name spec.Text) (number int, typ column.Type
 		number = len(t.columns)
 		t.columns = append(t.columns, lookedUp{table.Columns[place], which, place})
 		t.joined = append(t.joined, column.NewVector(table.Columns[place].Type))
-		table.read = append(table.read, number)
-		slices.SortFunc(table.read, func(a, b int) int { return t.columns[a].place - t.columns[b].place })
+		i, _ := slices.BinarySearch(table.places, place)
+		table.places, table.read = slices.Insert(table.places, i, place), slices.Insert(table.read, i, number)
 	}
 	return number, t.columns[number].Type, nil
 }

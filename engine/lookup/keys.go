@@ -22,8 +22,9 @@ type Keys struct {
 	// unmatched counts the keys that have sent, and lack a row in some table.
 	unmatched int64
 
-	key     *column.Batch
-	changed []int
+	key      *column.Batch
+	interval *column.Vector
+	changed  []int
 }
 
 type keyState struct {
@@ -40,7 +41,7 @@ func NewKeys(tables *Tables, keys *keystate.Table) *Keys {
 	if tables == nil {
 		return nil
 	}
-	k := &Keys{Tables: tables, key: column.NewBatch(keys.Columns)}
+	k := &Keys{Tables: tables, key: column.NewBatch(keys.Columns), interval: column.NewVector(column.Of(column.CalendarInterval))}
 	k.Restart(keys)
 	return k
 }
@@ -146,9 +147,8 @@ func (k *Keys) lookUp(slot int32) {
 // Edit changes the tables, and returns the slots of the keys that it may concern, in the
 // order first seen. Each keeps its old values until it is refreshed.
 func (k *Keys) Edit(edits []spec.TableEdit) (slots []int32) {
-	for _, e := range edits {
-		x := k.indexes[e.Lookup]
-		k.tables[e.Lookup].edit(e, func(using []byte) {
+	for n, x := range k.indexes {
+		k.tables[n].edit(edits, n, func(using []byte) {
 			if k.keys.Len() == 0 {
 				return
 			}
@@ -174,6 +174,20 @@ func (k *Keys) Refresh(slot int32) (changed []int) {
 
 // Values returns a column's values by slot, to be read.
 func (k *Keys) Values(number int) *keystate.Values { return k.values[number] }
+
+// Length returns a key's value of an integer column, or of an interval in microseconds. It is 0 for NULL.
+func (k *Keys) Length(number int, slot int32) int64 {
+	values := k.values[number]
+	if k.columns[number].Type.Kind != column.CalendarInterval {
+		return values.Int(slot)
+	}
+	if values.IsNull(slot) {
+		return 0
+	}
+	k.interval.Reset()
+	values.Gather([]int32{slot}, k.interval)
+	return k.interval.Parts(0).Duration()
+}
 
 // Gather implements expr.KeyColumns.
 func (k *Keys) Gather(number int, slots []int32, out *column.Vector) {

@@ -2,6 +2,8 @@ package lookup
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
@@ -14,8 +16,8 @@ type table struct {
 	spec.Lookup
 	// using has an origin for each column of the primary key.
 	using []origin
-	// read has the numbers of the columns that the engine reads, in the table's order.
-	read []int
+	// places has those of the columns that the engine reads, in order, and read their numbers.
+	places, read []int
 
 	keys  *keystate.Table
 	store *keystate.Store
@@ -25,9 +27,7 @@ type table struct {
 }
 
 func newTable(clause spec.Lookup, using []origin) *table {
-	t := &table{Lookup: clause, using: using, keys: keystate.TableOf(clause.Columns.Pick(clause.Key))}
-	t.store = keystate.NewStore(t.keys, t)
-	return t
+	return &table{Lookup: clause, using: using, keys: keystate.TableOf(clause.Columns.Pick(clause.Key))}
 }
 
 func (t *table) qualify(name string) string {
@@ -37,10 +37,20 @@ func (t *table) qualify(name string) string {
 func (t *table) Parts() (header keystate.Part, keys []keystate.Part) {
 	header = keystate.Part{Name: "lookup", Save: func(b []byte, _ int32) []byte { return b }, Load: func(*pack.Reader, int32, int) {}}
 	return header, []keystate.Part{{
-		Name: "row",
+		Name: "row:" + t.shape(),
 		Save: func(b []byte, slot int32) []byte { return pack.Bytes(b, t.rows[slot]) },
 		Load: func(r *pack.Reader, slot int32, _ int) { t.set(slot, r.Bytes()) },
 	}}
+}
+
+// shape spells the names and types of the columns that a row's bytes have, so that a snapshot
+// file is never read as that of a table with other ones.
+func (t *table) shape() string {
+	var columns []string
+	for _, c := range t.Columns.Pick(slices.Concat(t.Key, t.places)) {
+		columns = append(columns, c.Name+" "+c.Type.String())
+	}
+	return strings.Join(columns, ", ")
 }
 
 func (t *table) BeforeLoad(int32) {}
@@ -56,39 +66,72 @@ func (t *table) set(slot int32, row []byte) {
 	t.rowBytes += int64(cap(t.rows[slot]))
 }
 
-// edit writes or deletes rows, and tells changed the packed primary key of each that makes a difference.
-func (t *table) edit(e spec.TableEdit, changed func(key []byte)) {
-	keys, values := &column.Batch{Columns: e.Rows.Columns[:len(t.Key)]}, e.Rows.Columns[len(t.Key):]
-	var row []byte
-	for i := range e.Rows.Len() {
-		row = row[:0]
-		for _, v := range values {
-			row = v.Pack(row, i)
-		}
-		slot := t.keys.Find(keys, i)
-		switch absent := slot == keystate.NoSlot; {
-		case absent && e.Deleted, !absent && !e.Deleted && bytes.Equal(row, t.rows[slot]):
-			continue
-		case absent:
-			slot = t.store.Add(keys, i)
+// edit applies the edits to lookup number n, and tells changed the packed primary key of each row that makes a difference.
+func (t *table) edit(edits []spec.TableEdit, n int, changed func(key []byte)) {
+	// stale has the slots of the rows that go unless they are written again.
+	var stale []bool
+	for _, e := range edits {
+		switch {
+		case e.Lookup != n:
+		case e.Kind == spec.TableEmptied:
+			stale = slices.Repeat([]bool{true}, t.keys.Slots())
 		default:
-			t.store.Touch(slot)
+			t.editRows(e, stale, changed)
 		}
-		changed(t.keys.Packed(slot))
-		if e.Deleted {
-			t.Drop(slot)
-			t.store.Remove(slot)
-		} else {
-			t.set(slot, row)
+	}
+	for slot, gone := range stale {
+		if gone && t.keys.Live(int32(slot)) {
+			t.remove(int32(slot), changed)
 		}
 	}
 	t.store.Compact()
 }
 
-// Stores returns the stores of the tables, for the engine's own to include. t may be nil.
+func (t *table) editRows(e spec.TableEdit, stale []bool, changed func(key []byte)) {
+	keys, values := &column.Batch{Columns: e.Rows.Columns[:len(t.Key)]}, e.Rows.Columns[len(t.Key):]
+	var row []byte
+	for i := range e.Rows.Len() {
+		slot := t.keys.Find(keys, i)
+		isNew := slot == keystate.NoSlot
+		if e.Kind == spec.RowsDeleted {
+			if !isNew {
+				t.remove(slot, changed)
+			}
+			continue
+		}
+		row = row[:0]
+		for _, v := range values {
+			row = v.Pack(row, i)
+		}
+		if isNew {
+			slot = t.store.Add(keys, i)
+		}
+		if int(slot) < len(stale) {
+			stale[slot] = false
+		}
+		if isNew || !bytes.Equal(row, t.rows[slot]) {
+			t.store.Touch(slot)
+			t.set(slot, row)
+			changed(t.keys.Packed(slot))
+		}
+	}
+}
+
+func (t *table) remove(slot int32, changed func(key []byte)) {
+	t.store.Touch(slot)
+	changed(t.keys.Packed(slot))
+	t.Drop(slot)
+	t.store.Remove(slot)
+}
+
+// Stores returns the stores of the tables, for the engine's own to include. The first call
+// must come after the last Find, and before the first Edit. t may be nil.
 func (t *Tables) Stores() (stores []*keystate.Store) {
 	if t != nil {
 		for _, table := range t.tables {
+			if table.store == nil {
+				table.store = keystate.NewStore(table.keys, table)
+			}
 			stores = append(stores, table.store)
 		}
 	}
@@ -97,18 +140,13 @@ func (t *Tables) Stores() (stores []*keystate.Store) {
 
 // LookedUp implements spec.TableReader: the primary key, and then the columns that are read.
 func (t *Tables) LookedUp(lookup int) []int {
-	table := t.tables[lookup]
-	places := append([]int(nil), table.Key...)
-	for _, number := range table.read {
-		places = append(places, t.columns[number].place)
-	}
-	return places
+	return slices.Concat(t.tables[lookup].Key, t.tables[lookup].places)
 }
 
 // Edit changes the tables, where no Keys have to follow.
 func (t *Tables) Edit(edits []spec.TableEdit) {
-	for _, e := range edits {
-		t.tables[e.Lookup].edit(e, func([]byte) {})
+	for n, table := range t.tables {
+		table.edit(edits, n, func([]byte) {})
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 	fromName    = -2
 )
 
-// An anomaly engine's last three columns are matched by these names, as is "engine".
+// These columns of an anomaly engine are matched by name, as are those after them, and "engine".
 var namedOutputs = []string{"state", "since", "evidence"}
 
 // Mapping turns an engine's rows into rows of its output table.
@@ -44,7 +44,7 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 	}
 	positional := len(produced)
 	if def.Kind == spec.Anomaly {
-		positional -= len(namedOutputs)
+		positional = positionalColumns(def)
 	}
 	if len(output.Columns) < positional {
 		return nil, refuse("it has %d columns, and needs %d", len(output.Columns), positional)
@@ -52,7 +52,7 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 	for place, c := range output.Columns {
 		from := place
 		if place >= positional {
-			from = namedSource(def, output.Columns[positional:], c.Name, positional)
+			from = namedSource(def, produced, output.Columns[positional:], c.Name, positional)
 		}
 		m.from = append(m.from, from)
 		if from == fromDefault {
@@ -70,7 +70,13 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 		}
 	}
 	if def.Kind == spec.Anomaly {
-		m.Evidence = slices.Contains(m.from, len(produced)-1)
+		m.Evidence = slices.Contains(m.from, positional+len(namedOutputs)-1)
+		for from := positional + len(namedOutputs); from < len(produced); from++ {
+			if c := produced[from]; !slices.Contains(m.from, from) {
+				return nil, sqlerr.From(refuse("it has no column %q", c.Name)).
+					WithHint("Add it: ALTER TABLE %s ADD COLUMN %s %s", column.QuoteName(output.Name), column.QuoteName(c.Name), c.Type)
+			}
+		}
 		if strings.EqualFold(def.Option("emit").Value, "changes") && !slices.Contains(m.from, positional) {
 			return nil, refuse(`emit = 'changes' needs a text column named "state"`)
 		}
@@ -78,8 +84,29 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 	return m, nil
 }
 
+// positionalColumns counts an anomaly engine's first columns: the time, the keys, the type and the metric.
+func positionalColumns(def *spec.Definition) int { return len(def.Keys) + 3 }
+
+// Lacking lists the carried columns, and backlog, for which a table that has the shape
+// of a created output has no column. It lists none for a table of another shape.
+func Lacking(def *spec.Definition, produced column.Schema, output *catalog.Table) (lacking column.Schema) {
+	usual := positionalColumns(def) + len(namedOutputs)
+	if def.Kind != spec.Anomaly || len(output.Columns) < usual || !slices.Equal(output.Columns[:usual].Names(), produced[:usual].Names()) {
+		return nil
+	}
+	for _, c := range produced[usual:] {
+		if output.Columns.Index(c.Name) < 0 {
+			lacking = append(lacking, c)
+		}
+	}
+	return lacking
+}
+
 // namedSource finds what fills a column that follows the positional ones.
-func namedSource(def *spec.Definition, rest column.Schema, name string, positional int) int {
+func namedSource(def *spec.Definition, produced, rest column.Schema, name string, positional int) int {
+	if from := produced.Index(name); from >= positional+len(namedOutputs) {
+		return from
+	}
 	bare, prefixed := strings.CutPrefix(name, "alert_")
 	if def.Kind != spec.Anomaly || !prefixed && rest.Index("alert_"+name) >= 0 {
 		return fromDefault
@@ -136,8 +163,12 @@ func describeOutput(def *spec.Definition, produced column.Schema, source *catalo
 		v.what, v.longest = "the alert's state", len("resolved")
 	case after == 4:
 		v.what = "the time when the alert began"
-	default:
+	case after == 5:
 		v.what, v.nullable = "the evidence", true
+	case from < len(produced)-len(def.Carry):
+		v.what = "whether the alert is a backlog's"
+	default:
+		v.what, v.nullable, v.measured = fmt.Sprintf("the carried column %q", produced[from].Name), true, true
 	}
 	return v
 }

@@ -106,9 +106,9 @@ func Recover(ctx context.Context, s committed.State, e *catalog.Engine) (found R
 		}
 		return nil
 	}
-	keys := source.KeyColumns(e.Definition)
+	columns := columnsOf(found.Engine, e.Definition, source)
 	err = s.Events(e.ID, found.Sequence, func(stored []byte) error {
-		event, err := readEvent(stored, keys, found.Limit)
+		event, err := readEvent(stored, columns, found.Limit)
 		if err != nil {
 			return err
 		}

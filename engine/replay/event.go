@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
@@ -22,6 +23,8 @@ const (
 	RetireEvent
 	// LimitEvent gives the calls that follow the Limit of its clock. It alone may lie within a transaction.
 	LimitEvent
+	// EditEvent changes looked-up tables by Edits.
+	EditEvent
 )
 
 // Event is something other than a row that changes an engine's state. It is
@@ -32,7 +35,8 @@ type Event struct {
 	Offset int64
 	Now    spec.Clock
 	// Keys has the KEY columns, or is nil for every key.
-	Keys *column.Batch
+	Keys  *column.Batch
+	Edits []spec.TableEdit
 }
 
 // Happen makes the engine's call for the event, and reports whether that changed anything.
@@ -44,6 +48,8 @@ func (e *Event) Happen(engine spec.Engine, out *spec.Output) bool {
 		engine.Reset(e.Keys, e.Now, out)
 	case ListEvent, RetireEvent:
 		engine.Expect(e.Keys, e.Kind == ListEvent, e.Now, out)
+	case EditEvent:
+		engine.(spec.TableReader).Edit(e.Edits, e.Now, out)
 	}
 	return true
 }
@@ -55,29 +61,73 @@ func (e *Event) Append(b []byte) []byte {
 		return append(b, byte(e.Now.Limit))
 	}
 	if e.Keys != nil {
-		for i := range e.Keys.Len() {
-			for _, v := range e.Keys.Columns {
-				b = v.Pack(b, i)
-			}
+		b = appendRows(b, e.Keys)
+	}
+	for _, edit := range e.Edits {
+		b = appendRows(pack.Len(append(b, byte(edit.Lookup), byte(edit.Kind)), edit.Rows.Len()), edit.Rows)
+	}
+	return b
+}
+
+func appendRows(b []byte, rows *column.Batch) []byte {
+	for i := range rows.Len() {
+		for _, v := range rows.Columns {
+			b = v.Pack(b, i)
 		}
 	}
 	return b
 }
 
+func readRow(r *pack.Reader, rows *column.Batch) {
+	for _, v := range rows.Columns {
+		v.Unpack(r)
+	}
+}
+
+// eventColumns is what the rows in an engine's events have: its KEY columns, and those of each lookup.
+type eventColumns struct {
+	keys    column.Schema
+	lookups []column.Schema
+}
+
+func columnsOf(engine spec.Engine, def *spec.Definition, source *catalog.Table) eventColumns {
+	columns := eventColumns{keys: source.KeyColumns(def)}
+	for i, l := range def.Lookups {
+		columns.lookups = append(columns.lookups, l.Columns.Pick(engine.(spec.TableReader).LookedUp(i)))
+	}
+	return columns
+}
+
 // readEvent reads an event of an engine that was under limit before it.
-func readEvent(stored []byte, keys column.Schema, limit spec.Limit) (Event, error) {
+func readEvent(stored []byte, columns eventColumns, limit spec.Limit) (Event, error) {
 	r := pack.NewReader(stored)
 	e := Event{Kind: EventKind(r.Byte()), Offset: r.Int(), Now: clock.Read(r)}
 	e.Now.Limit = limit
-	if e.Kind == LimitEvent {
+	switch {
+	case e.Kind == LimitEvent:
 		e.Now.Limit = spec.Limit(r.Byte())
-	}
-	if r.Remaining() > 0 && len(keys) > 0 {
-		for e.Keys = column.NewBatch(keys); r.Remaining() > 0; {
-			for _, v := range e.Keys.Columns {
-				v.Unpack(r)
-			}
+	case e.Kind == EditEvent:
+		e.Edits = readEdits(r, columns.lookups)
+	case r.Remaining() > 0 && len(columns.keys) > 0:
+		for e.Keys = column.NewBatch(columns.keys); r.Remaining() > 0; {
+			readRow(r, e.Keys)
 		}
 	}
 	return e, r.Err()
+}
+
+func readEdits(r *pack.Reader, lookups []column.Schema) (edits []spec.TableEdit) {
+	for r.Remaining() > 0 {
+		edit := spec.TableEdit{Lookup: int(r.Byte()), Kind: spec.EditKind(r.Byte())}
+		if edit.Lookup >= len(lookups) {
+			r.Fail()
+			break
+		}
+		edit.Rows = column.NewBatch(lookups[edit.Lookup])
+		for range r.Len() {
+			readRow(r, edit.Rows)
+		}
+		edits = append(edits, edit)
+	}
+	return edits
 }

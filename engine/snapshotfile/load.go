@@ -113,15 +113,25 @@ func differ(h *Header, def *spec.Definition, input column.Schema) string {
 
 // describeDefinition spells out the clauses that an engine's state depends on.
 func describeDefinition(def *spec.Definition) []string {
-	var keys, metrics, options []string
+	var keys, lookups, carried, metrics, options []string
+	for _, l := range def.Lookups {
+		text := l.Table.Value + " AS " + l.Name().Value + " USING"
+		for _, name := range l.Using {
+			text += " " + name.Value
+		}
+		lookups = append(lookups, text)
+	}
+	for _, c := range def.Carry {
+		carried = append(carried, strings.Join(strings.Fields(c.Expression.Value+" "+c.Name.Value), " "))
+	}
 	for _, key := range def.Keys {
 		keys = append(keys, key.Value)
 	}
 	for _, m := range def.Metrics {
 		text := m.Expression.Value
-		for i, clause := range []spec.Text{m.For, m.Until, m.Cooldown, m.Label} {
+		for i, clause := range []spec.Text{m.For, m.Until, m.ClearAfter, m.Cooldown, m.Severity, m.Message, m.Label} {
 			if clause.Given() {
-				text += []string{" FOR ", " UNTIL ", " COOLDOWN ", " AS "}[i] + clause.Value
+				text += []string{" FOR ", " UNTIL ", " CLEAR AFTER ", " COOLDOWN ", " SEVERITY ", " MESSAGE ", " AS "}[i] + clause.Value
 			}
 		}
 		metrics = append(metrics, strings.Join(strings.Fields(text), " "))
@@ -136,5 +146,6 @@ func describeDefinition(def *spec.Definition) []string {
 	return []string{
 		list("the kind", string(def.Kind)), list("TIME", def.Time.Value), list("KEY", keys...), list("WINDOW", def.Window.Value),
 		list("STEP", def.Step.Value), list("METRICS", metrics...), list("WITH", options...),
+		list("WHERE", strings.Join(strings.Fields(def.Where.Value), " ")), list("LOOKUP", lookups...), list("CARRY", carried...),
 	}
 }

@@ -104,6 +104,7 @@ type Alerter interface {
 	// Change: Adopt then fires them in the new output. It is cut short like any call.
 	Withdraw(now Clock, out *Output)
 	// Trace makes an engine with no state take only the rows of one key, given as in
-	// KeyStatus, and write a row for each judgment instead of its alerts.
-	Trace(key string) error
+	// KeyStatus, and write a row for each judgment instead of its alerts. With a nil
+	// key, it can only tell its Output.
+	Trace(key *string) error
 }

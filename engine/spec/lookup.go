@@ -22,11 +22,22 @@ func (l *Lookup) Name() Text {
 	return l.Table
 }
 
+// EditKind says what an edit does. Its values are stored.
+type EditKind uint8
+
+// The kinds of edit.
+const (
+	RowsWritten EditKind = iota
+	RowsDeleted
+	// TableEmptied has no rows. It deletes all that the edits after it do not write again.
+	TableEmptied
+)
+
 // TableEdit is some rows that were written to, or deleted from, a looked-up table.
 type TableEdit struct {
 	// Lookup is a place in Definition.Lookups.
-	Lookup  int
-	Deleted bool
+	Lookup int
+	Kind   EditKind
 	// Rows has the columns that LookedUp lists.
 	Rows *column.Batch
 }

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// Add adds the counts that after has over before.
+// Add adds the counts that after has over before, of the rows that a writer is warned about.
 func (m *Misfits) Add(after, before Misfits) {
-	m.Late += after.Late - before.Late
+	m.Late += after.Late - after.Backlog - (before.Late - before.Backlog)
 	m.Ahead += after.Ahead - before.Ahead
 	m.Skipped += after.Skipped - before.Skipped
 	m.Unfilled += after.Unfilled - before.Unfilled

@@ -16,8 +16,9 @@ const keysPerTurn = 2048
 
 var (
 	keyColumns = column.SchemaOf("engine", column.Text, "key", column.JSONB, "newest", column.Text, "idle", column.Interval,
-		"rows_late rows_ahead", column.Int8)
-	alertColumns = column.SchemaOf("engine", column.Text, "key", column.JSONB, "type", column.Int4, "metric state since", column.Text)
+		"rows_late rows_ahead", column.Int8, "lookups", column.JSONB)
+	alertColumns = column.SchemaOf("engine", column.Text, "key", column.JSONB, "type", column.Int4, "metric state since", column.Text,
+		"since_time", column.TimestampTZ)
 )
 
 func scanKeys(ctx context.Context, v *Views, _ *txn.Reader, sel column.Selection) (column.Scanner, error) {
@@ -84,12 +85,21 @@ func timeText(times column.Type, t int64) string {
 	return string((&column.Vector{Type: times, Ints: []int64{t}}).FormatText(nil, 0, time.UTC))
 }
 
+// instant is a time as a timestamptz, in UTC if it has no zone. It is nil for an integer.
+func instant(times column.Type, t int64) any {
+	v := column.NewVector(column.Of(column.TimestampTZ))
+	if times.Kind.IsInteger() || v.AppendCast(&column.Vector{Type: times, Ints: []int64{t}}, 0, 1, time.UTC) != nil {
+		return nil
+	}
+	return v.Ints[0]
+}
+
 func describeKey(rows *column.Batch, engine string, times column.Type, key *spec.KeyStatus) {
 	newest := ""
 	if key.Accepted {
 		newest = timeText(times, key.Newest)
 	}
-	rows.AppendValues(engine, key.Key, newest, key.Idle, key.Late, key.Ahead)
+	rows.AppendValues(engine, key.Key, newest, key.Idle, key.Late, key.Ahead, key.Lookups)
 }
 
 func describeAlerts(rows *column.Batch, engine string, times column.Type, key *spec.KeyStatus) {
@@ -98,6 +108,6 @@ func describeAlerts(rows *column.Batch, engine string, times column.Type, key *s
 		if alert.Firing {
 			state = "firing"
 		}
-		rows.AppendValues(engine, key.Key, int64(alert.Type), alert.Metric, state, timeText(times, alert.Since))
+		rows.AppendValues(engine, key.Key, int64(alert.Type), alert.Metric, state, timeText(times, alert.Since), instant(times, alert.Since))
 	}
 }

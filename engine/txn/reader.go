@@ -2,6 +2,8 @@ package txn
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/committed"
@@ -25,6 +27,9 @@ type Reader struct {
 	// newest is the catalog at the time, which knows the tables that the
 	// transaction has made or changed since its snapshot.
 	newest *catalog.Catalog
+
+	mu       sync.Mutex
+	warnings []sqlerr.Notice
 }
 
 // Read returns the transaction's snapshot and its own writes so far. The reader
@@ -73,6 +78,25 @@ func (r *Reader) Snapshot() (*storage.Snapshot, error) {
 		return nil, sqlerr.New(sqlerr.SnapshotTooOld, "the query's snapshot has been closed")
 	}
 	return r.state.Snapshot, nil
+}
+
+// Changes returns the transaction's own changes to tables with a primary key.
+func (r *Reader) Changes() []table.Change { return r.changes }
+
+// Warn leaves a warning for whoever runs the query, unless it has the same one already. A scan may call it.
+func (r *Reader) Warn(warning sqlerr.Notice) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
+	}
+}
+
+// Warnings returns those left so far.
+func (r *Reader) Warnings() []sqlerr.Notice {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.warnings)
 }
 
 // Source returns a table, or the rows that a cross-section engine holds.

@@ -258,7 +258,7 @@ func (p *Pipeline) Expect(keys *column.Batch, list bool, now spec.Clock, out *sp
 	for c := &p.call; c.row < keys.Len() && !out.Full(); c.row++ {
 		if slot := p.Table.Find(keys, c.row); slot != keystate.NoSlot {
 			p.setListed(slot, list)
-		} else if list {
+		} else if list && p.traced == nil {
 			p.setListed(p.add(p.store.Add(keys, c.row)), true)
 		}
 	}

@@ -43,7 +43,7 @@ func (o *Options) KeyDuration(what string, text spec.Text, compiler *expr.Compil
 	switch a := &o.Axis; {
 	case number < 0:
 		return Duration{}, notLookedUp
-	case t.Kind == column.Interval && a.HasTimers():
+	case t.Kind == column.CalendarInterval && a.HasTimers():
 		return Duration{unit: 1, number: number}, nil
 	case t.Kind.IsInteger():
 		if a.HasTimers() {
@@ -60,7 +60,7 @@ func (p *Pipeline) Span(d Duration, slot int32) int64 {
 	if d.unit == 0 {
 		return d.fixed
 	}
-	return max(product(p.lookups.Values(d.number).Int(slot), d.unit), 0)
+	return max(product(p.lookups.Length(d.number, slot), d.unit), 0)
 }
 
 // NullAmong returns those of some looked-up columns that are NULL for a key.

@@ -5,6 +5,7 @@ import (
 
 	"tocsin/engine/txn"
 	"tocsin/sqlfront/query"
+	"tocsin/storage/sqlerr"
 )
 
 // Query is a SELECT that is a statement, or a part of one.
@@ -48,12 +49,15 @@ func (q Query) OwnArgs(args query.Args) query.Args {
 type Result struct {
 	*query.Result
 	Reader *txn.Reader
+	// Warn is given the reader's warnings at the end.
+	Warn func(...sqlerr.Notice)
 }
 
 // Close ends the query and releases the snapshot.
 func (r *Result) Close() {
 	r.Result.Close()
 	if r.Reader != nil {
+		r.Warn(r.Reader.Warnings()...)
 		r.Reader.Close()
 		r.Reader = nil
 	}

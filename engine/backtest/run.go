@@ -1,0 +1,141 @@
+package backtest
+
+import (
+	"context"
+
+	"tocsin/engine/flow"
+	"tocsin/engine/kinds"
+	"tocsin/engine/replay"
+	"tocsin/engine/spec"
+	"tocsin/engine/table"
+	"tocsin/storage"
+	"tocsin/storage/block"
+	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
+)
+
+// run sends the selected columns of the engine's output to batches.
+func (b *backtest) run(ctx context.Context, snapshot *storage.Snapshot, sel column.Selection, batches chan<- *column.Batch) error {
+	if b.tracing && b.key == nil {
+		return nil
+	}
+	engine, err := b.build(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	out := &spec.Output{Rows: column.NewBatch(b.columns)}
+	for _, place := range sel.Columns {
+		out.Evidence = out.Evidence || b.columns[place].Type.Kind == column.JSONB
+	}
+	take := func() error {
+		rows := out.Rows
+		out.Rows = rows.Empty()
+		if b.tracing {
+			rows = within(rows, b.times)
+		}
+		if rows.Len() > 0 {
+			select {
+			case batches <- rows.Pick(sel.Columns):
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	}
+	if !b.tracing {
+		defer b.warn(engine)
+	}
+	if err := b.play(ctx, snapshot, engine, out, take, func() error { return nil }); err != nil {
+		return err
+	}
+	return take()
+}
+
+// build returns the engine to run.
+func (b *backtest) build(ctx context.Context, snapshot *storage.Snapshot) (engine spec.Engine, err error) {
+	def := b.def
+	if b.tracing {
+		if def, err = b.withOrigin(ctx, snapshot); err != nil {
+			return nil, err
+		}
+	}
+	engine, _, err = kinds.Build(def, b.input)
+	switch {
+	case err != nil:
+	case b.tracing:
+		err = engine.(spec.Alerter).Trace(b.key)
+	case b.times != nil && b.warmFrom < b.times.Min:
+		engine = &warming{Engine: engine, until: b.times.Min, place: b.times.Column}
+	}
+	return engine, err
+}
+
+// warn tells of the rows out of place, as a write does.
+func (b *backtest) warn(engine spec.Engine) {
+	var misfits, unseen spec.Misfits
+	if w, ok := engine.(*warming); ok {
+		unseen = w.misfits
+	}
+	misfits.Add(engine.Stats().Misfits, unseen)
+	if counts := misfits.Describe(); counts != "" {
+		b.reader.Warn(sqlerr.Warningf("backtest of engine %q: %s", b.def.Name.Value, counts).
+			WithHint("These rows are in no window. tocsin.trace shows which they are, and the options lateness and backlog let late rows in."))
+	}
+}
+
+// play gives an engine its tables and the stored rows, and finishes it. check comes before each step.
+func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, engine spec.Engine, out *spec.Output, take, check func() error) error {
+	extent, err := snapshot.Extent(b.source.ID)
+	if err != nil {
+		return err
+	}
+	if err := b.loadTables(snapshot, engine); err != nil {
+		return err
+	}
+	memory := b.host.Memory.Trial(0)
+	defer memory.Close()
+	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take}
+	if b.times != nil && !b.tracing {
+		r.Times, r.Exact = &column.Bound{Column: b.times.Column, Min: b.warmFrom, Max: b.times.Max}, true
+	}
+	r.Adjust = func(now *spec.Clock, _ block.Commit) error {
+		// Gaps are judged on row times alone, so the outages that this server had excuse none.
+		now.Down = 0
+		memory.Hold(engine.Stats().Memory)
+		if memory.Fits() {
+			return check()
+		}
+		return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
+			WithHint("Backtest a shorter span, try again when other backtests have ended, or raise --engine-memory.")
+	}
+	if err := r.UpTo(ctx, snapshot, extent.Next); err != nil {
+		return err
+	}
+	return out.Collect(func() { engine.Finish(out) }, take)
+}
+
+// loadTables gives an engine with no state the tables that it looks up, and its expected keys, as the query sees them.
+func (b *backtest) loadTables(snapshot *storage.Snapshot, engine spec.Engine) error {
+	if w, ok := engine.(*warming); ok {
+		engine = w.Engine
+	}
+	edits, err := flow.WholeTables(snapshot, b.reader.Changes(), engine, b.lookups)
+	if err != nil {
+		return err
+	}
+	if len(edits) > 0 {
+		engine.(spec.TableReader).Edit(edits, spec.Clock{}, &spec.Output{})
+	}
+	if b.expected == nil {
+		return nil
+	}
+	scan, err := table.ScanKeyed(snapshot, b.expected, column.Selection{Columns: b.expected.Key}, b.reader.Changes())
+	if err != nil {
+		return err
+	}
+	defer scan.Close()
+	keys, err := scan.Next()
+	for ; keys != nil; keys, err = scan.Next() {
+		engine.Expect(keys, true, spec.Clock{}, &spec.Output{})
+	}
+	return err
+}

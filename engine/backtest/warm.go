@@ -1,0 +1,50 @@
+package backtest
+
+import (
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+)
+
+// warming is an engine whose rows before a time change its state, but write nothing.
+type warming struct {
+	spec.Engine
+	// until is that time, and place that of its column.
+	until int64
+	place int
+	// misfits counts those among such rows, of which nobody is warned.
+	misfits spec.Misfits
+	// writes is set once the transaction has had a row that is not such a one. cutAt, if
+	// cut is set, is the end of the run of them whose call must be repeated.
+	writes, cut bool
+	cutAt       int
+}
+
+func (w *warming) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
+	if w.cut {
+		from = w.Engine.Apply(rows, from, w.cutAt, now, out)
+		w.cut = out.Full()
+	}
+	for times := rows.Columns[w.place].Ints; from < to && !w.cut; {
+		early, end := times[from] < w.until, from+1
+		for end < to && times[end] < w.until == early {
+			end++
+		}
+		if early {
+			before := w.Stats().Misfits
+			from = w.Engine.Apply(rows, from, end, now, &spec.Output{})
+			w.misfits.Add(w.Stats().Misfits, before)
+		} else {
+			from = w.Engine.Apply(rows, from, end, now, out)
+			w.writes, w.cut, w.cutAt = true, out.Full(), end
+		}
+	}
+	return from
+}
+
+func (w *warming) EndTransaction(now spec.Clock, out *spec.Output) {
+	if !w.writes {
+		out = &spec.Output{}
+	}
+	w.Engine.EndTransaction(now, out)
+	w.writes = out.Full()
+}
