@@ -344,7 +344,8 @@ func TestRandomHistories(t *testing.T) {
 		"METRIC std(x / 7.0)\nMETRIC last(x)\nMETRIC med(deltas(x))\nWITH trigger 'row'\nWITH key_ttl 5",
 		"METRIC x - avg(x / 3.0)\nMETRIC mavg(x, 20, 1)\nWITH key_ttl 20",
 		"METRIC x - first(x)\nWITH trigger 'row'\nWITH max_keys 4",
-		"METRIC x - mode(x)\nWITH trigger '2s'\nWITH key_ttl 3")
+		"METRIC x - mode(x)\nWITH trigger '2s'\nWITH key_ttl 3",
+		story.Sites+story.Limits+"WHERE open > x % 3\nMETRIC sum(x * top) + patience\nMETRIC deltas(x + site)\nWITH max_behind 10")
 }
 
 func TestRefusals(t *testing.T) {
@@ -362,7 +363,7 @@ func TestRefusals(t *testing.T) {
 			edit(func(d *spec.Definition) { d.Metrics[0].For.Value = "5" }),
 		},
 		sqlerr.UndefinedColumn:  {define("avg(y)")},
-		sqlerr.DatatypeMismatch: {define("max(ts) - min(ts)")},
+		sqlerr.DatatypeMismatch: {define("max(probe) - min(ts)")},
 	} {
 		for _, def := range defs {
 			if _, _, err := New(def, probes); !sqlerr.Is(err, code) || sqlerr.From(err).Hint == "" {

@@ -53,7 +53,7 @@ func perform(t rapid.TB, s script) (seen []observation, tested []model.Output) {
 	for i, step := range s.steps {
 		if step.action == drop && !s.def.Like {
 			tested = st.outputs(st.scan(func(r *txn.Reader) (column.Source, error) {
-				return backtest.New(st.db.Host, r, st.parsed(), nil, nil, time.UTC)
+				return backtest.New(backtest.Request{Host: st.db.Host, Reader: r, Definition: st.parsed(), Zone: time.UTC}, nil)
 			}))
 		}
 		st.act(step, uint64(i))

@@ -31,6 +31,7 @@ func (s *story) definition(text string) (*spec.Definition, column.Schema) {
 		plain := map[string]*spec.Text{
 			"TIME": &def.Time, "WINDOW": &def.Window, "STEP": &def.Step,
 			"FOR": &metric.For, "UNTIL": &metric.Until, "COOLDOWN": &metric.Cooldown, "AS": &metric.Label,
+			"CLEAR": &metric.ClearAfter, "SEVERITY": &metric.Severity, "MESSAGE": &metric.Message,
 		}
 		switch clause {
 		case "ON":
@@ -43,6 +44,16 @@ func (s *story) definition(text string) (*spec.Definition, column.Schema) {
 			}
 		case "METRIC":
 			def.Metrics = append(def.Metrics, spec.Metric{Expression: spec.Text{Value: rest, Position: at}})
+		case "WHERE":
+			def.Where = spec.Text{Value: rest, Position: at}
+		case "LOOKUP":
+			def.Lookups = append(def.Lookups, s.lookup(rest, at))
+		case "CARRY":
+			text, name, _ := strings.Cut(rest, " AS ")
+			def.Carry = append(def.Carry, spec.Carried{Expression: spec.Text{Value: text, Position: at}, Name: literal(name, at)})
+		case "FOR", "CLEAR", "COOLDOWN":
+			*plain[clause] = literal(rest, at)
+			plain[clause].Column = rest[0] >= 'a'
 		case "WITH":
 			name, value, _ := strings.Cut(rest, " ")
 			def.Options = append(def.Options, spec.Option{Name: literal(name, at), Value: literal(value, at+len(name)+1)})
@@ -50,12 +61,15 @@ func (s *story) definition(text string) (*spec.Definition, column.Schema) {
 			*plain[clause] = literal(rest, at)
 		}
 	}
-	var input column.Schema
+	return def, s.schema(columns)
+}
+
+func (s *story) schema(columns string) (input column.Schema) {
 	for c := range strings.SplitSeq(columns, ", ") {
 		name, typeName, _ := strings.Cut(c, " ")
 		input = append(input, column.Column{Name: name, Type: s.typeNamed(typeName)})
 	}
-	return def, input
+	return input
 }
 
 func literal(text string, position int) spec.Text {

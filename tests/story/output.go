@@ -1,6 +1,7 @@
 package story
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,8 +11,9 @@ import (
 
 // Collector takes an engine's output, as the database does.
 type Collector struct {
-	// Rows has all that has been written.
-	Rows *column.Batch
+	// Rows and Changes have all that has been written.
+	Rows    *column.Batch
+	Changes []spec.Change
 	// Largest is the most rows that one call has left.
 	Largest int
 
@@ -22,7 +24,7 @@ type Collector struct {
 
 // NewCollector returns a collector for which an output is full at that many rows.
 func NewCollector(e spec.Engine, room int) *Collector {
-	c := &Collector{Rows: column.NewBatch(e.Output()), out: spec.Output{Rows: column.NewBatch(e.Output()), Evidence: true}}
+	c := &Collector{Rows: column.NewBatch(e.Output()), out: spec.Output{Rows: column.NewBatch(e.Output()), Evidence: true, Alarms: true}}
 	if len(c.Rows.Columns) > 0 {
 		c.padding = column.BatchRows - room
 		c.out.Rows.Columns[0].Ints = make([]int64, c.padding, column.BatchRows)
@@ -43,6 +45,7 @@ func (c *Collector) Call(call func(*spec.Output)) {
 func (c *Collector) once(call func(*spec.Output)) (done bool) {
 	call(&c.out)
 	done = !c.out.Full()
+	c.Changes, c.out.Changes = append(c.Changes, c.out.Changes...), nil
 	if c.out.Rows == nil {
 		return done
 	}
@@ -67,12 +70,27 @@ func (c *Collector) Commit(e spec.Engine, rows *column.Batch, now spec.Clock) {
 	c.Call(func(out *spec.Output) { e.EndTransaction(now, out) })
 }
 
-// Take returns the rows so far, each with | between its values, and forgets them.
+// Take returns the rows so far, each with | between its values, then the changes, and forgets them.
 func (c *Collector) Take() (lines []string) {
 	for _, row := range texts(c.Rows) {
 		lines = append(lines, strings.Join(row, "|"))
 	}
+	lines, c.Changes = append(lines, describeChanges(c.Changes)...), nil
 	c.Rows.Reset()
+	return lines
+}
+
+func describeChanges(changes []spec.Change) (lines []string) {
+	for _, c := range changes {
+		words := []string{[]string{"fired", "resolved", "unwatched", "regraded"}[c.Kind], c.Severity.String(), c.Metric, c.Key, string(c.Cause), c.Message, c.Evidence}
+		if len(c.Fields) > 0 {
+			words = append(words, texts(c.Row())[0]...)
+		}
+		if c.Backlog {
+			words = append(words, "backlog")
+		}
+		lines = append(lines, "! "+strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), "|"))
+	}
 	return lines
 }
 

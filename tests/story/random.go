@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"tocsin/engine/spec"
@@ -14,7 +15,8 @@ import (
 // Random runs seeded histories on two engines, which must agree. One just takes
 // its calls. The other has them cut at random, takes calls that are rolled back,
 // and is replaced by what a chain of its checkpoints gives. Both move from one of
-// the definitions to another, all of which have the usual columns.
+// the definitions to another, all of which have the usual columns, and look up none but
+// the tables in Sites and Limits.
 func Random(t *testing.T, kind spec.Kind, build spec.Builder, definitions ...string) {
 	seeds, total := uint64(12*len(definitions)), tally{}
 	if os.Getenv("TOCSIN_TEST_LONG") != "" {
@@ -28,6 +30,12 @@ func Random(t *testing.T, kind spec.Kind, build spec.Builder, definitions ...str
 		t.Errorf("the histories show too little: %+v", total)
 	}
 }
+
+// Sites and Limits are lines of a definition for Random: two lookups, of which the second needs the first.
+const (
+	Sites  = "LOOKUP sites 1 k int, site int, open int\n"
+	Limits = "LOOKUP limits 1 site int, top int, patience int\n"
+)
 
 type tally struct{ rows, cuts, rollbacks, reloads int }
 
@@ -114,6 +122,10 @@ func (h *history) compare() {
 		stats := e.Stats()
 		stats.Memory = 0
 		lines := append(c.Take(), fmt.Sprintf("%+v", stats), describeKeys(e, h.now))
+		if alerter, ok := e.(spec.Alerter); ok {
+			alerts, _ := alerter.Firing(0, 1000)
+			lines = append(lines, sortLines(strings.Join(describeChanges(alerts), "\n")+"\n"))
+		}
 		if holder, ok := e.(spec.Holder); ok {
 			for _, rows := range holder.Held() {
 				lines = append(lines, fmt.Sprint(texts(rows)))
@@ -153,6 +165,8 @@ func (h *history) draw(kept bool) step {
 		single = func(e spec.Engine, out *spec.Output) { e.Resolve(now, out) }
 	case n < 10 && h.def.Option(spec.OptionExpectedKeys).Given():
 		single = func(e spec.Engine, out *spec.Output) { e.Expect(keys, list, now, out) }
+	case n > 16:
+		single = h.drawEdits(now, kept)
 	default:
 		return h.commit(rows, now, kept)
 	}
@@ -162,7 +176,7 @@ func (h *history) draw(kept bool) step {
 }
 
 func (h *history) commit(rows *column.Batch, now spec.Clock, kept bool) step {
-	offset := h.engine.Stats().RowsIn
+	offset := h.offset()
 	if kept {
 		h.stored = append(h.stored, commit{rows, offset, now})
 	}
@@ -174,6 +188,30 @@ func (h *history) commit(rows *column.Batch, now spec.Clock, kept bool) step {
 		}
 		call(func(out *spec.Output) { e.EndTransaction(now, out) })
 	}
+}
+
+func (h *history) drawEdits(now spec.Clock, kept bool) func(spec.Engine, *spec.Output) {
+	var edits []tableEdit
+	for range 1 + h.random.IntN(4) {
+		e, limits := tableEdit{table: "sites", rows: column.NewBatch(h.schema("a int, b int, c int"))}, []int64{h.keys, 4, 6}
+		if h.chance(2) {
+			e.table, limits = "limits", []int64{4, 100, 9}
+		}
+		if h.chance(5) {
+			e.kind = spec.RowsDeleted
+		} else if h.chance(30) {
+			e.kind = spec.TableEmptied
+		}
+		for i := h.random.Int64N(limits[0]); i >= 0 && e.kind != spec.TableEmptied; i-- {
+			e.rows.AppendValues(h.random.Int64N(limits[0]), h.random.Int64N(limits[1]), h.random.Int64N(limits[2]))
+		}
+		edits = append(edits, e)
+	}
+	if kept {
+		h.edited = append(h.edited, edits...)
+	}
+	def := h.def
+	return func(e spec.Engine, out *spec.Output) { edit(e, def, edits, now, out) }
 }
 
 func (h *history) drawRows(n int) *column.Batch {
@@ -264,9 +302,7 @@ func (h *history) replace(definition string) {
 	h.def, _ = h.definition(definition)
 	succeed := func(old spec.Engine, room int) (spec.Engine, *Collector, int) {
 		e, resolved := h.built(), 0
-		if asked := e.Succeed(old); asked.Needed {
-			h.refill(e, h.stored, asked.Since)
-		}
+		h.succeed(e, old, 0)
 		c := NewCollector(e, room)
 		c.Call(func(out *spec.Output) { resolved += e.Adopt(old, true, h.now, out) })
 		return e, c, resolved

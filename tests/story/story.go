@@ -9,10 +9,13 @@
 //	rows [limit=keys|growth] one row a line, with | between values
 //	sleep for=D, down for=D  moves the clock; sleep then ticks
 //	reset, list, retire      keys as for rows; none means all
+//	edit                     a table and a row on each line; with - before the table, it is deleted
 //	resolve, finish, keys, stats
 //
 // A time of day stands for that time on 2024-03-04; the clock starts at its noon.
 // An output row has no metric and no evidence, unless the directive says "full".
+// The changes that raise and end alarms follow the rows, and "firing" lists those alerts.
+// With "moved", a replacement has another output.
 package story
 
 import (
@@ -65,6 +68,7 @@ type story struct {
 	engine spec.Engine
 	now    spec.Clock
 	stored []commit
+	edited []tableEdit
 	// saved is the chain of checkpoints that the engine was loaded from.
 	saved [][]byte
 }
@@ -82,6 +86,9 @@ func (s *story) directive(t *testing.T, d *datadriven.TestData) string {
 		return s.define(d)
 	case "keys":
 		return describeKeys(s.engine, s.now)
+	case "firing":
+		alerts, _ := s.engine.(spec.Alerter).Firing(0, 1000)
+		return sortLines(short(strings.Join(describeChanges(alerts), "\n")) + "\n")
 	case "stats":
 		st := s.engine.Stats()
 		return strings.TrimSpace(fmt.Sprintf("keys=%d in=%d out=%d origin=%s", st.Keys, st.RowsIn, st.RowsOut, short(st.Origin)))
@@ -145,18 +152,21 @@ func (s *story) action(d *datadriven.TestData) func(*Collector) string {
 		return func(c *Collector) string { c.Call(f); return "" }
 	}
 	var keys *column.Batch
-	if d.Input != "" && d.Cmd != "rows" {
+	if d.Input != "" && d.Cmd != "rows" && d.Cmd != "edit" {
 		keys = s.parse(s.engine.Output()[1:1+len(s.def.Keys)], d.Input)
 	}
 	switch d.Cmd {
 	case "rows":
-		rows := s.parse(s.input, d.Input)
-		s.stored = append(s.stored, commit{rows, s.engine.Stats().RowsIn, s.now})
+		rows, offset := s.parse(s.input, d.Input), s.offset()
+		s.stored = append(s.stored, commit{rows, offset, s.now})
 		var limit string
 		d.MaybeScanArgs(s.t, "limit", &limit)
 		now := s.now
 		now.Limit = map[string]spec.Limit{"keys": spec.NoNewKeys, "growth": spec.NoGrowth}[limit]
-		return func(c *Collector) string { return s.apply(rows, now, c) }
+		return func(c *Collector) string {
+			s.engine.At(offset)
+			return s.apply(rows, now, c)
+		}
 	case "sleep", "down":
 		var text string
 		d.ScanArgs(s.t, "for", &text)
@@ -174,6 +184,10 @@ func (s *story) action(d *datadriven.TestData) func(*Collector) string {
 				d.Fatalf(s.t, "a tick wrote rows, and said that it changed nothing")
 			}
 		})
+	case "edit":
+		edits := s.edits(d)
+		s.edited = append(s.edited, edits...)
+		return silently(func(out *spec.Output) { edit(s.engine, s.def, edits, s.now, out) })
 	case "reset":
 		return silently(func(out *spec.Output) { s.engine.Reset(keys, s.now, out) })
 	case "list", "retire":
@@ -187,6 +201,15 @@ func (s *story) action(d *datadriven.TestData) func(*Collector) string {
 	return nil
 }
 
+// offset is that of the next row.
+func (s *story) offset() int64 {
+	if len(s.stored) == 0 {
+		return 0
+	}
+	last := s.stored[len(s.stored)-1]
+	return last.offset + int64(last.rows.Len())
+}
+
 func (s *story) apply(rows *column.Batch, now spec.Clock, c *Collector) string {
 	before, size := s.engine.Stats(), rows.Len()
 	if s.way == rowByRow {
@@ -198,7 +221,7 @@ func (s *story) apply(rows *column.Batch, now spec.Clock, c *Collector) string {
 	c.Call(func(out *spec.Output) { s.engine.EndTransaction(now, out) })
 	after := s.engine.Stats()
 	var text string
-	for i, n := range []int64{after.Late - before.Late, after.Ahead - before.Ahead, after.Skipped - before.Skipped, after.Unfilled - before.Unfilled} {
+	for i, n := range []int64{after.Late - after.Backlog - before.Late + before.Backlog, after.Ahead - before.Ahead, after.Skipped - before.Skipped, after.Unfilled - before.Unfilled} {
 		if n > 0 {
 			text += fmt.Sprintf("%d %s\n", n, []string{"late", "ahead", "skipped", "unfilled"}[i])
 		}
@@ -218,12 +241,12 @@ func (s *story) observe(d *datadriven.TestData, act func(*Collector) string) str
 	if d.HasArg("count") {
 		return fmt.Sprintf("%d rows\n%s", out.Rows.Len(), said)
 	}
-	if n := len(out.Rows.Columns); s.kind == spec.Anomaly && !d.HasArg("full") {
-		out.Rows.Columns = append(out.Rows.Columns[:n-4], out.Rows.Columns[n-3:n-1]...)
+	if all, metric := out.Rows.Columns, len(s.def.Keys)+2; s.kind == spec.Anomaly && !d.HasArg("full") {
+		out.Rows.Columns = slices.Concat(all[:metric], all[metric+1:metric+3], all[metric+4:])
 	}
 	var text strings.Builder
-	for _, row := range texts(out.Rows) {
-		text.WriteString(short(strings.Join(row, "|")) + "\n")
+	for _, line := range out.Take() {
+		text.WriteString(short(line) + "\n")
 	}
 	return text.String() + said
 }
@@ -274,7 +297,7 @@ func describeKeys(e spec.Engine, now spec.Clock) string {
 			for _, a := range k.Alerts {
 				fmt.Fprintf(&text, " %s:%s", a.Metric, map[bool]string{true: "firing", false: "pending"}[a.Firing])
 			}
-			text.WriteString("\n")
+			text.WriteString(strings.TrimRight(" "+k.Lookups, " ") + "\n")
 		}
 		if from = next; from == 0 {
 			return sortLines(text.String())
@@ -307,15 +330,18 @@ func (s *story) define(d *datadriven.TestData) string {
 	old := s.engine
 	s.def, s.input, s.engine, s.saved = def, input, engine, nil
 	if d.Cmd == "create" {
-		s.now, s.stored = spec.Clock{Wall: time.Date(2024, 3, 4, 12, 0, 0, 0, time.UTC).UnixMicro()}, nil
+		s.now, s.stored, s.edited = spec.Clock{Wall: time.Date(2024, 3, 4, 12, 0, 0, 0, time.UTC).UnixMicro()}, nil, nil
 		return text
 	}
 	var gone int
 	d.MaybeScanArgs(s.t, "gone", &gone)
-	history := engine.Succeed(old)
-	if history.Needed {
+	if s.succeed(engine, old, gone) {
 		text += "reads history\n"
-		s.refill(engine, s.stored[gone:], history.Since)
+	}
+	if d.HasArg("moved") {
+		c := NewCollector(old, 1)
+		c.Call(func(out *spec.Output) { old.(spec.Alerter).Withdraw(s.now, out) })
+		text += "the old output gets " + short(strings.Join(c.Take(), ", ")) + "\n"
 	}
 	return text + s.observe(d, func(c *Collector) string {
 		resolved := 0
