@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tocsin/engine/alarmstage"
 	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
 	"tocsin/engine/committed"
@@ -20,6 +21,7 @@ import (
 	"tocsin/engine/flow"
 	"tocsin/engine/jobs"
 	"tocsin/engine/memory"
+	"tocsin/engine/selfcheck"
 	"tocsin/engine/snapshotfile"
 	"tocsin/engine/subscribe"
 	"tocsin/engine/sysview"
@@ -59,11 +61,14 @@ type DB struct {
 	Define *define.Definer
 	Jobs   *jobs.Supervisor
 	Views  *sysview.Views
+	// Alarms acknowledges alarms, defines mutes and routes, and opens sinks' outboxes.
+	Alarms *alarmstage.Alarms
 
 	options Options
 	txns    *txn.Config
-	// upkeep is that of the last flows started.
-	upkeep atomic.Pointer[upkeep.Upkeep]
+	// upkeep and checker are those of the last flows started.
+	upkeep  atomic.Pointer[upkeep.Upkeep]
+	checker atomic.Pointer[selfcheck.Checker]
 	// node is nil for a single server.
 	node *cluster.Node
 	left sync.Once
@@ -82,6 +87,7 @@ func Open(options Options) (*DB, error) {
 		Memory: memory.NewBudget(cmp.Or(options.EngineMemory, memory.DefaultLimit(memory.Machine()))),
 		Clock:  options.Clock, CheckpointRows: options.CheckpointRows, ErrStandby: db.errStandby,
 	}
+	db.Alarms = alarmstage.New(db.Host)
 	db.txns = &txn.Config{Host: db.Host, MaxSize: options.MaxTransaction, UndoRows: options.UndoRows, Observe: options.ObserveCommit}
 	db.Jobs = jobs.NewSupervisor(db.txns)
 	db.Define = &define.Definer{Host: db.Host, Dropped: db.Jobs.Reconcile}
@@ -116,7 +122,17 @@ func (db *DB) takeWrites(log storage.Log) error {
 	}
 	tending := upkeep.New(db.Host, flows)
 	db.upkeep.Store(tending)
+	checker := selfcheck.New(db.Host, flows, db.Jobs)
+	db.checker.Store(checker)
 	if db.options.Clock == nil {
+		flows.Every(clock.Tick, "alarms' timers", alarmstage.Of(flows).Tick)
+		flows.Every(selfcheck.Interval, "the server's own alarms", checker.Check)
+		if db.node != nil {
+			flows.Every(2*selfcheck.Interval, "asking the nodes", func(context.Context) error {
+				checker.Survey(db.node)
+				return nil
+			})
+		}
 		flows.Every(upkeep.Interval, "merging and retention", tending.Round)
 	}
 	return nil
@@ -182,6 +198,12 @@ func (db *DB) Tick(ctx context.Context) error {
 		return err
 	}
 	if err := flows.Tick(ctx); err != nil {
+		return err
+	}
+	if err := db.checker.Load().Check(ctx); err != nil {
+		return err
+	}
+	if err := alarmstage.Of(flows).Tick(ctx); err != nil {
 		return err
 	}
 	return db.upkeep.Load().Round(ctx)

@@ -35,6 +35,8 @@ type space struct {
 	// room is what may be written before the disk is measured again, and free
 	// what was free then, the ballast included.
 	room, free atomic.Int64
+	// total is the size of the disk, or 0 if that is not known.
+	total int64
 
 	mu sync.Mutex
 	// ballast is open but has no name, so that however the process ends, the
@@ -49,6 +51,7 @@ type space struct {
 func (s *space) init(fs vfs.FS, dir string) {
 	s.fs, s.dir, s.memTable, s.lent = fs, dir, maxMemTable, time.Now()
 	if usage, err := fs.GetDiskUsage(dir); err == nil {
+		s.total = int64(usage.TotalBytes)
 		s.memTable = int64(min(max(usage.TotalBytes/64, minMemTable), maxMemTable))
 	}
 	s.measure()
@@ -159,6 +162,11 @@ func (s *Store) Room() error {
 	}
 	return sqlerr.New(sqlerr.DiskFull, "the disk is nearly full: less than %d MiB are free", reserveMemTables*s.space.memTable>>20).
 		WithHint("Free some space, TRUNCATE or DROP a table, or shorten a retention. Writes resume by themselves.")
+}
+
+// Space returns the bytes that are free above the reserve, and the size of the disk.
+func (s *Store) Space() (free, total int64) {
+	return max(0, s.space.free.Load()-reserveMemTables*s.space.memTable), s.space.total
 }
 
 // Fits reports whether a write that may use the reserve would leave room for a flush.

@@ -27,6 +27,8 @@ type Catalog struct {
 	Jobs    map[string]*Job
 	Users   map[string]*User
 	Dropped map[string]*DroppedEngine
+	Mutes   map[string]*Mute
+	Routes  map[string]*Route
 
 	// tablesByID has the system's own tables too.
 	tablesByID map[storage.ID]*Table
@@ -40,6 +42,8 @@ type Object struct {
 	Job     *Job           `json:"job,omitempty"`
 	User    *User          `json:"user,omitempty"`
 	Dropped *DroppedEngine `json:"dropped,omitempty"`
+	Mute    *Mute          `json:"mute,omitempty"`
+	Route   *Route         `json:"route,omitempty"`
 }
 
 // New returns the catalog of an empty database.
@@ -51,6 +55,8 @@ func New() *Catalog {
 		Jobs:       map[string]*Job{},
 		Users:      map[string]*User{},
 		Dropped:    map[string]*DroppedEngine{},
+		Mutes:      map[string]*Mute{},
+		Routes:     map[string]*Route{},
 		tablesByID: map[storage.ID]*Table{},
 	}
 	for _, t := range systemTables {
@@ -86,6 +92,8 @@ func (c *Catalog) Next() *Catalog {
 		Jobs:       maps.Clone(c.Jobs),
 		Users:      maps.Clone(c.Users),
 		Dropped:    maps.Clone(c.Dropped),
+		Mutes:      maps.Clone(c.Mutes),
+		Routes:     maps.Clone(c.Routes),
 		tablesByID: maps.Clone(c.tablesByID),
 	}
 }
@@ -93,6 +101,9 @@ func (c *Catalog) Next() *Catalog {
 // Add adds an object or replaces it, and returns its id.
 func (c *Catalog) Add(o Object) (storage.ID, error) {
 	switch {
+	case o.Table != nil && o.Table.ID == AlarmLog.ID:
+		c.tablesByID[o.Table.ID] = o.Table
+		return o.Table.ID, o.Table.Prepare()
 	case o.Table != nil:
 		c.Tables[o.Table.Name], c.tablesByID[o.Table.ID] = o.Table, o.Table
 		return o.Table.ID, o.Table.Prepare()
@@ -111,6 +122,12 @@ func (c *Catalog) Add(o Object) (storage.ID, error) {
 	case o.Dropped != nil:
 		c.Dropped[o.Dropped.Name] = o.Dropped
 		return o.Dropped.ID, nil
+	case o.Mute != nil:
+		c.Mutes[o.Mute.Name] = o.Mute
+		return o.Mute.ID, nil
+	case o.Route != nil:
+		c.Routes[o.Route.Name] = o.Route
+		return o.Route.ID, nil
 	}
 	return 0, sqlerr.New(sqlerr.DataCorrupted, "the catalog holds an object of an unknown kind")
 }
@@ -128,6 +145,12 @@ func (c *Catalog) Remove(r Reference) (id storage.ID) {
 	case ViewObject:
 		id = c.Views[r.Name].ID
 		delete(c.Views, r.Name)
+	case MuteObject:
+		id = c.Mutes[r.Name].ID
+		delete(c.Mutes, r.Name)
+	case RouteObject:
+		id = c.Routes[r.Name].ID
+		delete(c.Routes, r.Name)
 	case UserObject:
 		id = c.Users[r.Name].ID
 		delete(c.Users, r.Name)
@@ -184,8 +207,19 @@ func (c *Catalog) Table(name string) (*Table, *sqlerr.Error) {
 	}
 }
 
-// Stream returns the named stream.
+// Readable returns a table as Tables has it, or the alarm log by its name, or nil.
+func (c *Catalog) Readable(name string) *Table {
+	if name == AlarmLog.Name && c.Tables[name] == nil {
+		return c.tablesByID[AlarmLog.ID]
+	}
+	return c.Tables[name]
+}
+
+// Stream returns the named stream, which may be the alarm log.
 func (c *Catalog) Stream(name string) (*Table, *sqlerr.Error) {
+	if t := c.Readable(name); t != nil && t.ID == AlarmLog.ID {
+		return t, nil
+	}
 	t, err := c.Table(name)
 	if err == nil && t.Kind != Stream {
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is not a stream", name).

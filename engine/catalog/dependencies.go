@@ -22,6 +22,8 @@ const (
 	SourceObject  ObjectKind = ObjectKind(Source)
 	SinkObject    ObjectKind = ObjectKind(Sink)
 	UserObject    ObjectKind = "role"
+	MuteObject    ObjectKind = "mute"
+	RouteObject   ObjectKind = "route"
 )
 
 func (k ObjectKind) withArticle() string {
@@ -66,6 +68,10 @@ func (c *Catalog) Find(r Reference) *sqlerr.Error {
 		if c.Users[r.Name] != nil {
 			found = UserObject
 		}
+	case r.Kind == MuteObject || r.Kind == RouteObject:
+		if r.Kind == MuteObject && c.Mutes[r.Name] != nil || r.Kind == RouteObject && c.Routes[r.Name] != nil {
+			found = r.Kind
+		}
 	case c.Jobs[r.Name] != nil:
 		found = ObjectKind(c.Jobs[r.Name].Kind)
 	}
@@ -81,8 +87,13 @@ func (c *Catalog) Find(r Reference) *sqlerr.Error {
 
 // Dependents lists what reads or writes an object.
 func (c *Catalog) Dependents(r Reference) (found []Reference) {
+	for _, route := range ByName(c.Routes) {
+		if r.Kind == SinkObject && route.Tells(r.Name) {
+			found = append(found, Reference{RouteObject, route.Name})
+		}
+	}
 	if !r.isRelation() {
-		return nil
+		return found
 	}
 	if t := c.Tables[r.Name]; t != nil {
 		for _, e := range ByName(c.Engines) {
@@ -107,7 +118,7 @@ func (c *Catalog) Dependents(r Reference) (found []Reference) {
 // CheckUsed makes sure that nothing was dropped since a statement was checked.
 func (c *Catalog) CheckUsed(names []string) error {
 	for _, name := range names {
-		if c.KindOf(name) == "" {
+		if c.KindOf(name) == "" && c.Readable(name) == nil {
 			return sqlerr.New(sqlerr.UndefinedTable, "relation %q does not exist", name)
 		}
 	}

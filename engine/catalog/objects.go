@@ -70,7 +70,7 @@ type Job struct {
 	ID   uint32  `json:"id"`
 	Name string  `json:"name"`
 	Kind JobKind `json:"kind"`
-	// Stream is what a handler or sink reads, or a source writes.
+	// Stream is what a handler or sink reads, or a source writes. A sink that serves routes has none.
 	Stream    string            `json:"stream"`
 	Connector string            `json:"connector,omitempty"`
 	Options   map[string]string `json:"options,omitempty"`
@@ -91,14 +91,15 @@ func (j *Job) respellZone() {
 	}
 }
 
-// Role is what a user may do. Each allows all that the one before does.
+// Role is what a user may do. Everyone may read, and an admin may do all.
 type Role string
 
-// The three roles.
+// The roles.
 const (
-	ReaderRole Role = "reader"
-	WriterRole Role = "writer"
-	AdminRole  Role = "admin"
+	ReaderRole   Role = "reader"
+	WriterRole   Role = "writer"
+	OperatorRole Role = "operator"
+	AdminRole    Role = "admin"
 )
 
 // User is someone who may log in.

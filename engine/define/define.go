@@ -42,7 +42,7 @@ func (d *Definer) add(ctx context.Context, needs tables, change func(*flow.Commi
 func named(names ...string) tables {
 	return func(objects *catalog.Catalog) (ids []storage.ID) {
 		for _, name := range names {
-			if t := objects.Tables[name]; t != nil {
+			if t := objects.Readable(name); t != nil {
 				ids = append(ids, objects.Reached(t.ID)...)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
 	"tocsin/engine/replay"
+	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -39,7 +40,11 @@ func (d *Definer) ResetEngine(ctx context.Context, name string, key []*string, z
 				return err
 			}
 		}
-		return c.Record(in, reset)
+		if err := c.Record(in, reset); err != nil {
+			return err
+		}
+		c.EndAlarms(e, reset.Keys, spec.KeyReset)
+		return nil
 	}})
 	return err
 }

@@ -40,6 +40,9 @@ func putTable(c *flow.Commit, t *catalog.Table) error {
 		return sqlerr.New(sqlerr.WrongObjectType, "%q has a primary key, so it has no retention", t.Name).
 			WithHint("Retention is for streams. Remove old rows of this table with DELETE.")
 	}
+	if log := c.Catalog.Readable(t.Name); log != nil && log.ID == catalog.AlarmLog.ID && t.ID != log.ID {
+		return sqlerr.New(sqlerr.ReservedName, "the name %q is reserved", t.Name).WithHint("Choose another.")
+	}
 	return c.Put(catalog.Object{Table: t})
 }
 
@@ -77,7 +80,7 @@ func (d *Definer) AddColumn(ctx context.Context, table string, added column.Colu
 // SetRetention changes a stream's retention. It works on a full disk too.
 func (d *Definer) SetRetention(ctx context.Context, table string, change func(*catalog.Retention)) error {
 	_, err := d.change(ctx, named(table), func(c *flow.Commit) error {
-		old, refusal := c.Catalog.Table(table)
+		old, refusal := c.Catalog.Stream(table)
 		if refusal != nil {
 			return refusal
 		}

@@ -52,8 +52,11 @@ type changes struct {
 	blocks []committed.TableBlock
 	// storesClock has the commit written even if it is empty.
 	storesClock bool
-	notices     []sqlerr.Notice
-	after       []func() []sqlerr.Notice
+	// alerts are for the stage, and joined is set once the commit has the stage's flow.
+	alerts  []Alerts
+	joined  bool
+	notices []sqlerr.Notice
+	after   []func() []sqlerr.Notice
 }
 
 type streamWait struct {
@@ -115,6 +118,9 @@ func (c *Commit) execute() error {
 		}
 		return c.finish()
 	})
+	if c.joined {
+		c.set.Stage.End(err == nil)
+	}
 	if err != nil {
 		c.undo(err)
 		c.faulty = c.findFaulty()
@@ -132,6 +138,9 @@ func (c *Commit) finish() error {
 		}
 	}
 	if err := c.EndTransaction(); err != nil {
+		return err
+	}
+	if err := c.runStage(); err != nil {
 		return err
 	}
 	c.warnOfMisfits()

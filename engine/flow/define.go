@@ -119,8 +119,9 @@ func (c *Commit) CatchUp(in *Instance, s *storage.Snapshot, to int64) error {
 		Engine: in.Engine, Source: c.Catalog.TableByID(in.Def.Source), Next: in.Offset,
 		Out: &in.out, Take: func() error { return c.takeOutput(in) },
 	}
+	in.out.Alarms = false // only what still fires at the end raises one
 	err := r.UpTo(c.ctx, s, to)
-	in.Offset = r.Next
+	in.Offset, in.out.Alarms = r.Next, c.set.Stage != nil
 	return err
 }
 

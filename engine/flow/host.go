@@ -32,6 +32,8 @@ type Host struct {
 	CheckpointRows int64
 	// ErrStandby returns the error of a write while this server takes none.
 	ErrStandby func() error
+	// NewStage, if set, gives each set the stage that follows its engines.
+	NewStage func(*Set) Stage
 
 	set atomic.Pointer[Set]
 }

@@ -58,6 +58,7 @@ type Status struct {
 
 func (s *Set) newInstance(e *catalog.Engine) *Instance {
 	in := &Instance{ID: e.ID, Def: e, account: s.host.Memory.Account()}
+	in.out.Alarms = s.Stage != nil
 	in.files, in.fault = snapshotfile.ReadOptions(e.Definition)
 	return in
 }

@@ -134,6 +134,7 @@ func (c *Commit) clockOf(in *Instance) spec.Clock {
 
 // takeOutput appends what an engine has written to its output table.
 func (c *Commit) takeOutput(in *Instance) error {
+	c.takeAlerts(in)
 	if in.out.Rows == nil || in.out.Rows.Len() == 0 {
 		return nil
 	}

@@ -20,6 +20,8 @@ import (
 type Set struct {
 	// Stager stages blocks for this set's commits.
 	Stager *table.Stager
+	// Stage follows the engines, unless it is nil.
+	Stage Stage
 
 	host     *Host
 	clock    *clock.Server
@@ -56,6 +58,9 @@ func (h *Host) Start(log storage.Log) (*Set, error) {
 	s.steps = &commitSteps{set: s, catalog: state.Catalog}
 	s.pipeline = pipeline.New[batch](s.steps)
 	s.layout.Store(&layout{})
+	if h.NewStage != nil {
+		s.Stage = h.NewStage(s)
+	}
 	go func() {
 		select {
 		case <-h.Store.Failed():

@@ -39,7 +39,7 @@ func (c *Commit) undo(failure error) {
 
 // undoEngine rolls an engine back to its before-images or, if it has none, recovers it from the store.
 func (c *Commit) undoEngine(in *Instance) error {
-	in.touched = false
+	in.touched, in.out.Changes = false, nil
 	if in.out.Rows != nil {
 		in.out.Rows.Reset()
 	}

@@ -72,8 +72,13 @@ func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifEx
 			return sqlerr.New(sqlerr.DuplicateObject, "%s %q already exists", old.Kind, j.Name).
 				WithHint("Handlers, sources and sinks share their names. Choose another.")
 		}
-		if err := c.Catalog.CheckUsed(append([]string{j.Stream}, j.Uses...)); err != nil {
+		if err := c.Catalog.CheckUsed(append([]string{j.Stream}, j.Uses...)); err != nil && !j.ServesRoutes() {
 			return err
+		}
+		self := catalog.Reference{Kind: catalog.ObjectKind(j.Kind), Name: j.Name}
+		if routes := c.Catalog.Dependents(self); len(routes) > 0 && !j.ServesRoutes() {
+			return sqlerr.New(sqlerr.DependentObjectsStillExist, "%s cannot read a stream, since %s tells it", self, routes[0]).
+				WithHint("Leave out ON, or give the new sink another name.")
 		}
 		if _, refusal := c.Catalog.Table(j.Stream); refusal != nil && j.Kind == catalog.Source && c.Catalog.Tables[j.Stream] == nil {
 			return refusal
@@ -84,7 +89,7 @@ func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifEx
 		} else {
 			j.ID = c.NewID()
 		}
-		if j.Kind != catalog.Source && (!kept || from != subscribe.NewRows) {
+		if j.Kind != catalog.Source && !j.ServesRoutes() && (!kept || from != subscribe.NewRows) {
 			if err := startAt(c, &j, from); err != nil {
 				return err
 			}

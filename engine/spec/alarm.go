@@ -108,3 +108,8 @@ type Alerter interface {
 	// key, it can only tell its Output.
 	Trace(key *string) error
 }
+
+// RaisesAlarms reports whether any metric has a severity.
+func (d *Definition) RaisesAlarms() bool {
+	return slices.ContainsFunc(d.Metrics, func(m Metric) bool { return m.Severity.Given() })
+}

@@ -12,9 +12,9 @@ func (d *Definition) SQL() string {
 	var b strings.Builder
 	b.WriteString("CREATE " + strings.ToUpper(string(d.Kind)) + " ENGINE " + d.Name.name())
 	if d.Like {
-		b.WriteString(" LIKE " + d.Source.name())
+		b.WriteString(" LIKE " + d.Source.stream())
 	} else {
-		b.WriteString(clause("ON", d.Source, Text.name))
+		b.WriteString(clause("ON", d.Source, Text.stream))
 	}
 	b.WriteString(clause("INTO", d.Output, Text.name) + clause("TIME", d.Time, Text.name))
 	b.WriteString(list("KEY", d.Keys, Text.name))
@@ -55,6 +55,19 @@ func list[T any](keyword string, items []T, spell func(T) string) string {
 }
 
 func (t Text) name() string { return column.QuoteName(t.Value) }
+
+// AlarmLog is the name by which statements know the one system stream that can be followed.
+const AlarmLog = "tocsin.alarm_log"
+
+// QuoteStream spells the name of a stream that a statement reads.
+func QuoteStream(name string) string {
+	if name == AlarmLog {
+		return name
+	}
+	return column.QuoteName(name)
+}
+
+func (t Text) stream() string { return QuoteStream(t.Value) }
 
 func (t Text) typed() string { return t.Value }
 

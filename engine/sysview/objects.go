@@ -5,6 +5,7 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
+	"tocsin/engine/outbox"
 	"tocsin/engine/table"
 	"tocsin/engine/txn"
 	"tocsin/storage"
@@ -79,8 +80,12 @@ func describeJobs(v *Views, _ *txn.Reader, rows *column.Batch) error {
 		} else if running {
 			status = "running"
 		}
-		if job.Kind != catalog.Source {
-			extent, err := s.Extent(s.Catalog.Tables[job.Stream].ID)
+		if job.ServesRoutes() {
+			if h.Lag, err = outbox.Waiting(s.Snapshot, job.ID); err != nil {
+				return err
+			}
+		} else if job.Kind != catalog.Source {
+			extent, err := s.Extent(s.Catalog.Readable(job.Stream).ID)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"tocsin/engine/alarm"
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
 	"tocsin/engine/jobs"
@@ -33,11 +34,15 @@ type view struct {
 
 var views = map[string]view{
 	"active_alerts": {columns: alertColumns, scan: scanAlerts},
+	"alarm_log":     {columns: catalog.AlarmLog.Schema(), scan: scanAlarmLog},
+	"alarms":        {columns: alarm.Columns, scan: scanAlarms},
 	"cluster":       {columns: clusterColumns, fill: describeCluster},
 	"engines":       {columns: engineColumns, fill: describeEngines},
 	"jobs":          {columns: jobColumns, fill: describeJobs},
 	"keys":          {columns: keyColumns, scan: scanKeys},
+	"mutes":         {columns: muteColumns, fill: describeMutes},
 	"rejected":      {columns: catalog.Rejected.Columns, scan: scanRejected},
+	"routes":        {columns: routeColumns, fill: describeRoutes},
 	"tables":        {columns: tableColumns, fill: describeTables},
 }
 

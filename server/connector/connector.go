@@ -58,7 +58,7 @@ func (r Runner) read(j *catalog.Job) (*Definition, Work, error) {
 			Suggest(j.Connector, names, "There are: "+strings.ToUpper(strings.Join(names, ", "))+".")
 	}
 	d := &Definition{Job: j, Catalog: r.DB.Catalog(), shown: map[string]string{}}
-	d.Table = d.Catalog.Tables[j.Stream]
+	d.Table = d.Catalog.Readable(j.Stream)
 	switch {
 	case d.Table == nil:
 		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).

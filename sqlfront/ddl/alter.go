@@ -65,7 +65,7 @@ func planAlterTable(s plan.Session, stmt *pg.AlterTableStmt, _ plan.Input) (*pla
 		if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
 			return nil, plan.Unsupported("this kind of ALTER", "Drop the object and create it again.")
 		}
-		t, err := plan.TableOf(s, stmt.Relation)
+		t, err := alterable(s, stmt)
 		if stmt.MissingOk && sqlerr.Is(err, sqlerr.UndefinedTable) {
 			return []sqlerr.Notice{sqlerr.Noticef("relation %q does not exist, skipping", stmt.Relation.Relname)}, nil
 		}
@@ -94,6 +94,18 @@ func planAlterTable(s plan.Session, stmt *pg.AlterTableStmt, _ plan.Input) (*pla
 		}
 		return notices, nil
 	}), nil
+}
+
+// alterable finds the table of an ALTER TABLE, which may be the alarm log if only its retention changes.
+func alterable(s plan.Session, stmt *pg.AlterTableStmt) (*catalog.Table, error) {
+	other := func(node *pg.Node) bool {
+		kind := node.GetAlterTableCmd().GetSubtype()
+		return kind != pg.AlterTableType_AT_SetRelOptions && kind != pg.AlterTableType_AT_ResetRelOptions
+	}
+	if r := stmt.Relation; r.Schemaname+"."+r.Relname == catalog.AlarmLog.Name && !slices.ContainsFunc(stmt.Cmds, other) {
+		return s.DB().Catalog().TableByID(catalog.AlarmLog.ID), nil
+	}
+	return plan.TableOf(s, stmt.Relation)
 }
 
 // alteration checks one action, and adds to t the column that it will add.
@@ -180,7 +192,7 @@ func planDrop(s plan.Session, stmt *pg.DropStmt, _ plan.Input) (*plan.Plan, erro
 	case pg.ObjectType_OBJECT_VIEW:
 		tag, what = "DROP VIEW", catalog.ViewObject
 	default:
-		return nil, plan.Unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK and USER.")
+		return nil, plan.Unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK, MUTE, ROUTE and USER.")
 	}
 	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names []string

@@ -17,7 +17,11 @@ var Statements = []plan.Entry{
 	plan.For(catalog.AdminRole, planResetEngine),
 	plan.For(catalog.ReaderRole, planShowEngines),
 	plan.For(catalog.ReaderRole, planShowCreateEngine),
-	plan.For(catalog.AdminRole, planDropOwn),
+	plan.For(catalog.OperatorRole, planDropOwn), // an admin, unless it drops mutes
+	plan.For(catalog.OperatorRole, planAcknowledge),
+	plan.For(catalog.OperatorRole, planMuteAlarm),
+	plan.For(catalog.OperatorRole, planCreateMute),
+	plan.For(catalog.AdminRole, planCreateRoute),
 	plan.For(catalog.AdminRole, planBackup),
 	plan.For(catalog.AdminRole, planAlterCluster),
 	plan.For(catalog.AdminRole, planCreateJob),

@@ -27,7 +27,7 @@ func planCreateEngine(s plan.Session, stmt *parse.CreateEngine, _ plan.Input) (*
 // zone, if that can matter and the definition names none.
 func InSessionZone(zone *time.Location, given *spec.Definition, c *catalog.Catalog) *spec.Definition {
 	def := *given
-	source := c.Tables[def.Source.Value]
+	source := c.Readable(def.Source.Value)
 	zoned := func(c column.Column) bool { return c.Type.Kind == column.TimestampTZ }
 	if zone.String() != "UTC" && source != nil && slices.ContainsFunc(source.Columns, zoned) && !def.Option(spec.OptionTimeZone).Given() {
 		name := spec.Text{Value: column.OptionName(zone.String()), Quoted: true}
@@ -67,11 +67,14 @@ func DefinitionOf(c *catalog.Catalog, name spec.Text) (*spec.Definition, error) 
 
 var droppable = map[parse.Object]catalog.ObjectKind{
 	parse.Engine: catalog.EngineObject, parse.Handler: catalog.HandlerObject,
-	parse.Source: catalog.SourceObject, parse.Sink: catalog.SinkObject,
+	parse.Source: catalog.SourceObject, parse.Sink: catalog.SinkObject, parse.Route: catalog.RouteObject,
 }
 
 func planDropOwn(s plan.Session, stmt *parse.Drop, _ plan.Input) (*plan.Plan, error) {
-	return plan.Change(s, "DROP "+strings.ToUpper(string(stmt.What)), func(ctx context.Context) ([]sqlerr.Notice, error) {
+	if stmt.What == parse.Mute {
+		return planDropMute(s, stmt), nil
+	}
+	pl := plan.Change(s, "DROP "+strings.ToUpper(string(stmt.What)), func(ctx context.Context) ([]sqlerr.Notice, error) {
 		var names, feeds []string
 		for _, name := range stmt.Names {
 			names = append(names, name.Value)
@@ -88,7 +91,9 @@ func planDropOwn(s plan.Session, stmt *parse.Drop, _ plan.Input) (*plan.Plan, er
 		return removingRows(s, feeds, func() ([]sqlerr.Notice, error) {
 			return s.DB().Define.Drop(ctx, droppable[stmt.What], names, stmt.IfExists, stmt.Cascade)
 		})
-	}), nil
+	})
+	pl.Needs = catalog.AdminRole
+	return pl, nil
 }
 
 func planBackup(s plan.Session, stmt *parse.Backup, _ plan.Input) (*plan.Plan, error) {

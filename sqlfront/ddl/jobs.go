@@ -66,8 +66,9 @@ func recordZone(options map[string]string, session *time.Location) {
 
 // checkBody plans a new handler's statements, and returns the other relations that they name.
 func checkBody(s plan.Session, job *catalog.Job, stmt *parse.CreateJob, text string) (uses []string, err error) {
-	t, err := plan.Table(s, job.Stream, stmt.Stream.Position)
-	if err != nil {
+	t := s.DB().Catalog().Readable(job.Stream)
+	if t == nil {
+		_, err := plan.Table(s, job.Stream, stmt.Stream.Position)
 		return nil, err
 	}
 	uses, err = s.CheckHandler(job, t)

@@ -14,7 +14,7 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-var roles = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole}
+var roles = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.OperatorRole, catalog.AdminRole}
 
 // userOptions are what CREATE USER or ALTER USER says.
 type userOptions struct {

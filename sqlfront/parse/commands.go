@@ -29,6 +29,10 @@ func (p *parser) statement() Node {
 		p.usage = "SHOW CREATE ENGINE name"
 		p.need("engine")
 		node = &ShowCreateEngine{Name: p.object("an engine's name")}
+	case p.take("acknowledge"):
+		node = p.acknowledge()
+	case p.take("mute"):
+		node = p.muteAlarm()
 	case p.take("backup"):
 		p.usage = "BACKUP TO 'directory'"
 		p.need("to")
@@ -84,6 +88,12 @@ func (p *parser) create() Node {
 	if kind := p.engineKind(); kind != "" {
 		return p.createEngine(kind, replace)
 	}
+	if p.take(string(Mute)) {
+		return p.createMute(replace)
+	}
+	if p.take(string(Route)) {
+		return p.createRoute(replace)
+	}
 	second := p.lexer
 	second.next()
 	if p.is("engine") || p.is("anomaly") || second.is("engine") && p.closeToEngineKind() {
@@ -101,7 +111,7 @@ func (p *parser) closeToEngineKind() bool {
 
 func (p *parser) createJob(kind Object, replace bool) Node {
 	j := &CreateJob{Kind: kind, OrReplace: replace}
-	stream := func() { j.Stream = p.object("a table's name") }
+	stream := func() { j.Stream = p.readStream("a table's name") }
 	connector := func() { j.Connector = p.name("a connector, such as KAFKA") }
 	var first, second clause
 	switch kind {
@@ -110,7 +120,7 @@ func (p *parser) createJob(kind Object, replace bool) Node {
 		first, second = clause{"on", stream}, clause{"as", func() { j.Body = p.body() }}
 	case Source:
 		p.usage = "CREATE SOURCE name INTO table FROM {MQTT | KAFKA} WITH (option = value, ...)"
-		first, second = clause{"into", stream}, clause{"from", connector}
+		first, second = clause{"into", func() { j.Stream = p.object("a table's name") }}, clause{"from", connector}
 	default:
 		p.usage = "CREATE SINK name ON stream TO {WEBHOOK | ALERTMANAGER | KAFKA | MQTT} WITH (option = value, ...)"
 		first, second = clause{"on", stream}, clause{"to", connector}
@@ -139,7 +149,7 @@ func (p *parser) drop() Node {
 	if d.EngineKind != "" || p.take("engine") {
 		d.What = Engine
 	}
-	for _, kind := range jobs {
+	for _, kind := range append([]Object{Mute, Route}, jobs...) {
 		if d.What == "" && p.take(string(kind)) {
 			d.What = kind
 		}
@@ -176,7 +186,7 @@ const subscribeUsage = "COPY (SUBSCRIBE stream [FROM offset]) TO STDOUT [(option
 // subscribe goes on after "(SUBSCRIBE", which starts at open.
 func (p *parser) subscribe(open int) Node {
 	p.usage = subscribeUsage
-	s := &Subscribe{Stream: p.object("a stream's name"), From: NewRows}
+	s := &Subscribe{Stream: p.readStream("a stream's name"), From: NewRows}
 	if p.take("from") {
 		var err error
 		if s.From, err = strconv.ParseInt(p.raw(), 10, 64); err != nil {

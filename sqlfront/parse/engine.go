@@ -34,7 +34,7 @@ func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
 				p.fail(sqlerr.New(sqlerr.SyntaxError, "an engine has either ON or LIKE, not both").At(p.start + 1).
 					WithHint("ON reads a stream; LIKE only takes a table's columns."))
 			}
-			d.Source, d.Like = p.object("a table's name"), like
+			d.Source, d.Like = p.readStream("a table's name"), like
 		}
 	}
 	p.clauses(

@@ -72,11 +72,23 @@ func (p *parser) object(what string) spec.Text {
 	if !p.take(".") {
 		return name
 	}
+	if name.Value == "tocsin" && p.is("alarm_log") {
+		p.fail(sqlerr.New(sqlerr.InsufficientPrivilege, "permission denied: %s can only be read", spec.AlarmLog).At(name.Position).
+			WithHint("Tables and engines live in the schema public."))
+	}
 	if name.Value != "public" {
 		p.fail(sqlerr.New(sqlerr.InvalidSchemaName, "schema %q cannot be used here", name.Value).At(name.Position).
 			WithHint("Tables and engines live in the schema public."))
 	}
 	return p.name(what)
+}
+
+// readStream reads the name of a stream that the statement only reads.
+func (p *parser) readStream(what string) spec.Text {
+	if position := p.start + 1; p.takeAll("tocsin", ".", "alarm_log") {
+		return spec.Text{Value: spec.AlarmLog, Position: position}
+	}
+	return p.object(what)
 }
 
 // newName reads the name of an object that is being created.

@@ -61,6 +61,8 @@ const (
 	Handler Object = "handler"
 	Source  Object = "source"
 	Sink    Object = "sink"
+	Mute    Object = "mute"
+	Route   Object = "route"
 )
 
 // CreateJob is CREATE HANDLER, SOURCE or SINK.
@@ -78,7 +80,7 @@ type CreateJob struct {
 	Body spec.Text
 }
 
-// Drop is DROP ENGINE, HANDLER, SOURCE or SINK.
+// Drop is DROP ENGINE, HANDLER, SOURCE, SINK, MUTE or ROUTE.
 type Drop struct {
 	What Object
 	// EngineKind is set if the statement has a word before ENGINE.

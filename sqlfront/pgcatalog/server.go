@@ -52,12 +52,12 @@ type account struct {
 	login bool
 }
 
-// ranks lists the roles, each of which may do all that those before it may.
-var ranks = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole}
+// ranks lists the roles in the order of their OIDs.
+var ranks = []catalog.Role{catalog.ReaderRole, catalog.WriterRole, catalog.AdminRole, catalog.OperatorRole}
 
 func roleOID(role catalog.Role) uint32 { return firstRoleOID + uint32(slices.Index(ranks, role)) }
 
-func (a account) atLeast(role catalog.Role) bool { return roleOID(a.role) >= roleOID(role) }
+func (a account) atLeast(role catalog.Role) bool { return a.role.Includes(role) }
 
 func (c *Catalog) accounts() []account {
 	all := []account{{ownerOID, databaseName, catalog.AdminRole, true}}

@@ -7,7 +7,7 @@ import (
 )
 
 // RoleHint says how users get their rights.
-const RoleHint = "A user has one role, given by CREATE USER ... IN ROLE reader, writer or admin."
+const RoleHint = "A user has one role, given by CREATE USER ... IN ROLE reader, writer, operator or admin."
 
 // alternatives says what to do in place of the statements that people try most.
 var alternatives = map[string]struct{ name, hint string }{

@@ -1,0 +1,283 @@
+// Package alarmstage runs the board of alarms as the stage after the engines. It stores
+// alarms, their log and their notices in the commit that causes them, and runs their timers.
+// It knows nothing of SQL text or receivers, and leaves every decision to package alarm.
+package alarmstage
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"tocsin/engine/alarm"
+	"tocsin/engine/catalog"
+	"tocsin/engine/flow"
+	"tocsin/engine/outbox"
+	"tocsin/engine/spec"
+	"tocsin/storage"
+	"tocsin/storage/sqlerr"
+)
+
+// Stage is the alarms of one set of flows.
+type Stage struct {
+	host  *flow.Host
+	flows *flow.Set
+	// counts outlasts the stage.
+	counts *Counts
+
+	// The flow of the alarm log guards these. board is nil until it is loaded, and again after a commit
+	// that began to change it has failed: nothing but a full disk or a faulty engine does that.
+	board *alarm.Board
+	begun bool
+
+	// nextTimer and lastCommit are times of the wall clock.
+	nextTimer, lastCommit atomic.Int64
+	unrouted              atomic.Pointer[[]string]
+	// undelivered has the last refusal of each sink, and added its outbox's channel, by id.
+	undelivered, added sync.Map
+	// ticking guards firstEnd, which is the earliest UNTIL in the catalog of this version.
+	ticking           sync.Mutex
+	firstEnd, version int64
+}
+
+// Of returns the stage of a set whose host was given to New.
+func Of(flows *flow.Set) *Stage { return flows.Stage.(*Stage) }
+
+// look returns the board, for the commit to read.
+func (s *Stage) look(c *flow.Commit) (*alarm.Board, error) {
+	if err := c.Join(); err != nil || s.board != nil {
+		return s.board, err
+	}
+	state, err := c.Read()
+	if err != nil {
+		return nil, err
+	}
+	defer state.Release()
+	read := func(owner storage.ID, visit func(int64, []byte) error) error {
+		return state.EachNumbered(owner, 0, math.MaxInt64, func(number int64, value []byte) (bool, error) { return true, visit(number, value) })
+	}
+	s.board, err = alarm.Load(c.Before(), read, c.Wall().UnixMicro())
+	return s.board, err
+}
+
+// begin returns the board, for the commit to change.
+func (s *Stage) begin(c *flow.Commit) (*alarm.Board, error) {
+	board, err := s.look(c)
+	if err == nil && !s.begun {
+		s.begun = true
+		// The commit may have waited long for its engines or for the lock.
+		now := s.host.Now().UnixMicro()
+		s.lastCommit.Store(now)
+		board.Begin(now)
+	}
+	return board, err
+}
+
+// Finish implements flow.Stage.
+func (s *Stage) Finish(c *flow.Commit, alerts []flow.Alerts) error {
+	redefined := concernsAlarms(c.Before(), c.Catalog)
+	if err := checkEngines(c.Before(), c.Catalog); err != nil {
+		return err
+	}
+	if len(alerts) == 0 && !redefined && !c.Joined() {
+		return nil
+	}
+	board, err := s.begin(c)
+	if err != nil {
+		return err
+	}
+	for _, a := range alerts {
+		for i := range a.Changes {
+			board.Apply(a.Engine, &a.Changes[i])
+		}
+	}
+	if redefined {
+		reconcile(c, board)
+		if err := board.Define(c.Catalog); err != nil {
+			return err
+		}
+	}
+	return s.store(c, board.Settle())
+}
+
+// End implements flow.Stage.
+func (s *Stage) End(kept bool) {
+	switch {
+	case !s.begun:
+	case kept:
+		s.nextTimer.Store(s.board.NextTimer())
+		s.unrouted.Store(new(s.board.Unrouted()))
+	default:
+		s.board = nil
+		s.nextTimer.Store(0)
+	}
+	s.begun = false
+}
+
+func (s *Stage) store(c *flow.Commit, changes alarm.Changes) error {
+	for _, r := range changes.Records {
+		c.Write.PutNumbered(r.Owner, r.Number, r.Value)
+	}
+	var scratch []byte
+	sinks := map[storage.ID]bool{}
+	for i := range changes.Notices {
+		scratch, sinks[changes.Notices[i].Sink] = outbox.Put(c.Write, &changes.Notices[i], scratch), true
+	}
+	for _, rows := range changes.Log {
+		if err := c.AppendRows(catalog.AlarmLog.ID, rows); err != nil {
+			return err
+		}
+	}
+	c.After(func() []sqlerr.Notice {
+		for sink := range sinks {
+			select {
+			case s.addedTo(sink) <- struct{}{}:
+			default:
+			}
+		}
+		s.counts.addEvents(changes.Log)
+		return nil
+	})
+	return nil
+}
+
+func (s *Stage) addedTo(sink storage.ID) chan struct{} {
+	added, _ := s.added.LoadOrStore(sink, make(chan struct{}, 1))
+	return added.(chan struct{})
+}
+
+// concernsAlarms reports whether two catalogs differ in anything that the board depends on.
+func concernsAlarms(before, after *catalog.Catalog) bool {
+	return before != after && !(maps.Equal(before.Mutes, after.Mutes) && maps.Equal(before.Routes, after.Routes) &&
+		sameWhere(before.Jobs, after.Jobs, (*catalog.Job).ServesRoutes) && sameWhere(before.Engines, after.Engines, raisesAlarms))
+}
+
+func raisesAlarms(e *catalog.Engine) bool { return e.Definition.RaisesAlarms() }
+
+// sameWhere reports whether two maps have the same objects of those that matter.
+func sameWhere[T comparable](a, b map[string]T, matters func(T) bool) bool {
+	for _, objects := range []map[string]T{a, b} {
+		for name, o := range objects {
+			if a[name] != b[name] && matters(o) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// checkEngines refuses engines whose alarms could be taken for tocsin's own, or could raise each other for ever.
+func checkEngines(before, after *catalog.Catalog) error {
+	if before == after || maps.Equal(before.Engines, after.Engines) {
+		return nil
+	}
+	engines := catalog.ByName(after.Engines)
+	logIsRead := slices.ContainsFunc(engines, func(e *catalog.Engine) bool { return e.Source == catalog.AlarmLog.ID })
+	for _, e := range engines {
+		switch {
+		case !raisesAlarms(e):
+		case e.Name() == alarm.OwnEngine:
+			return spec.Refuse(spec.Text{}, "an engine named %q cannot have a SEVERITY", e.Name()).
+				WithHint("The server's own alarms go by that name. Choose another.")
+		case logIsRead && after.Feeds(catalog.AlarmLog.ID, e.Source, nil):
+			return spec.Refuse(spec.Text{}, "engine %q cannot both have a SEVERITY and read what comes from %s", e.Name(), catalog.AlarmLog.Name).
+				WithHint("Its alarms would be its own input. Leave out SEVERITY, and put a sink on its output.")
+		}
+	}
+	return nil
+}
+
+// reconcile ends the alarms of the engines that the commit drops, and brings those of new ones in line with their alerts.
+func reconcile(c *flow.Commit, board *alarm.Board) {
+	before := c.Before()
+	for _, old := range catalog.ByName(before.Engines) {
+		e := c.Catalog.Engines[old.Name()]
+		switch {
+		case !raisesAlarms(old):
+		case e == nil:
+			board.Apply(old.Name(), &spec.Change{Kind: spec.Unwatched, Cause: spec.EngineDropped})
+		case e.ID != old.ID && old.Failure != "":
+			board.Apply(old.Name(), &spec.Change{Kind: spec.Unwatched, Cause: "the failed engine was replaced"})
+		}
+	}
+	for _, e := range catalog.ByName(c.Catalog.Engines) {
+		old := before.Engines[e.Name()]
+		if old != nil && old.ID == e.ID || !raisesAlarms(e) && (old == nil || !raisesAlarms(old)) {
+			continue
+		}
+		var firing []spec.Change
+		for from := 0; raisesAlarms(e); {
+			const keysAtOnce = 4096
+			some, next := c.Instance(e.ID).Engine.(spec.Alerter).Firing(from, keysAtOnce)
+			firing, from = append(firing, some...), next
+			if next == 0 {
+				break
+			}
+		}
+		board.Reconcile(e.Definition, firing)
+	}
+}
+
+// change commits a change of the board.
+func (s *Stage) change(ctx context.Context, change func(*flow.Commit, *alarm.Board) error) error {
+	_, err := s.flows.Run(ctx, flow.Request{Tables: flow.Only(catalog.AlarmLog.ID), Change: func(c *flow.Commit) error {
+		board, err := s.begin(c)
+		if err != nil {
+			return err
+		}
+		return change(c, board)
+	}})
+	return err
+}
+
+// Tick runs the timers that are due, and drops the mutes that have ended for good. If there are none it takes no lock.
+func (s *Stage) Tick(ctx context.Context) error {
+	s.ticking.Lock()
+	defer s.ticking.Unlock()
+	now := s.host.Now().UnixMicro()
+	if objects := s.host.Latest.Catalog(); int64(objects.Version) != s.version {
+		s.version, s.firstEnd = int64(objects.Version), 0
+		for _, m := range objects.Mutes {
+			if m.Until != 0 && (s.firstEnd == 0 || m.Until < s.firstEnd) {
+				s.firstEnd = m.Until
+			}
+		}
+	}
+	if s.firstEnd != 0 && s.firstEnd <= now {
+		_, err := s.flows.Run(ctx, flow.Request{Defines: true, Change: func(c *flow.Commit) error {
+			for _, m := range catalog.ByName(c.Catalog.Mutes) {
+				if m.Until != 0 && m.Until <= now {
+					c.Remove(catalog.Reference{Kind: catalog.MuteObject, Name: m.Name})
+				}
+			}
+			return nil
+		}})
+		if err != nil {
+			return err
+		}
+	}
+	if now < s.nextTimer.Load() && now >= s.lastCommit.Load()-alarm.SetBack {
+		return nil
+	}
+	return s.change(ctx, func(*flow.Commit, *alarm.Board) error { return nil })
+}
+
+// Unrouted lists the engines that have a due major or critical alarm which no route matches, if there are routes.
+func (s *Stage) Unrouted() []string {
+	if engines := s.unrouted.Load(); engines != nil {
+		return *engines
+	}
+	return nil
+}
+
+// Own commits the changes of tocsin's own alarms that decide returns, given those that are firing.
+func (s *Stage) Own(ctx context.Context, decide func(firing []alarm.Alarm) []spec.Change) error {
+	return s.change(ctx, func(_ *flow.Commit, board *alarm.Board) error {
+		for _, change := range decide(board.FiringOf(alarm.OwnEngine)) {
+			board.Apply(alarm.OwnEngine, &change)
+		}
+		return nil
+	})
+}

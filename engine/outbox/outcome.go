@@ -1,0 +1,136 @@
+package outbox
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tocsin/engine/alarm"
+	"tocsin/storage/pack"
+)
+
+const (
+	// A sink that has failed for this long no longer holds up a route's next step.
+	patience = time.Minute
+	// One commit has the outcome of at most this many entries, so that none holds up other writers.
+	entriesPerCommit = 1024
+)
+
+// Outcome is one commit's worth of what has become of notices.
+type Outcome struct {
+	// Records change the outbox's rows.
+	Records []alarm.Record
+	// Event, unless it is empty, is logged for each of Alarms, with Note.
+	Event  alarm.Event
+	Alarms []*alarm.Alarm
+	Note   string
+	// Failed lists the alarms whose firing the sink has refused, or has failed to deliver for too long.
+	Failed []int64
+}
+
+// Delivered records that the receiver has the notification that Next returned.
+func (o *Outbox) Delivered(ctx context.Context) error {
+	return o.conclude(ctx, alarm.Notified, string(o.current.Event))
+}
+
+// Refused records that the receiver refuses that notification for good, and passes over it.
+func (o *Outbox) Refused(ctx context.Context, cause error) error {
+	return o.conclude(ctx, alarm.Undelivered, string(o.current.Event)+": "+cause.Error())
+}
+
+// Failed says that an attempt at that notification has failed, and returns after the pause
+// before the next. Once that has gone on for a minute, routes go on to their next steps.
+func (o *Outbox) Failed(ctx context.Context, pause time.Duration) error {
+	end, stalled := o.config.Now().Add(pause), o.since.Add(patience)
+	for {
+		now, until := o.config.Now(), end
+		if !now.Before(stalled) {
+			if err := o.reportStalled(ctx); err != nil {
+				return err
+			}
+		} else if stalled.Before(end) {
+			until = stalled
+		}
+		if !now.Before(end) {
+			return nil
+		}
+		if err := o.await(ctx, until); err != nil {
+			return err
+		}
+	}
+}
+
+func (o *Outbox) reportStalled(ctx context.Context) error {
+	if err := o.load(); err != nil {
+		return err
+	}
+	var failed []int64
+	for _, chain := range o.queue.chains {
+		for _, e := range chain {
+			if e.Event == alarm.Firing && !e.stalled {
+				failed, e.stalled = append(failed, e.Alarm.ID), true
+			}
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	slices.Sort(failed)
+	return o.config.Commit(ctx, &Outcome{Failed: failed})
+}
+
+func (o *Outbox) conclude(ctx context.Context, event alarm.Event, note string) error {
+	if !o.current.Summary {
+		o.sent = append(o.sent, o.config.Now())
+	}
+	entries := o.entries
+	o.current, o.entries = nil, nil
+	return o.remove(ctx, entries, event, note)
+}
+
+// remove takes entries out of the outbox. event is empty if they were never sent.
+func (o *Outbox) remove(ctx context.Context, entries []*entry, event alarm.Event, note string) error {
+	for some := range slices.Chunk(entries, entriesPerCommit) {
+		outcome := &Outcome{Event: event, Note: note}
+		put := func(number int64, value []byte) {
+			outcome.Records = append(outcome.Records, alarm.Record{Owner: o.config.Sink, Number: number, Value: value})
+		}
+		for _, e := range some {
+			o.queue.remove(e)
+			for _, number := range append(e.absorbed, e.Number) {
+				put(number, nil)
+			}
+			outcome.Alarms = append(outcome.Alarms, e.Alarm)
+			id := e.Alarm.ID
+			switch _, missed := o.missed[id]; {
+			case e.Event == alarm.Firing && event == alarm.Undelivered:
+				outcome.Failed = append(outcome.Failed, id)
+				if !missed && e.Telling != alarm.Reminder {
+					o.missed[id] = e.Telling
+					put(-id, pack.Int(nil, int64(e.Telling)))
+				}
+			case missed && (e.Event == alarm.Firing || e.Last):
+				delete(o.missed, id)
+				put(-id, nil)
+			}
+		}
+		if err := o.config.Commit(ctx, outcome); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropUnheard removes the entries that would tell the sink the end of a firing that it has refused, and returns the others.
+func (o *Outbox) dropUnheard(ctx context.Context, entries []*entry) (kept []*entry, err error) {
+	var unheard []*entry
+	for _, e := range entries {
+		telling, missed := o.missed[e.Alarm.ID]
+		if missed && (e.Event == alarm.Resolved || e.Event == alarm.Acknowledged && telling == alarm.First) {
+			unheard = append(unheard, e)
+		} else {
+			kept = append(kept, e)
+		}
+	}
+	return kept, o.remove(ctx, unheard, "", "")
+}
