@@ -56,13 +56,7 @@ func (*CreateRoute) node() {}
 
 // condition reads a condition on alarms, which ends before one of some words.
 func (p *parser) condition(ends ...string) spec.Text {
-	previous := ""
-	return p.expressionUntil(func() bool {
-		// The FROM of IS DISTINCT FROM starts no clause.
-		ended := slices.ContainsFunc(ends, p.is) && previous != "distinct"
-		previous = p.identifier()
-		return ended
-	})
+	return p.expressionUntil(func() bool { return slices.ContainsFunc(ends, p.is) })
 }
 
 func (p *parser) alarmID() int64 {

@@ -122,7 +122,7 @@ func (p *parser) metric() spec.Metric {
 var (
 	metricClauses = []string{"for", "until", "clear", "cooldown", "severity", "message", "as"}
 	engineClauses = []string{"on", "into", "time", "key", "where", lookupClause, "carry", "window", "step", "metrics", "with"}
-	operatorWords = []string{"and", "or", "not", "is", "between", "in", "like", "ilike", "escape", "from", "case", "when", "then", "else"}
+	operatorWords = []string{"and", "or", "not", "is", "between", "in", "like", "ilike", "escape", "distinct", "from", "case", "when", "then", "else"}
 )
 
 // expression finds the end of a metric's expression.
