@@ -83,6 +83,14 @@ func (t *Table) KeyColumns(def *spec.Definition) column.Schema {
 	return t.Columns.Pick(places)
 }
 
+// EngineKeys is KeyColumns for an engine that has been built, whose keys may be looked-up columns.
+func (t *Table) EngineKeys(def *spec.Definition, engine spec.Engine) column.Schema {
+	if def.Kind == spec.Pivot {
+		return engine.Output()[1 : 1+len(def.Keys)]
+	}
+	return t.KeyColumns(def)
+}
+
 // CheckColumns refuses columns that no table may have.
 func (t *Table) CheckColumns() error {
 	if len(t.Columns) > MaxColumns {

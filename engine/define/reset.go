@@ -36,7 +36,7 @@ func (d *Definer) ResetEngine(ctx context.Context, name string, key []*string, z
 		}
 		reset := replay.Event{Kind: replay.ResetEvent}
 		if key != nil {
-			if reset.Keys, err = parseKey(name, c.Catalog.TableByID(e.Source).KeyColumns(e.Definition), key, zone); err != nil {
+			if reset.Keys, err = parseKey(name, c.Catalog.TableByID(e.Source).EngineKeys(e.Definition, in.Engine), key, zone); err != nil {
 				return err
 			}
 		}

@@ -137,15 +137,18 @@ func describeOutput(def *spec.Definition, produced column.Schema, source *catalo
 	}
 	v := outputValue{Type: produced[from].Type}
 	keys := len(def.Keys)
-	if def.Kind != spec.Anomaly {
+	if def.Kind != spec.Anomaly && def.Kind != spec.Pivot {
 		keys = len(produced) - len(def.Metrics) - 1
 	}
 	switch after := from - keys; {
 	case from == 0:
 		v.what = "the time"
 	case after <= 0:
-		key := source.KeyColumns(def)[from-1]
-		v.what, v.nullable = fmt.Sprintf("the key %q", key.Name), !key.NotNull
+		name := def.Keys[from-1].Value
+		place := source.Columns.Index(name)
+		v.what, v.nullable = fmt.Sprintf("the key %q", name), place < 0 || !source.Columns[place].NotNull
+	case def.Kind == spec.Pivot:
+		v.what, v.nullable, v.measured = fmt.Sprintf("the tag %q", def.Pivot.Tags[after-1].Value.Value), true, true
 	case def.Kind != spec.Anomaly:
 		v.what, v.nullable, v.measured = "the metric "+def.Metrics[after-1].Expression.Value, true, true
 	case after == 1:

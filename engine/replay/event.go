@@ -91,7 +91,7 @@ type eventColumns struct {
 }
 
 func columnsOf(engine spec.Engine, def *spec.Definition, source *catalog.Table) eventColumns {
-	columns := eventColumns{keys: source.KeyColumns(def)}
+	columns := eventColumns{keys: source.EngineKeys(def, engine)}
 	for i, l := range def.Lookups {
 		columns.lookups = append(columns.lookups, l.Columns.Pick(engine.(spec.TableReader).LookedUp(i)))
 	}

@@ -147,5 +147,6 @@ func describeDefinition(def *spec.Definition) []string {
 		list("the kind", string(def.Kind)), list("TIME", def.Time.Value), list("KEY", keys...), list("WINDOW", def.Window.Value),
 		list("STEP", def.Step.Value), list("METRICS", metrics...), list("WITH", options...),
 		list("WHERE", strings.Join(strings.Fields(def.Where.Value), " ")), list("LOOKUP", lookups...), list("CARRY", carried...),
+		list("the pivot", strings.TrimSpace(def.Pivot.SQL())),
 	}
 }

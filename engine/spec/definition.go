@@ -11,6 +11,7 @@ const (
 	Anomaly      Kind = "anomaly"
 	TimeSeries   Kind = "timeseries"
 	CrossSection Kind = "crosssection"
+	Pivot        Kind = "pivot"
 )
 
 // Text is a piece of a statement: a name after case folding, an expression as
@@ -46,6 +47,19 @@ type Carried struct {
 	Name       Text `json:"name,omitzero"`
 }
 
+// PivotClause is PIVOT Value BY By IN (Tags).
+type PivotClause struct {
+	Value Text  `json:"value"`
+	By    Text  `json:"by"`
+	Tags  []Tag `json:"tags"`
+}
+
+// Tag is one entry of a PivotClause.
+type Tag struct {
+	Value Text `json:"value"`
+	Name  Text `json:"name,omitzero"`
+}
+
 // Option is one entry of WITH.
 type Option struct {
 	Name  Text `json:"name"`
@@ -59,17 +73,18 @@ type Definition struct {
 	Name   Text `json:"name"`
 	Source Text `json:"source"`
 	// Like is set when Source only lends its columns.
-	Like    bool      `json:"like,omitempty"`
-	Output  Text      `json:"output,omitzero"`
-	Time    Text      `json:"time"`
-	Keys    []Text    `json:"keys,omitempty"`
-	Where   Text      `json:"where,omitzero"`
-	Lookups []Lookup  `json:"lookups,omitempty"`
-	Carry   []Carried `json:"carry,omitempty"`
-	Window  Text      `json:"window,omitzero"`
-	Step    Text      `json:"step,omitzero"`
-	Metrics []Metric  `json:"metrics,omitempty"`
-	Options []Option  `json:"options,omitempty"`
+	Like    bool         `json:"like,omitempty"`
+	Output  Text         `json:"output,omitzero"`
+	Time    Text         `json:"time"`
+	Keys    []Text       `json:"keys,omitempty"`
+	Where   Text         `json:"where,omitzero"`
+	Lookups []Lookup     `json:"lookups,omitempty"`
+	Carry   []Carried    `json:"carry,omitempty"`
+	Window  Text         `json:"window,omitzero"`
+	Step    Text         `json:"step,omitzero"`
+	Metrics []Metric     `json:"metrics,omitempty"`
+	Pivot   *PivotClause `json:"pivot,omitempty"`
+	Options []Option     `json:"options,omitempty"`
 }
 
 // Option returns the value of the named option, which may not be Given.

@@ -25,8 +25,18 @@ func (d *Definition) SQL() string {
 	b.WriteString(list("CARRY", d.Carry, func(c Carried) string { return c.Expression.Value + clause("AS", c.Name, Text.name) }))
 	b.WriteString(clause("WINDOW", d.Window, Text.literal) + clause("STEP", d.Step, Text.literal))
 	b.WriteString(list("METRICS", d.Metrics, Metric.sql))
+	b.WriteString(d.Pivot.SQL())
 	b.WriteString(list("WITH", d.Options, func(o Option) string { return o.Name.word() + " = " + o.Value.literal() }))
 	return b.String()
+}
+
+// SQL spells the clause after a space. It is empty for nil.
+func (p *PivotClause) SQL() string {
+	if p == nil {
+		return ""
+	}
+	tag := func(t Tag) string { return t.Value.literal() + clause("AS", t.Name, Text.literal) }
+	return clause("PIVOT", p.Value, Text.name) + clause("BY", p.By, Text.name) + list("IN", p.Tags, tag)
 }
 
 func (m Metric) sql() string {

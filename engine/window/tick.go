@@ -201,8 +201,8 @@ func (p *Pipeline) closesAfter(slot int32) int64 {
 }
 
 // closable counts the windows that a timer can still close: those that hold the
-// key's newest row, those in which a value lasts, and the first empty one if that is asked for. Going further
-// would judge the key's clock by the server's.
+// key's newest row, those in which a value lasts, and the first empty one if that is
+// asked for. Going further would judge the key's clock by the server's.
 func (p *Pipeline) closable(slot int32) uint64 {
 	n := p.grid.panes
 	if !p.keys[slot].has(isBacklog) {

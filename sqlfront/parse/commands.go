@@ -98,7 +98,7 @@ func (p *parser) create() Node {
 	second.next()
 	if p.is("engine") || p.is("anomaly") || second.is("engine") && p.closeToEngineKind() {
 		p.usage = "CREATE [OR REPLACE] ANOMALY ENGINE name ..."
-		p.expected("ANOMALY ENGINE, TIMESERIES ENGINE or CROSSSECTION ENGINE")
+		p.expected("ANOMALY ENGINE, TIMESERIES ENGINE, CROSSSECTION ENGINE or PIVOT ENGINE")
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (p *parser) create() Node {
 // closeToEngineKind tells a misspelt kind from the TABLE of CREATE TABLE engine.
 func (p *parser) closeToEngineKind() bool {
 	word := p.identifier()
-	return strings.HasPrefix(word, "an") || strings.HasPrefix(word, "ti") || strings.HasPrefix(word, "cr")
+	return strings.HasPrefix(word, "an") || strings.HasPrefix(word, "ti") || strings.HasPrefix(word, "cr") || strings.HasPrefix(word, "pi")
 }
 
 func (p *parser) createJob(kind Object, replace bool) Node {

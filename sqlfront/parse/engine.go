@@ -10,7 +10,7 @@ import (
 
 // engineKind passes "kind ENGINE", and returns "" if that is not what follows.
 func (p *parser) engineKind() spec.Kind {
-	for _, kind := range []spec.Kind{spec.Anomaly, spec.TimeSeries, spec.CrossSection} {
+	for _, kind := range []spec.Kind{spec.Anomaly, spec.TimeSeries, spec.CrossSection, spec.Pivot} {
 		if p.takeAll(string(kind), "engine") {
 			return kind
 		}
@@ -22,6 +22,10 @@ func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
 	p.usage = "CREATE " + strings.ToUpper(string(kind)) + " ENGINE name ON stream INTO output TIME column " +
 		"[KEY (column, ...)] [WHERE condition] [LOOKUP table [AS alias] USING (column, ...)] [CARRY (expression [AS name], ...)] " +
 		"[WINDOW size [STEP step]] METRICS (expression [AS 'label'], ...) [WITH (option = value, ...)]"
+	if kind == spec.Pivot {
+		common, _, _ := strings.Cut(p.usage, "[CARRY")
+		p.usage = common + "PIVOT column BY column IN ('tag' [AS name], ...) [WITH (option = value, ...)]"
+	}
 	c := &CreateEngine{Replace: replace, IfNotExists: p.takeAll("if", "not", "exists")}
 	if c.Replace && c.IfNotExists {
 		p.fail(sqlerr.New(sqlerr.SyntaxError, "OR REPLACE and IF NOT EXISTS contradict each other").
@@ -49,16 +53,18 @@ func (p *parser) createEngine(kind spec.Kind, replace bool) Node {
 		clause{"window", func() { d.Window = p.duration() }},
 		clause{"step", func() { d.Step = p.duration() }},
 		clause{"metrics", func() { d.Metrics = list(p, p.metric) }},
+		clause{"pivot", func() { d.Pivot = p.pivot() }},
 		clause{"with", func() { d.Options = p.options() }},
 	)
 	if p.kind != endToken {
-		p.expected("ON, LIKE, INTO, TIME, KEY, WHERE, LOOKUP, CARRY, WINDOW, STEP, METRICS or WITH")
+		p.expected("ON, LIKE, INTO, TIME, KEY, WHERE, LOOKUP, CARRY, WINDOW, STEP, METRICS, PIVOT or WITH")
 	}
 	p.require(d.Source.Given(), "ON or LIKE")
 	p.require(d.Time.Given(), "TIME")
 	if kind != spec.CrossSection {
 		p.require(d.Output.Given(), "INTO")
-		p.require(d.Metrics != nil, "METRICS")
+		p.require(d.Metrics != nil || kind == spec.Pivot, "METRICS")
+		p.require(d.Pivot != nil || kind != spec.Pivot, "PIVOT")
 	}
 	c.Definition = d
 	return c
@@ -79,6 +85,21 @@ func (p *parser) lookup() spec.Lookup {
 	p.need("using")
 	l.Using = list(p, func() spec.Text { return p.name("a column's name") })
 	return l
+}
+
+func (p *parser) pivot() *spec.PivotClause {
+	c := &spec.PivotClause{Value: p.name("the name of the column with the values")}
+	p.need("by")
+	c.By = p.name("the name of the column with the tags")
+	p.need("in")
+	c.Tags = list(p, func() spec.Tag {
+		tag := spec.Tag{Value: p.constant("a tag, such as 'TT101'")}
+		if p.take("as") {
+			tag.Name = p.value("a column's name")
+		}
+		return tag
+	})
+	return c
 }
 
 func (p *parser) carried() spec.Carried {
@@ -121,7 +142,7 @@ func (p *parser) metric() spec.Metric {
 
 var (
 	metricClauses = []string{"for", "until", "clear", "cooldown", "severity", "message", "as"}
-	engineClauses = []string{"on", "into", "time", "key", "where", lookupClause, "carry", "window", "step", "metrics", "with"}
+	engineClauses = []string{"on", "into", "time", "key", "where", lookupClause, "carry", "window", "step", "metrics", "pivot", "with"}
 	operatorWords = []string{"and", "or", "not", "is", "between", "in", "like", "ilike", "escape", "distinct", "from", "case", "when", "then", "else"}
 )
 

@@ -44,6 +44,12 @@ func (s *story) definition(text string) (*spec.Definition, column.Schema) {
 			}
 		case "METRIC":
 			def.Metrics = append(def.Metrics, spec.Metric{Expression: spec.Text{Value: rest, Position: at}})
+		case "PIVOT":
+			value, by, _ := strings.Cut(rest, " ")
+			def.Pivot = &spec.PivotClause{Value: literal(value, at), By: literal(by, at+len(value)+1)}
+		case "TAG":
+			tag, name, _ := strings.Cut(rest, " ")
+			def.Pivot.Tags = append(def.Pivot.Tags, spec.Tag{Value: literal(tag, at), Name: literal(name, at+len(tag)+1)})
 		case "WHERE":
 			def.Where = spec.Text{Value: rest, Position: at}
 		case "LOOKUP":
