@@ -1,4 +1,4 @@
-package builtin
+package pattern
 
 import (
 	"context"
@@ -19,8 +19,8 @@ const (
 	quickMatch = 1 << 16
 )
 
-// matcher is a regular expression, in Go's syntax, whose matching can be cancelled.
-type matcher struct {
+// Matcher is a regular expression, in Go's syntax, whose matching can be cancelled.
+type Matcher struct {
 	ctx     context.Context
 	longest bool
 	// shifted is re after any one character. It finds a match past the start of a
@@ -28,16 +28,16 @@ type matcher struct {
 	re, shifted *regexp.Regexp
 }
 
-func (c *call) compile(pattern string, longest bool) *matcher {
+func compile(ctx context.Context, pattern string, longest bool) *Matcher {
 	if len(pattern) > maxPattern {
 		value.Raise(sqlerr.ProgramLimitExceeded, "a pattern may take at most %d kB", maxPattern>>10)
 	}
-	m := &matcher{ctx: c.ctx, longest: longest}
+	m := &Matcher{ctx: ctx, longest: longest}
 	m.re = m.compile(pattern)
 	return m
 }
 
-func (m *matcher) compile(pattern string) *regexp.Regexp {
+func (m *Matcher) compile(pattern string) *regexp.Regexp {
 	re, err := regexp.Compile(pattern)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		value.Raise(sqlerr.InvalidRegularExpression, "invalid regular expression: %s", fault.Code)
@@ -65,24 +65,25 @@ func (w *watchedText) ReadRune() (r rune, size int, err error) {
 	return r, size, nil
 }
 
-func (m *matcher) quick(text []byte) bool { return len(text)*len(m.re.String()) <= quickMatch }
+func (m *Matcher) quick(text []byte) bool { return len(text)*len(m.re.String()) <= quickMatch }
 
-func (m *matcher) matches(text []byte) bool {
+// Matches reports whether some part of text matches.
+func (m *Matcher) Matches(text []byte) bool {
 	if m.quick(text) {
 		return m.re.Match(text)
 	}
 	return m.re.MatchReader(&watchedText{m.ctx, text})
 }
 
-func (m *matcher) search(re *regexp.Regexp, text []byte) []int {
+func (m *Matcher) search(re *regexp.Regexp, text []byte) []int {
 	if m.quick(text) && m.ctx.Err() == nil {
 		return re.FindSubmatchIndex(text)
 	}
 	return re.FindReaderSubmatchIndex(&watchedText{m.ctx, text})
 }
 
-// find returns where the first match at or after from and its groups start and end, or nil.
-func (m *matcher) find(text []byte, from int) []int {
+// Find returns where the first match at or after from and its groups start and end, or nil.
+func (m *Matcher) Find(text []byte, from int) []int {
 	if from == 0 {
 		return m.search(m.re, text)
 	}
@@ -99,11 +100,11 @@ func (m *matcher) find(text []byte, from int) []int {
 	return match[min(2, len(match)):]
 }
 
-// findAll returns the first match, or all. Unlike Go, PostgreSQL also finds an
+// FindAll returns the first match, or all. Unlike Go, PostgreSQL also finds an
 // empty match right after another.
-func (m *matcher) findAll(text []byte, all bool) (found [][]int) {
+func (m *Matcher) FindAll(text []byte, all bool) (found [][]int) {
 	for from := 0; from <= len(text) && (all || found == nil); {
-		match := m.find(text, from)
+		match := m.Find(text, from)
 		if match == nil {
 			break
 		}
