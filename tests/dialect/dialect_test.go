@@ -20,18 +20,28 @@ import (
 	"tocsin/tests/server"
 )
 
-// pair is a connection to each server, both holding testdata/schema.sql.
+// pair is a connection to each server.
 type pair struct{ ours, theirs *server.Conn }
 
+func startEmptyPair(t *testing.T) pair {
+	reference := postgres.Start(t, "jit=off", "max_parallel_workers_per_gather=0", "work_mem=64MB")
+	return pair{server.Start(t, server.Options{}).Connect(t), server.Connect(t, reference.URL())}
+}
+
+func (p pair) exec(sql string) {
+	p.ours.Exec(sql)
+	p.theirs.Exec(sql)
+}
+
+// startPair returns servers that hold testdata/schema.sql.
 func startPair(t *testing.T) pair {
-	p := pair{server.Start(t, server.Options{}).Connect(t), server.Connect(t, postgres.Start(t, "jit=off").URL())}
+	p := startEmptyPair(t)
 	schema, err := os.ReadFile("testdata/schema.sql")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for statement := range strings.SplitSeq(string(schema), ";\n") {
-		p.ours.Exec(statement)
-		p.theirs.Exec(statement)
+		p.exec(statement)
 	}
 	return p
 }
@@ -43,6 +53,7 @@ func startPair(t *testing.T) pair {
 type query struct {
 	mark, sql string
 	params    [][]byte
+	ordered   bool
 }
 
 func readQueries(t *testing.T, path string) (queries []query) {
@@ -66,7 +77,8 @@ func readQueries(t *testing.T, path string) (queries []query) {
 				q.params = append(q.params, []byte(param))
 			}
 		}
-		q.sql = sql
+		tail := strings.LastIndex(sql, "ORDER BY")
+		q.sql, q.ordered = sql, tail >= 0 && strings.Count(sql[tail:], ")") <= strings.Count(sql[tail:], "(")
 		queries = append(queries, q)
 	}
 	return queries
@@ -79,36 +91,52 @@ type answer struct {
 	rows          [][]string
 }
 
-func ask(conn *server.Conn, q query, format int16) (a answer) {
+func ask(conn *server.Conn, q query, format int16) answer {
 	ctx, cancel := context.WithTimeout(context.Background(), server.Patience)
 	defer cancel()
 	description, err := conn.PgConn().Prepare(ctx, "", q.sql, nil)
-	if err == nil {
-		a.shape = []string{fmt.Sprint(description.ParamOIDs)}
-		for _, f := range description.Fields {
-			a.shape = append(a.shape, fmt.Sprintf("%s:%d(%d)/%d", f.Name, f.DataTypeOID, f.TypeModifier, f.DataTypeSize))
-		}
-		result := conn.PgConn().ExecPrepared(ctx, "", q.params, nil, []int16{format})
-		for result.NextRow() {
-			var row []string
-			for _, cell := range result.Values() {
-				if row = append(row, string(cell)); cell == nil {
-					row[len(row)-1] = "<null>"
-				}
+	if err != nil {
+		return failure(err)
+	}
+	a := read(conn.PgConn().ExecPrepared(ctx, "", q.params, nil, []int16{format}), q.ordered)
+	if a.code == "" {
+		a.shape = append(shapeOf(description.Fields), fmt.Sprint(description.ParamOIDs))
+	}
+	return a
+}
+
+func shapeOf(fields []pgconn.FieldDescription) (shape []string) {
+	for _, f := range fields {
+		shape = append(shape, fmt.Sprintf("%s:%d(%d)/%d", f.Name, f.DataTypeOID, f.TypeModifier, f.DataTypeSize))
+	}
+	return shape
+}
+
+func read(result *pgconn.ResultReader, ordered bool) answer {
+	var a answer
+	for result.NextRow() {
+		var row []string
+		for _, cell := range result.Values() {
+			if row = append(row, string(cell)); cell == nil {
+				row[len(row)-1] = "<null>"
 			}
-			a.rows = append(a.rows, row)
 		}
-		_, err = result.Close()
+		a.rows = append(a.rows, row)
 	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return answer{code: refusal.Code, message: refusal.Message + " " + refusal.Detail}
-	} else if err != nil {
-		return answer{code: "lost", message: err.Error()}
+	if _, err := result.Close(); err != nil {
+		return failure(err)
 	}
-	if tail := strings.LastIndex(q.sql, "ORDER BY"); tail < 0 || strings.Count(q.sql[tail:], ")") > strings.Count(q.sql[tail:], "(") {
+	if !ordered {
 		slices.SortFunc(a.rows, slices.Compare)
 	}
 	return a
+}
+
+func failure(err error) answer {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer{code: refusal.Code, message: refusal.Message + " " + refusal.Detail}
+	}
+	return answer{code: "lost", message: err.Error()}
 }
 
 func near(ours, theirs string) bool {
@@ -124,25 +152,32 @@ func (p pair) difference(q query) string {
 		if refusal, refused := strings.CutPrefix(q.mark, "!"); refused && theirs.code == "" {
 			theirs = answer{code: refusal}
 		}
-		switch {
-		case ours.code != theirs.code:
-			return fmt.Sprintf("SQLSTATE %q (%.300s), want %q (%s)", ours.code, ours.message, theirs.code, theirs.message)
-		case !slices.Equal(ours.shape, theirs.shape):
-			return fmt.Sprintf("described as %v, want %v", ours.shape, theirs.shape)
-		case len(ours.rows) != len(theirs.rows):
-			return fmt.Sprintf("%d rows, want %d", len(ours.rows), len(theirs.rows))
-		case q.mark == "?" || ours.code != "":
-			return ""
+		if difference := compare(ours, theirs, q.mark); difference != "" {
+			return fmt.Sprintf("in format %d, %s", format, difference)
 		}
-		for i, row := range ours.rows {
-			for j, cell := range row {
-				if want := theirs.rows[i][j]; cell != want && (q.mark != "~" || !near(cell, want)) {
-					return fmt.Sprintf("format %d, row %d, column %d: %q, want %q", format, i+1, j+1, cell, want)
-				}
-			}
-		}
-		if q.mark == "~" {
+		if q.mark == "~" || q.mark == "?" || ours.code != "" {
 			break
+		}
+	}
+	return ""
+}
+
+func compare(ours, theirs answer, mark string) string {
+	switch {
+	case ours.code != theirs.code:
+		return fmt.Sprintf("SQLSTATE %q (%.300s), want %q (%s)", ours.code, ours.message, theirs.code, theirs.message)
+	case !slices.Equal(ours.shape, theirs.shape):
+		return fmt.Sprintf("described as %v, want %v", ours.shape, theirs.shape)
+	case len(ours.rows) != len(theirs.rows):
+		return fmt.Sprintf("%d rows, want %d", len(ours.rows), len(theirs.rows))
+	case mark == "?":
+		return ""
+	}
+	for i, row := range ours.rows {
+		for j, cell := range row {
+			if want := theirs.rows[i][j]; cell != want && (mark != "~" || !near(cell, want)) {
+				return fmt.Sprintf("row %d, column %d: %.150q, want %.150q", i+1, j+1, cell, want)
+			}
 		}
 	}
 	return ""
@@ -156,8 +191,7 @@ func TestQueries(t *testing.T) {
 	for _, path := range paths {
 		for _, q := range readQueries(t, path) {
 			if total++; strings.HasPrefix(q.sql, "SET ") {
-				p.ours.Exec(q.sql)
-				p.theirs.Exec(q.sql)
+				p.exec(q.sql)
 			} else if difference := p.difference(q); difference != "" {
 				t.Errorf("%s: %s\n%s", filepath.Base(path), q.sql, difference)
 			}

@@ -29,7 +29,7 @@ var samples = map[string][2]string{
 // byHand lists the functions whose arguments must be of a special form, or whose
 // results belong to the server. They are only in the .queries files.
 var byHand = regexp.MustCompile(`^(now|.*_timestamp|random|gen_random_uuid|version|pg_.*|current_.*|session_user|set_config|to_reg.*|to_char|to_date|` +
-	`convert_.*|extract|date_part|generate_series|_pg_expandarray|percentile_.*|ntile|getdatabaseencoding)$`)
+	`convert_.*|jsonb?_to_record.*|extract|date_part|generate_series|_pg_expandarray|percentile_.*|ntile|getdatabaseencoding)$`)
 
 // inexact lists the aggregates of floats, whose last digits depend on the order of the additions.
 var inexact = regexp.MustCompile(`^(sum|avg|stddev.*|var.*|covar.*|regr_.*|corr)$`)

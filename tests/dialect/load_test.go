@@ -2,15 +2,12 @@ package dialect_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"tocsin/tests/need"
 	"tocsin/tests/server"
@@ -27,10 +24,8 @@ func crowd(t *testing.T, s *server.Server, n int, work func(i int, conn *server.
 }
 
 func stateOf(err error) string {
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return refusal.Code
-	} else if err != nil {
-		return err.Error()
+	if err != nil {
+		return failure(err).code
 	}
 	return ""
 }

@@ -32,23 +32,25 @@ func init() {
 		{sig: "min(T) T" + sortable, aggregate: native("min")}, {sig: "min(T) T for numeric anyarray", aggregate: keeping("min")},
 		{sig: "max(T) T" + sortable, aggregate: native("max")}, {sig: "max(T) T for numeric anyarray", aggregate: keeping("max")},
 		{sig: "sum(T) int8 for int2 int4", aggregate: native("sum")},
-		{sig: "sum(T) T for float4 float8", aggregate: native("sum")},
+		{sig: "sum(float4) float4", aggregate: native("sum")}, {sig: "sum(float8) float8", aggregate: checked("sum", false)},
 		{sig: "sum(T) numeric for int8 numeric", aggregate: exactSum},
 		{sig: "sum(interval) interval", aggregate: sumIntervals},
-		{sig: "avg(T) float8 for float4 float8", aggregate: native("avg")},
+		{sig: "avg(float4) float8", aggregate: native("avg")}, {sig: "avg(float8) float8", aggregate: checked("avg", false)},
 		{sig: "avg(T) numeric for int2 int4 int8 numeric", aggregate: mean(exactSum)},
 		{sig: "avg(interval) interval", aggregate: mean(sumIntervals)},
 		{sig: "bool_and|every(bool) bool", aggregate: native("bool_and")}, {sig: "bool_or(bool) bool", aggregate: native("bool_or")},
 		{sig: "bit_and(T) T" + ints, aggregate: native("bit_and")}, {sig: "bit_or(T) T" + ints, aggregate: native("bit_or")},
-		{sig: "stddev|stddev_samp(T) float8 for float4 float8", aggregate: native("stddev_samp")},
-		{sig: "stddev_pop(T) float8 for float4 float8", aggregate: native("stddev_pop")},
-		{sig: "variance|var_samp(T) float8 for float4 float8", aggregate: native("var_samp")},
-		{sig: "var_pop(T) float8 for float4 float8", aggregate: native("var_pop")},
+		{sig: "stddev|stddev_samp(T) float8 for float4 float8", aggregate: checked("stddev_samp", true)},
+		{sig: "stddev_pop(T) float8 for float4 float8", aggregate: checked("stddev_pop", true)},
+		{sig: "variance|var_samp(T) float8 for float4 float8", aggregate: checked("var_samp", true)},
+		{sig: "var_pop(T) float8 for float4 float8", aggregate: checked("var_pop", true)},
 		{sig: "stddev|stddev_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_samp", spread(1, true))},
 		{sig: "stddev_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_pop", spread(0, true))},
 		{sig: "variance|var_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_samp", spread(1, false))},
 		{sig: "var_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_pop", spread(0, false))},
-		{sig: "covar_pop(float8,float8) float8", aggregate: native("covar_pop")}, {sig: "covar_samp(float8,float8) float8", aggregate: native("covar_samp")},
+		{sig: "covar_pop(float8,float8) float8", aggregate: checked("covar_pop", true)}, {sig: "covar_samp(float8,float8) float8", aggregate: checked("covar_samp", true)},
+		{sig: "regr_sxx(float8,float8) float8", aggregate: squares(1)}, {sig: "regr_syy(float8,float8) float8", aggregate: squares(0)},
+		{sig: "regr_sxy(float8,float8) float8", aggregate: checked("regr_sxy", true)},
 		{sig: "regr_count(float8,float8) int8", aggregate: native("regr_count")},
 		{sig: "regr_avgx(float8,float8) float8", aggregate: native("regr_avgx")}, {sig: "regr_avgy(float8,float8) float8", aggregate: native("regr_avgy")},
 		{sig: "corr(float8,float8) float8", aggregate: regression("corr")}, {sig: "regr_r2(float8,float8) float8", aggregate: regression("regr_r2")},
@@ -111,13 +113,6 @@ func keeping(name string) aggregator {
 	return func(_ *Builder, over Over, a []Term) Term { return Raw(a[0].Type, over(name, a...)) }
 }
 
-// regression is native, with NULL for the NaN that DuckDB gives a line without a slope.
-func regression(name string) aggregator {
-	return func(_ *Builder, over Over, a []Term) Term {
-		return Raw(value.Float8, "nullif("+over(name, a...)+", CAST('NaN' AS DOUBLE))")
-	}
-}
-
 func collect(over Over, t Term) Term { return Raw(t.Type.List(), over("list", t)) }
 
 func exactSum(b *Builder, over Over, a []Term) Term {
@@ -129,6 +124,9 @@ func exactSum(b *Builder, over Over, a []Term) Term {
 
 func mean(sum aggregator) aggregator {
 	return func(b *Builder, over Over, a []Term) Term {
+		if a[0].Type != value.Interval && isVolatile(over, a) {
+			return exactly("mean", func(n, sum, _ value.Number) datum { return sum.Div(n).Datum() })(b, over, a)
+		}
 		total := sum(b, over, a)
 		if total.Type == value.Interval {
 			return b.Call("/", total, Raw(value.Float8, "CAST("+over("count", a...)+" AS DOUBLE)"))
@@ -142,8 +140,16 @@ func mean(sum aggregator) aggregator {
 func exactly(key string, finish func(n, sum, squares value.Number) datum) aggregator {
 	e := &entry{run: func(c *call, a []datum) datum {
 		n, sum, squares := int64(0), value.NumberOf(0), value.NumberOf(0)
+		seen := map[string]bool{}
 		for text := range bytes.SplitSeq(a[0].Bytes, []byte{','}) {
 			value.Check(c.ctx.Err())
+			if a[1].Int != 0 {
+				sortKey, _, _ := bytes.Cut(text, []byte{' '})
+				if seen[string(sortKey)] {
+					continue
+				}
+				seen[string(sortKey)] = true
+			}
 			x := value.ParseNumber(text[bytes.IndexByte(text, ' ')+1:])
 			if n, sum = n+1, sum.Add(x); key != "sum" {
 				squares = squares.Add(x.Mul(x))
@@ -152,7 +158,8 @@ func exactly(key string, finish func(n, sum, squares value.Number) datum) aggreg
 		return finish(value.NumberOf(n), sum, squares)
 	}}
 	return func(b *Builder, over Over, a []Term) Term {
-		return b.apply(key, e, value.Numeric, Raw(value.Text, over("string_agg", Fill(value.Text, "CAST($1 AS $T)", a[0]))))
+		return b.apply(key, e, value.Numeric, Raw(value.Text, over("string_agg", Fill(value.Text, "CAST($1 AS $T)", a[0]))),
+			b.Literal(value.Bool, value.Truth(isDistinct(over))))
 	}
 }
 
@@ -162,7 +169,7 @@ func moments(key string, finish func(n, sum, squares value.Number) datum) aggreg
 		return finish(value.NumberOf(a[0].Int), value.ParseNumber(a[1].Bytes), value.ParseNumber(a[2].Bytes))
 	}}
 	return func(b *Builder, over Over, a []Term) Term {
-		if t := a[0].Type; t != value.Int2 && t != value.Int4 || isDistinct(over) {
+		if t := a[0].Type; t != value.Int2 && t != value.Int4 || isDistinct(over) || isVolatile(over, a) {
 			return exactly(key, finish)(b, over, a)
 		}
 		square := Fill(value.Int8, "(CAST($1 AS $T) * $1)", a[0])
@@ -171,6 +178,9 @@ func moments(key string, finish func(n, sum, squares value.Number) datum) aggreg
 }
 
 func isDistinct(over Over) bool { return strings.HasPrefix(over("sum"), "sum(DISTINCT") }
+
+// isVolatile reports whether two of DuckDB's aggregates would see different values.
+func isVolatile(over Over, a []Term) bool { return Term{SQL: over("count", a...)}.Volatile() }
 
 // spread is the variance or its root, with n less fewer as the divisor.
 func spread(fewer int64, root bool) func(n, sum, squares value.Number) datum {
@@ -271,8 +281,8 @@ func percentile(continuous bool) aggregator {
 	below := place("below", func(p, n float64) float64 { return math.Floor(p*(n-1)) + 1 })
 	above := place("above", func(p, n float64) float64 { return math.Ceil(p*(n-1)) + 1 })
 	between := place("between", func(p, n float64) float64 { return p*(n-1) - math.Floor(p*(n-1)) })
-	return func(b *Builder, over Over, a []Term) Term {
-		t, list, n := a[1].Type, collect(over, a[1]), Raw(value.Int8, over("count", a[1]))
+	pick := func(b *Builder, a []Term, list Term) Term {
+		t, n := a[1].Type, Fill(value.Int8, "len($1)", list)
 		at := func(fraction Term) Term {
 			if !continuous {
 				return Fill(t, "list_extract($1, $2)", list, discrete(b, value.Int8, fraction, n))
@@ -295,6 +305,9 @@ func percentile(continuous bool) aggregator {
 			items = append(items, b.Cast(at(b.Literal(value.Float8, fraction)), array.Elem).SQL)
 		}
 		return Fill(array, "CASE WHEN $1 > 0 THEN CAST([$2] AS $T) END", n, Term{SQL: strings.Join(items, ", ")})
+	}
+	return func(b *Builder, over Over, a []Term) Term {
+		return Once(collect(over, a[1]), func(list Term) Term { return pick(b, a, list) })
 	}
 }
 

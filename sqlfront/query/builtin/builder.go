@@ -51,6 +51,27 @@ func (t Term) Shortcuts() (terms []Term) {
 	return terms
 }
 
+// volatileMark is the last argument of a call that DuckDB must make anew for each row.
+const volatileMark = "random()"
+
+// Volatile reports whether writing the term twice may give two values.
+func (t Term) Volatile() bool {
+	return t.Const == nil && strings.Contains(t.SQL, ", "+volatileMark+")")
+}
+
+// Once gives use a term that stands for operand, and that it may write many times.
+func Once(operand Term, use func(Term) Term) Term {
+	if !operand.Volatile() {
+		return use(operand)
+	}
+	const name = "once.f1"
+	body := use(Raw(operand.Type, name))
+	if strings.Contains(body.SQL, "(SELECT ") { // DuckDB has no subqueries in a lambda
+		panic(value.Unsupported("a subquery in a CASE, IN or NULLIF whose operand is random").WithHint("Compute the operand in a subquery in FROM."))
+	}
+	return Fill(body.Type, "invoke(lambda once: $1, struct_pack(f1 := $2))", body, operand)
+}
+
 // Runtime makes Go functions callable from SQL, as duck.Job does.
 type Runtime interface {
 	Function(args []*value.Type, result *value.Type, start value.Starter) func(args ...string) string
@@ -258,7 +279,7 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 	}
 	b.calls[key] = write
 	if e.flags&volatile != 0 {
-		sql = append(sql, "random()")
+		sql = append(sql, volatileMark)
 	}
 	return Raw(result, write(sql...))
 }

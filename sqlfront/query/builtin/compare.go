@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -36,7 +37,6 @@ func init() {
 		}
 	}
 	register([]entry{
-		{sig: "sortkey(jsonb) bytea", flags: private, run: func(c *call, a []datum) datum { return c.built(value.AppendJSONKey(c.buffer, a[0].Bytes)) }},
 		{sig: "member(anyelement,anyarray) bool", flags: private | lax, run: member},
 		{sig: "greatest(...anyelement) anyelement", flags: private | lax, run: extreme(1)},
 		{sig: "least(...anyelement) anyelement", flags: private | lax, run: extreme(-1)},
@@ -127,17 +127,87 @@ func countNulls(a []datum) (n int) {
 	return n
 }
 
+// HasForms reports whether equal values of a type can be held differently, as 1.0 and 1.00 are.
+func HasForms(t *value.Type) (has bool) {
+	t.Walk(func(t *value.Type) { has = has || t == value.Numeric || t == value.JSONB || t == value.Bpchar })
+	return has
+}
+
 // Key returns a term that DuckDB sorts and compares as PostgreSQL does t.
 func (b *Builder) Key(t Term) Term {
-	switch t.Type {
-	case value.Numeric:
+	switch {
+	case t.Type == value.Numeric:
 		return Fill(value.Text, "split_part($1, ' ', 1)", t)
-	case value.JSONB:
-		return b.Call("sortkey", t)
-	case value.Bpchar:
-		return b.Cast(t, value.Text)
+	case HasForms(t.Type):
+		return b.apply("key", keyEntry, keyType(t.Type), t)
 	}
 	return t
+}
+
+var keyEntry = &entry{run: func(c *call, a []datum) datum { return keyOf(c.types[0], a[0]) }}
+
+func keyType(t *value.Type) *value.Type {
+	switch {
+	case t == value.JSONB || t == value.Numeric:
+		return value.Bytea
+	case t == value.Bpchar:
+		return value.Text
+	case t.Rep == value.RepList:
+		return keyType(t.Elem).List()
+	case t.Rep == value.RepStruct:
+		fields := slices.Clone(t.Fields)
+		for i := range fields {
+			fields[i].Type = keyType(fields[i].Type)
+		}
+		return value.RecordOf(fields...)
+	}
+	return t
+}
+
+func keyOf(t *value.Type, d datum) datum {
+	switch {
+	case d.Null:
+	case t == value.JSONB:
+		return value.Bytes(value.AppendJSONKey(nil, d.Bytes))
+	case t == value.Numeric:
+		return value.Bytes(value.AppendNumericKey(nil, d.Bytes))
+	case t == value.Bpchar:
+		return value.Bytes(bytes.TrimRight(d.Bytes, " "))
+	case t.Rep >= value.RepList:
+		d.Items = slices.Clone(d.Items)
+		for i := range d.Items {
+			d.Items[i] = keyOf(t.Part(i), d.Items[i])
+		}
+	}
+	return d
+}
+
+// Distinct keeps the first of each group of equal items in a list.
+func (b *Builder) Distinct(list Term) Term {
+	return b.apply("distinct", &entry{run: func(c *call, a []datum) (kept datum) {
+		items, places := a[0].Items, make([]int, len(a[0].Items))
+		for i := range places {
+			places[i] = i
+		}
+		order := func(i, j int) int { return value.Compare(c.result.Elem, &items[i], &items[j]) }
+		slices.SortStableFunc(places, order)
+		places = slices.CompactFunc(places, func(i, j int) bool { return order(i, j) == 0 })
+		slices.Sort(places)
+		for _, i := range places {
+			kept.Items = append(kept.Items, items[i])
+		}
+		return kept
+	}}, list.Type, list)
+}
+
+// Single takes a record of a subquery's count of rows and its first value, and returns the value.
+func (b *Builder) Single(counted Term) Term {
+	return b.apply("single", &entry{run: func(_ *call, a []datum) datum {
+		if a[0].Items[0].Int > 1 {
+			value.Raise(sqlerr.CardinalityViolation, "more than one row returned by a subquery used as an expression")
+		}
+		return a[0].Items[1]
+	}}, counted.Type.Part(1), counted)
 }
 
 // Keys is Key for the two operands of a comparison.

@@ -40,6 +40,13 @@ func init() {
 		{sig: "overlaps(T,interval,T,interval) bool" + stamps, flags: lax, run: overlaps},
 		{sig: "overlaps(T,T,T,interval) bool" + stamps, flags: lax, run: overlaps},
 		{sig: "overlaps(T,interval,T,T) bool" + stamps, flags: lax, run: overlaps},
+		{sig: "elapsed(timestamptz,interval,bool) interval", flags: private | lax, run: func(c *call, a []datum) datum {
+			if a[0].Null || value.Infinite(a[0].Int) {
+				return datum{}
+			}
+			sign := 1 - 2*a[2].Int
+			return value.Int(sign * (value.AddInterval(a[0].Int, new(addIntervals(datum{}, a[1], sign)), c.Zone) - a[0].Int))
+		}},
 		{sig: "age(T,T) interval" + stamps, run: age},
 		{sig: "age(T) interval" + stamps, render: func(b *Builder, a []Term) Term {
 			return b.Call("age", b.Cast(b.Cast(b.Call("now"), value.Date), a[0].Type), a[0])
@@ -66,12 +73,12 @@ func init() {
 			if math.IsInf(a[0].Float, 0) {
 				return value.Int(int64(math.Copysign(1, a[0].Float)) * column.InfiniteTimestamp)
 			}
-			return value.Int(value.CheckTimestamp(value.Add(value.Timestamp, micros(value.Timestamp, a[0].Float-epoch), epoch*value.Second)))
+			return value.Int(value.CheckTimestamp(value.Add(value.Timestamp, value.Micros(value.Timestamp, a[0].Float-epoch), epoch*value.Second)))
 		}},
-		{sig: "make_date(int4,int4,int4) date", run: func(_ *call, a []datum) datum { return value.Int(makeDate(a) / value.Day) }},
-		{sig: "make_time(int4,int4,float8) time", run: func(_ *call, a []datum) datum { return value.Int(makeTime(a)) }},
+		{sig: "make_date(int4,int4,int4) date", run: func(_ *call, a []datum) datum { return value.Int(value.MakeDate(a) / value.Day) }},
+		{sig: "make_time(int4,int4,float8) time", run: func(_ *call, a []datum) datum { return value.Int(value.MakeTime(a)) }},
 		{sig: "make_T(int4,int4,int4,int4,int4,float8) T" + stamps, run: func(c *call, a []datum) datum {
-			return value.Int(value.FromLocal(makeDate(a)+makeTime(a[3:]), c.zoneOf(c.result)))
+			return value.Int(value.FromLocal(value.MakeDate(a)+value.MakeTime(a[3:]), c.zoneOf(c.result)))
 		}},
 
 		{sig: "+(interval,interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(a[0], a[1], 1) }},
@@ -90,7 +97,7 @@ func init() {
 		{sig: "justify_interval(interval) interval", run: justify(true, true)},
 		{sig: "make_interval(int4,int4,int4,int4,int4,int4,float8) interval", params: strings.Fields("years months weeks days hours mins secs"),
 			run: func(_ *call, a []datum) datum {
-				return value.MakeInterval(12*a[0].Int+a[1].Int, 7*a[2].Int+a[3].Int, value.Add(value.Interval, a[4].Int*value.Hour+a[5].Int*value.Minute, micros(value.Interval, a[6].Float)))
+				return value.MakeInterval(12*a[0].Int+a[1].Int, 7*a[2].Int+a[3].Int, value.Add(value.Interval, a[4].Int*value.Hour+a[5].Int*value.Minute, value.Micros(value.Interval, a[6].Float)))
 			}},
 	})
 }
@@ -142,16 +149,6 @@ func addIntervals(x, y datum, sign int64) datum {
 		value.Add(value.Interval, x.Int, value.Mul(value.Interval, sign, y.Int)))
 }
 
-// whole returns a float's whole part, or raises that t is out of range.
-func whole(t *value.Type, x float64) int64 {
-	if !(x >= math.MinInt64 && x < math.MaxInt64) {
-		value.OutOfRange(t)
-	}
-	return int64(x)
-}
-
-func micros(t *value.Type, seconds float64) int64 { return whole(t, math.RoundToEven(seconds*1e6)) }
-
 // scale multiplies an interval. Fractions of months and days spill downwards.
 func scale(span datum, times func(float64) float64) datum {
 	const secondsPerDay = 86400
@@ -162,7 +159,7 @@ func scale(span datum, times func(float64) float64) datum {
 	seconds := round((dayRest + moreRest) * secondsPerDay)
 	carried := math.Trunc(seconds / secondsPerDay)
 	rest := math.RoundToEven(times(float64(span.Int)) + (seconds-carried*secondsPerDay)*1e6)
-	return value.MakeInterval(whole(value.Interval, months), whole(value.Interval, days+moreDays+carried), whole(value.Interval, rest))
+	return value.MakeInterval(value.Whole(value.Interval, months), value.Whole(value.Interval, days+moreDays+carried), value.Whole(value.Interval, rest))
 }
 
 func justify(hours, days bool) impl {
@@ -233,27 +230,6 @@ func overlaps(c *call, a []datum) datum {
 		return value.Truth(true)
 	}
 	return datum{Int: value.Truth(first[0].Int == second[0].Int).Int, Null: first[1].Null || second[1].Null}
-}
-
-func makeDate(a []datum) int64 {
-	year, month, day := int(a[0].Int), time.Month(a[1].Int), int(a[2].Int)
-	if year < 0 {
-		year++
-	}
-	if a[0].Int == 0 || month < 1 || month > 12 || day < 1 || day > value.DaysIn(year, month) {
-		value.Raise(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", a[0].Int, a[1].Int, day)
-	}
-	return value.Midnight(year, month, day)
-}
-
-func makeTime(a []datum) int64 {
-	hour, minute, second := a[0].Int, a[1].Int, a[2].Float
-	if hour >= 0 && minute >= 0 && minute < 60 && second >= 0 && second <= 60 {
-		if t := hour*value.Hour + minute*value.Minute + micros(value.Time, second); t <= value.Day {
-			return t
-		}
-	}
-	panic(sqlerr.New(sqlerr.DatetimeFieldOverflow, "time field value out of range: %d:%02d:%02g", hour, minute, second))
 }
 
 func zoneOffset(span datum, sign int64) *datum {

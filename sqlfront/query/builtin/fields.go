@@ -10,9 +10,6 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// julianEpoch is the Julian day of 1970-01-01.
-const julianEpoch = 2440588
-
 func init() {
 	const extractable = " for timestamp timestamptz date time interval"
 	register([]entry{
@@ -203,95 +200,16 @@ func (c *call) field(name datum, t *value.Type, d datum) (x int64, scale int, kn
 	case unit == "epoch":
 		x, ok = d.Int, true
 	case t == value.Interval:
-		x, ok = intervalField(unit, d)
+		x, ok = value.IntervalField(unit, d)
 	case t == value.Time:
-		x, ok = clockField(unit, d.Int)
+		x, ok = value.ClockField(unit, d.Int)
 	case t == value.Date:
-		x, ok = calendarField(unit, time.Unix(d.Int*(value.Day/value.Second), 0).UTC())
+		x, ok = value.CalendarField(unit, time.Unix(d.Int*(value.Day/value.Second), 0).UTC())
 	default:
-		x, ok = timestampField(unit, t, d.Int, c.zoneOf(t))
+		x, ok = value.TimestampField(unit, t, d.Int, c.zoneOf(t))
 	}
 	if !ok {
 		panic(unsupportedUnit(unit, t))
 	}
 	return x, scale, true
-}
-
-func clockField(unit string, micros int64) (int64, bool) {
-	switch unit {
-	case "hour":
-		return micros / value.Hour, true
-	case "minute":
-		return micros / value.Minute % 60, true
-	case "second", "millisecond", "microsecond":
-		return micros % value.Minute, true
-	}
-	return 0, false
-}
-
-func intervalField(unit string, d datum) (int64, bool) {
-	switch months := int64(d.Months); unit {
-	case "day":
-		return int64(d.Days), true
-	case "month":
-		return months % 12, true
-	case "quarter":
-		return months%12/3 + 1, true
-	case "year", "decade", "century", "millennium":
-		return months / int64(column.UnitLengths[unit].Months), true
-	}
-	return clockField(unit, d.Int)
-}
-
-func timestampField(unit string, t *value.Type, instant int64, zone *time.Location) (int64, bool) {
-	local := value.ToLocal(instant, zone)
-	switch offset, zoned := local-instant, t == value.TimestampTZ; unit {
-	case "timezone":
-		return offset / value.Second, zoned
-	case "timezone_hour":
-		return offset / value.Hour, zoned
-	case "timezone_minute":
-		return offset / value.Minute % 60, zoned
-	case "julian":
-		return 0, false
-	}
-	if x, ok := clockField(unit, value.TimeOfDay(local)); ok {
-		return x, true
-	}
-	return calendarField(unit, value.Civil(local))
-}
-
-// yearOf skips the year 0, as the common era does.
-func yearOf(year int) int64 { return int64(year) - value.Truth(year <= 0).Int }
-
-func calendarField(unit string, t time.Time) (int64, bool) {
-	switch unit {
-	case "day":
-		return int64(t.Day()), true
-	case "month":
-		return int64(t.Month()), true
-	case "quarter":
-		return int64(t.Month()+2) / 3, true
-	case "year":
-		return yearOf(t.Year()), true
-	case "decade":
-		return value.FloorDiv(int64(t.Year()), 10), true
-	case "century", "millennium":
-		return yearOf(int(value.FloorDiv(int64(t.Year())-1, int64(column.UnitLengths[unit].Months/12)) + 1)), true
-	case "dow":
-		return int64(t.Weekday()), true
-	case "isodow":
-		return int64(t.Weekday()+6)%7 + 1, true
-	case "doy":
-		return int64(t.YearDay()), true
-	case "week":
-		_, week := t.ISOWeek()
-		return int64(week), true
-	case "isoyear":
-		year, _ := t.ISOWeek()
-		return yearOf(year), true
-	case "julian":
-		return value.FloorDiv(t.Unix(), value.Day/value.Second) + julianEpoch, true
-	}
-	return 0, false
 }

@@ -34,6 +34,14 @@ func init() {
 			}
 			return rows
 		}},
+		{sig: "T_to_record(T) record" + jsons, run: func(c *call, a []datum) datum { return c.fromJSON(c.result, container(a[0], '{')) }},
+		{sig: "T_to_recordset(T) record" + jsons, kind: Set, run: func(c *call, a []datum) (rows datum) {
+			for _, part := range value.JSONParts(container(a[0], '[')) {
+				rows.Items = append(rows.Items, c.fromJSON(c.result.Elem, container(value.Bytes(part), '{')))
+				value.CheckItems(len(rows.Items))
+			}
+			return rows
+		}},
 		{sig: "to_T(anyelement) T" + jsons, run: toJSON},
 		{sig: "row_to_json(record) json", run: toJSON},
 		{sig: "array_to_json(anyarray) json", run: toJSON},
@@ -153,12 +161,41 @@ func jsonEach(c *call, a []datum) (rows datum) {
 	return rows
 }
 
+// fromJSON reads a part of a document, which may be missing, as a value of a type.
+func (c *call) fromJSON(t *value.Type, doc []byte) (d datum) {
+	switch {
+	case doc == nil || doc[0] == 'n':
+		return value.Null
+	case t == value.JSON || t == value.JSONB:
+		return c.ParseText(t, doc)
+	case t.Rep == value.RepStruct:
+		for _, f := range t.Fields {
+			d.Items = append(d.Items, c.fromJSON(f.Type, jsonMember(doc, []byte(f.Name))))
+		}
+		return d
+	case t.Rep != value.RepList || doc[0] == '"':
+		return c.ParseText(t, value.JSONText(doc).Bytes)
+	case doc[0] != '[':
+		value.Raise(sqlerr.InvalidTextRepresentation, "expected JSON array")
+	}
+	for _, part := range value.JSONParts(doc) {
+		if part[0] == '[' {
+			panic(value.Multidimensional())
+		}
+		d.Items = append(d.Items, c.fromJSON(t.Elem, part))
+		value.CheckItems(len(d.Items))
+	}
+	return d
+}
+
 func toJSON(c *call, a []datum) datum { return c.json(c.AppendJSON(c.buffer, c.types[0], &a[0])) }
 
 func (c *call) appendElements(b []byte, items []datum, typeOf func(int) *value.Type, separator string) []byte {
 	b = append(b, '[')
 	for i := range items {
-		if i > 0 {
+		if i > 0 && items[i].Null {
+			b = append(b, ", "...)
+		} else if i > 0 {
 			b = append(b, separator...)
 		}
 		b = c.AppendJSON(b, typeOf(i), &items[i])

@@ -97,8 +97,8 @@ func init() {
 		{sig: "quote_ident(text) text", run: func(_ *call, a []datum) datum { return value.String(column.QuoteName(a[0].Text())) }},
 		{sig: "quote_literal(T) text for text anyelement", run: quoteLiteral},
 		{sig: "quote_nullable(T) text for text anyelement", flags: lax, run: quoteLiteral},
-		{sig: "format(text) text", flags: lax, run: format},
-		{sig: "format(text,...any) text", flags: lax, run: format},
+		{sig: "format(text) text", flags: lax, run: formatText},
+		{sig: "format(text,...any) text", flags: lax, run: formatText},
 	})
 }
 
@@ -272,7 +272,7 @@ func appendLiteral(b []byte, text datum) []byte {
 
 var formatSpecifier = regexp.MustCompile(`^(?:(\d{1,9})\$)?(-?)(\d{0,9})([sIL])`)
 
-func format(c *call, a []datum) datum {
+func formatText(c *call, a []datum) datum {
 	if a[0].Null {
 		return value.Null
 	}

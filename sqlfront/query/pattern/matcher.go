@@ -26,6 +26,8 @@ type Matcher struct {
 	// shifted is re after any one character. It finds a match past the start of a
 	// text and still sees what comes before it.
 	re, shifted *regexp.Regexp
+	// tree, unless nil, is what settles the end of a match and its groups.
+	tree *syntax.Regexp
 }
 
 func compile(ctx context.Context, pattern string, longest bool) *Matcher {
@@ -84,6 +86,15 @@ func (m *Matcher) search(re *regexp.Regexp, text []byte) []int {
 
 // Find returns where the first match at or after from and its groups start and end, or nil.
 func (m *Matcher) Find(text []byte, from int) []int {
+	match := m.locate(text, from)
+	if match != nil && m.tree != nil {
+		(&division{ctx: m.ctx, text: text, match: match}).settle(m.tree)
+	}
+	return match
+}
+
+// locate is Find by Go's rules.
+func (m *Matcher) locate(text []byte, from int) []int {
 	if from == 0 {
 		return m.search(m.re, text)
 	}

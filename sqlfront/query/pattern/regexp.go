@@ -38,14 +38,28 @@ func Regexp(ctx context.Context, pattern, flags string) *Matcher {
 			value.Raise(sqlerr.InvalidParameterValue, `invalid regular expression option: "%c"`, flag)
 		}
 	}
-	translated, lazy := translateRegexp(pattern, lines == "m")
-	return compile(ctx, "(?"+fold+lines+")"+translated, !lazy)
+	translated, lazy := translateRegexp(pattern, lines == "m", "|")
+	m := compile(ctx, "(?"+fold+lines+")"+translated, true)
+	if lazy || m.re.NumSubexp() > 0 && choosesGroups(translated) {
+		// An empty group in each branch keeps Go's parser from merging them.
+		translated, _ = translateRegexp(pattern, lines == "m", "|(?P<branch>)")
+		m.tree = parseTree("(?" + fold + lines + ")" + translated)
+	}
+	if m.tree != nil && preference(m.tree) == shorter {
+		tree := m.tree
+		m = compile(ctx, m.re.String(), false) // its match is no shorter than the shortest
+		m.tree = tree
+	}
+	return m
 }
+
+// choosesGroups is false of a pattern whose groups Go finds as PostgreSQL does.
+var choosesGroups = regexp.MustCompile(`\||\)[*+?{]`).MatchString
 
 var regexpEscapes = map[byte]string{'y': `\b`, 'Y': `\B`, 'Z': `\z`, 'b': `\x08`, 'B': `\\`, 'e': `\x1b`, 's': `[[:space:]]`}
 
-// translateRegexp returns Go's spelling, and whether a quantifier is lazy.
-func translateRegexp(pattern string, byLine bool) (translated string, lazy bool) {
+// translateRegexp returns Go's spelling, and whether a quantifier is lazy. Branches are joined by or.
+func translateRegexp(pattern string, byLine bool, or string) (translated string, lazy bool) {
 	var b strings.Builder
 	class := -1 // where the open bracket expression's items start
 	for i := 0; i < len(pattern); i++ {
@@ -82,6 +96,9 @@ func translateRegexp(pattern string, byLine bool) (translated string, lazy bool)
 					continue
 				}
 			}
+		case ch == '|':
+			b.WriteString(or)
+			continue
 		case ch == '(' && strings.HasPrefix(rest, "?") && !strings.HasPrefix(rest, "?:"):
 			panic(value.Unsupported("lookahead or lookbehind in a regular expression"))
 		case strings.IndexByte("*+?}", ch) >= 0 && strings.HasPrefix(rest, "?"):

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,53 +12,72 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// aggregate translates a call of an aggregate or a window function.
-func (t *translator) aggregate(m builtin.Match, call *pg.FuncCall, args []*expr, order []sortKey, s *scope, pos int) *expr {
+// aggregate translates a call of an aggregate or a window function. filter may be nil.
+func (t *translator) aggregate(m builtin.Match, call *pg.FuncCall, args []*expr, order []sortKey, filter *expr, s *scope, pos int) *expr {
 	kids := append(slices.Clone(args), each(order, func(k sortKey) *expr { return k.expr })...)
+	// DuckDB computes the arguments before it looks at FILTER.
+	guard := func(sql string) string { return sql }
 	var conditions []*expr
-	if call.AggFilter != nil {
-		conditions = []*expr{t.condition(call.AggFilter, s, "FILTER")}
+	if filter != nil {
+		if conditions = []*expr{filter}; slices.ContainsFunc(kids, canFail) && !filter.Volatile() && filter.find(isSubquery) == nil {
+			guard = func(sql string) string { return onlyIf(filter.SQL, sql) }
+		}
 	}
-	if m.Kind == builtin.OrderedSet {
+	// A volatile value must be written once, so its list is sorted afterwards.
+	sortedAfter := ""
+	if m.Kind == builtin.OrderedSet && args[len(args)-1].Volatile() {
+		sortedAfter, order = strings.Fields(order[0].direction)[0], nil
+	} else if m.Kind == builtin.OrderedSet {
 		order[0].expr = args[len(args)-1]
-		conditions = append(conditions, fill(value.Bool, "($1 IS NOT NULL)", order[0].expr))
+		conditions = append(conditions, derive(builtin.Raw(value.Bool, "("+guard(order[0].SQL)+" IS NOT NULL)"), order[0].expr))
 	}
-	distinct, sortBy, suffix := "", t.key, ""
 	if call.AggDistinct {
-		distinct, sortBy = "DISTINCT ", sqlOf
-		for i, k := range order {
-			place := slices.IndexFunc(args, func(arg *expr) bool { return arg.SQL == k.SQL || len(arg.kids) == 1 && arg.kids[0].SQL == k.SQL })
-			if place < 0 {
-				panic(fault(k.pos, sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"))
-			}
-			order[i].expr = args[place]
-		}
-		if t.sortable(args[0]); len(order) == 0 && len(args) > 0 && strings.HasSuffix(m.Name, "_agg") && !strings.Contains(m.Name, "object") {
-			order = []sortKey{{args[0], " ASC NULLS LAST"}} // PostgreSQL sorts to find the distinct values
-		}
+		order = t.distinctOrder(m, args, order)
 	}
+	suffix := ""
 	if len(conditions) > 0 {
 		suffix = " FILTER (WHERE " + connect("AND", conditions...).SQL + ")"
 	}
 	if kids = append(kids, conditions...); call.Over != nil {
-		sql, parts := t.windowSQL(call.Over, s)
+		s.guards = nil
+		sql, parts := t.windowSQL(call.Over, m, s)
 		suffix, kids = suffix+" OVER ("+sql+")", append(kids, parts...)
+	} else if len(order) == 0 && !call.AggDistinct && keepsOrder(m) && ownerOf(&expr{kids: kids}, s) == s {
+		order = s.arrival()
 	}
+	var calls []string
 	over := func(name string, args ...builtin.Term) string {
-		ordered := ""
+		// DuckDB would tell equal values apart by their form, so Go finds those in a list.
+		inGo := call.AggDistinct && name == "list" && builtin.HasForms(args[0].Type)
+		distinct, ordered, listed := "", "", args
+		if call.AggDistinct && !inGo {
+			distinct = "DISTINCT "
+		}
 		if name == "list" || m.Name == "string_agg" {
-			ordered = orderSQL(order, sortBy)
+			ordered = orderSQL(order, func(e *expr) string { return guard(t.key(e)) })
 		}
 		if name == "count" && distinct != "" {
-			args = []builtin.Term{t.b.Key(args[0])}
+			listed = []builtin.Term{t.b.Key(args[0])}
 		}
-		return name + "(" + distinct + strings.Join(builtin.SQLs(args), ", ") + ordered + ")" + suffix
+		sql := name + "(" + distinct + strings.Join(each(listed, func(arg builtin.Term) string {
+			if name == "string_agg" && arg != listed[0] {
+				return arg.SQL
+			}
+			return guard(arg.SQL)
+		}), ", ") + ordered + ")" + suffix
+		if calls = append(calls, sql); inGo {
+			return t.b.Distinct(builtin.Raw(args[0].Type.List(), sql)).SQL
+		}
+		if sortedAfter != "" {
+			return "list_sort(list_filter(" + sql + ", lambda item: item IS NOT NULL), '" + sortedAfter + "')"
+		}
+		return sql
 	}
 	t.pos = pos
 	e := derive(t.b.Aggregate(m, over, terms(args)), kids...)
 	refuseSets(e, "the arguments of an aggregate or a window function")
 	if call.Over == nil {
-		return t.aggregated(e, s, pos)
+		return t.aggregated(e, calls, s, pos)
 	}
 	if inner := e.find(func(e *expr) bool { return e.window }); inner != nil {
 		panic(fault(inner.pos, windowingError, "window function calls cannot be nested"))
@@ -69,15 +89,52 @@ func (t *translator) aggregate(m builtin.Match, call *pg.FuncCall, args []*expr,
 	return e
 }
 
-// aggregated marks e as an aggregate of the innermost query whose columns it uses.
-func (t *translator) aggregated(e *expr, s *scope, pos int) *expr {
-	owner := s
-	for owner != nil && e.find(func(e *expr) bool { return e.owner == owner.level }) == nil {
-		owner = owner.parent
+// keepsOrder is true of the aggregates whose result shows the order of their rows.
+func keepsOrder(m builtin.Match) bool { return strings.HasSuffix(m.Name, "_agg") }
+
+// distinctOrder returns the order of an aggregate with DISTINCT, in terms of its arguments.
+func (t *translator) distinctOrder(m builtin.Match, args []*expr, order []sortKey) []sortKey {
+	for i, k := range order {
+		place := slices.IndexFunc(args, func(arg *expr) bool { return arg.SQL == k.SQL || len(arg.kids) == 1 && arg.kids[0].SQL == k.SQL })
+		if place < 0 {
+			panic(fault(k.pos, sqlerr.InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"))
+		}
+		order[i].expr = args[place]
 	}
-	if owner == nil {
-		owner = s
+	for _, arg := range args {
+		t.sortable(arg)
 	}
+	if len(order) == 0 && keepsOrder(m) && !strings.Contains(m.Name, "object") {
+		return []sortKey{{args[0], ascending}} // PostgreSQL sorts to find the distinct values
+	}
+	return order
+}
+
+// ownerOf returns the innermost query whose columns e uses, or s if there is none.
+func ownerOf(e *expr, s *scope) *scope {
+	for owner := s; owner != nil; owner = owner.parent {
+		if e.find(func(e *expr) bool { return e.owner == owner.level }) != nil {
+			return owner
+		}
+	}
+	return s
+}
+
+// groupingCall translates GROUPING(...).
+func (t *translator) groupingCall(call *pg.GroupingFunc, s *scope) *expr {
+	args := t.exprs(call.Args, s)
+	sql := "grouping(" + strings.Join(each(args, t.groupKey), ", ") + ")"
+	// In a correlated subquery, DuckDB gives NULL for the total of no rows.
+	e := derive(builtin.Raw(value.Int4, fmt.Sprintf("CAST(coalesce(%s, %d) AS INTEGER)", sql, 1<<min(len(args), 31)-1)), args...)
+	e = t.aggregated(e, []string{sql}, s, t.at(call.Location))
+	e.op = "grouping"
+	return e
+}
+
+// aggregated marks e, which makes those calls, as an aggregate of the query that it belongs to.
+func (t *translator) aggregated(e *expr, calls []string, s *scope, pos int) *expr {
+	owner := ownerOf(e, s)
+	owner.calls = append(owner.calls, calls...)
 	if inner := e.find(func(e *expr) bool { return e.aggregate && e.owner == owner.level }); inner != nil {
 		panic(fault(inner.pos, sqlerr.GroupingError, "aggregate function calls cannot be nested"))
 	}
@@ -94,123 +151,4 @@ func (t *translator) aggregated(e *expr, s *scope, pos int) *expr {
 		}), e)
 	}
 	return e
-}
-
-func (l *level) window(name string) *pg.WindowDef {
-	for _, w := range l.windows {
-		if w.Name == name {
-			return w
-		}
-	}
-	return nil
-}
-
-// resolveWindow returns a window's partition and order, with those that it inherits.
-func (t *translator) resolveWindow(w *pg.WindowDef, s *scope) (partition, order []*pg.Node) {
-	defer t.descend()()
-	if w.Refname == "" {
-		return w.PartitionClause, w.OrderClause
-	}
-	base := t.namedWindow(w.Refname, s)
-	partition, order = t.resolveWindow(base, s)
-	if len(w.PartitionClause) > 0 || len(order) > 0 && len(w.OrderClause) > 0 || base.FrameOptions&frameGiven != 0 {
-		panic(fault(t.at(w.Location), windowingError, `cannot override the clauses of window "%s"`, w.Refname))
-	}
-	return partition, slices.Concat(order, w.OrderClause)
-}
-
-func (t *translator) namedWindow(name string, s *scope) *pg.WindowDef {
-	w := s.window(name)
-	if w == nil {
-		panic(fault(t.pos, sqlerr.UndefinedObject, `window "%s" does not exist`, name))
-	}
-	return w
-}
-
-// The bits of a WindowDef's FrameOptions. That of an end is twice that of its start.
-const (
-	frameGiven         = 0x1
-	frameRange         = 0x2
-	frameGroups        = 0x8
-	unboundedPreceding = 0x20
-	unboundedFollowing = 0x80
-	currentRow         = 0x200
-	offsetPreceding    = 0x800
-)
-
-var exclusions = map[int32]string{0x8000: " EXCLUDE CURRENT ROW", 0x10000: " EXCLUDE GROUP", 0x20000: " EXCLUDE TIES"}
-
-// windowSQL returns what goes after OVER, and the expressions in it.
-func (t *translator) windowSQL(w *pg.WindowDef, s *scope) (sql string, parts []*expr) {
-	if t.at(w.Location); w.Name != "" {
-		w = t.namedWindow(w.Name, s)
-	}
-	partitionNodes, orderNodes := t.resolveWindow(w, s)
-	parts = each(t.exprs(partitionNodes, s), t.sortable)
-	if len(parts) > 0 {
-		sql = "PARTITION BY " + strings.Join(each(parts, t.key), ", ")
-	}
-	order := t.sortKeys(orderNodes, s)
-	sql += orderSQL(order, t.key)
-	parts = append(parts, each(order, func(k sortKey) *expr { return k.expr })...)
-	if w.FrameOptions&frameGiven == 0 {
-		return sql, parts
-	}
-	mode := "ROWS"
-	if w.FrameOptions&frameRange != 0 {
-		mode = "RANGE"
-	} else if w.FrameOptions&frameGroups != 0 {
-		if mode = "GROUPS"; len(order) == 0 {
-			panic(fault(t.pos, windowingError, "GROUPS mode requires an ORDER BY clause"))
-		}
-	}
-	edge := func(options int32, offset *pg.Node) string {
-		switch {
-		case options&unboundedPreceding != 0:
-			return "UNBOUNDED PRECEDING"
-		case options&unboundedFollowing != 0:
-			return "UNBOUNDED FOLLOWING"
-		case options&currentRow != 0:
-			return "CURRENT ROW"
-		case options&offsetPreceding != 0:
-			return t.frameOffset(mode, offset, order, s) + " PRECEDING"
-		}
-		return t.frameOffset(mode, offset, order, s) + " FOLLOWING"
-	}
-	sql += " " + mode + " BETWEEN " + edge(w.FrameOptions, w.StartOffset) + " AND " + edge(w.FrameOptions>>1, w.EndOffset)
-	return sql + exclusions[w.FrameOptions&0x38000], parts
-}
-
-func (t *translator) frameOffset(mode string, node *pg.Node, order []sortKey, s *scope) string {
-	to := value.Int8
-	if mode == "RANGE" {
-		if len(order) != 1 {
-			panic(fault(t.pos, windowingError, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column"))
-		}
-		switch by := order[0].Type; {
-		case by.Category == 'D' && by != value.Time || by == value.Interval:
-			to = value.Interval
-		case by == value.Float4 || by == value.Float8:
-			to = value.Float8
-		case by.Rep == value.RepDecimal:
-			to = value.Numeric
-		case !by.IsInteger():
-			panic(value.Unsupported("RANGE with an offset, over this %s,", by.Title).WithHint("Order by a float8, an integer or a timestamp."))
-		}
-	}
-	defer func(clause string) { s.clause = clause }(s.clause)
-	s.clause = "window " + mode
-	e := t.constant(node, s, to)
-	switch zero := value.String("0"); {
-	case t.Runtime == nil:
-	case e.Const == nil || e.Type == value.Numeric:
-		panic(value.Unsupported("a frame offset that is neither a constant nor a parameter"))
-	case e.Const.Null:
-		value.Raise(sqlerr.NullValueNotAllowed, "frame offset must not be null")
-	case value.Compare(e.Type, e.Const, &zero) < 0:
-		value.Raise("22013", "frame offset must not be negative")
-	case mode == "RANGE" && order[0].Type == value.TimestampTZ && e.Const.Days|e.Const.Months != 0 && !value.IsUTC(t.b.Facts.Zone):
-		panic(value.Unsupported("a frame of days or months over a timestamptz, outside UTC,").WithHint("Give the offset in hours, or order by a timestamp."))
-	}
-	return e.SQL
 }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"regexp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -139,6 +140,11 @@ var intervalFields = []struct {
 	unit string
 }{{12, "second"}, {11, "minute"}, {10, "hour"}, {3, "day"}, {1, "month"}, {2, "year"}}
 
+// With the fields MINUTE TO SECOND, a time of twoFields has no hours.
+const minuteToSecond = 1<<11 | 1<<12
+
+var twoFields = regexp.MustCompile(`(^|[^:\d])(\d+:\d+(?:$|[^:\d]))`)
+
 // restrictedInterval is a cast such as INTERVAL '5' MINUTE.
 func (t *translator) restrictedInterval(e *expr, typmod int32) *expr {
 	unit := "second"
@@ -148,7 +154,11 @@ func (t *translator) restrictedInterval(e *expr, typmod int32) *expr {
 		}
 	}
 	if e.Type == value.Unknown && e.Const != nil && !e.Const.Null {
-		e = t.literal(value.Interval, value.FromParts(value.Must(column.ParseInterval(e.Const.Text(), unit))))
+		text := e.Const.Text()
+		if typmod>>16 == minuteToSecond {
+			text = twoFields.ReplaceAllString(text, "${1}0:$2")
+		}
+		e = t.literal(value.Interval, value.FromParts(value.Must(column.ParseInterval(text, unit))))
 	}
 	if e = t.cast(e, value.Interval, t.pos); unit != "second" {
 		e = t.call("date_trunc", t.literal(value.Text, value.String(unit)), e)

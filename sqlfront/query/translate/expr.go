@@ -23,6 +23,8 @@ type expr struct {
 	kids []*expr
 	// op names its operator, where something looks for that.
 	op string
+	// collation is what COLLATE says of it.
+	collation string
 
 	// owner is the query that a column or an aggregate belongs to.
 	owner *level
@@ -91,8 +93,28 @@ func (t *translator) condition(node *pg.Node, s *scope, construct string) *expr 
 	return t.require(t.expr(node, s), value.Bool, construct)
 }
 
+// filter translates WHERE or ON. The operands of its AND may be computed in any order.
+func (t *translator) filter(node *pg.Node, s *scope, construct string) *expr {
+	if and := node.GetBoolExpr(); and.GetBoolop() == pg.BoolExprType_AND_EXPR {
+		defer t.descend()()
+		return connect("AND", each(and.Args, func(node *pg.Node) *expr { return t.filter(node, s, "AND") })...)
+	}
+	return t.condition(node, s, construct)
+}
+
 func (t *translator) expr(node *pg.Node, s *scope) *expr {
 	defer t.descend()()
+	e := t.exprOfKind(node, s)
+	if t.collated {
+		collationOf(e)
+	}
+	if t.guardedSubLinks > 0 && e.op == "" && canFail(e) && e.find(func(e *expr) bool { return e.owner != nil && e.owner != s.level }) != nil {
+		t.outerRisks++
+	}
+	return e
+}
+
+func (t *translator) exprOfKind(node *pg.Node, s *scope) *expr {
 	switch n := node.GetNode().(type) {
 	case *pg.Node_ColumnRef:
 		return t.columnRef(n.ColumnRef, s)
@@ -114,7 +136,7 @@ func (t *translator) expr(node *pg.Node, s *scope) *expr {
 		return nullTest(t.expr(n.NullTest.Arg, s), n.NullTest.Nulltesttype == pg.NullTestType_IS_NULL)
 	case *pg.Node_BooleanTest:
 		test := booleanTests[n.BooleanTest.Booltesttype]
-		return fill(value.Bool, test, t.condition(n.BooleanTest.Arg, s, strings.ReplaceAll(n.BooleanTest.Booltesttype.String(), "_", " ")))
+		return tested(test, t.condition(n.BooleanTest.Arg, s, strings.ReplaceAll(n.BooleanTest.Booltesttype.String(), "_", " ")))
 	case *pg.Node_CaseExpr:
 		return t.caseExpr(n.CaseExpr, s)
 	case *pg.Node_CoalesceExpr:
@@ -132,10 +154,7 @@ func (t *translator) expr(node *pg.Node, s *scope) *expr {
 	case *pg.Node_SqlvalueFunction:
 		return t.valueFunction(n.SqlvalueFunction)
 	case *pg.Node_GroupingFunc:
-		args := t.exprs(n.GroupingFunc.Args, s)
-		e := t.aggregated(derive(builtin.Raw(value.Int4, "CAST(grouping("+list(args)+") AS INTEGER)"), args...), s, t.at(n.GroupingFunc.Location))
-		e.op = "grouping"
-		return e
+		return t.groupingCall(n.GroupingFunc, s)
 	case *pg.Node_SetToDefault:
 		panic(fault(t.at(n.SetToDefault.Location), sqlerr.SyntaxError, "DEFAULT is not allowed in this context"))
 	}
@@ -172,10 +191,14 @@ func (t *translator) constantOf(c *pg.A_Const) *expr {
 
 func (t *translator) parameter(ref *pg.ParamRef, s *scope) *expr {
 	pos, n := t.at(ref.Location), int(ref.Number)
-	for ; s != nil; s = s.parent {
-		if n >= 1 && n <= len(s.arguments) {
-			return s.arguments[n-1]
+	for body := s; body != nil; body = body.parent {
+		if n < 1 || n > len(body.arguments) {
+			continue
 		}
+		if argument := body.arguments[n-1]; argument.Const != nil || argument.param > 0 {
+			return argument
+		}
+		return s.use(body.arguments[n-1], body.level, pos)
 	}
 	if n < 1 || n > maxParams || t.nested > 0 {
 		panic(fault(pos, sqlerr.UndefinedParameter, "there is no parameter $%d", n))
@@ -197,57 +220,55 @@ func (t *translator) parameter(ref *pg.ParamRef, s *scope) *expr {
 	return leaf(t.arguments[n], pos)
 }
 
-// connect joins conditions with AND or OR.
-func connect(op string, conditions ...*expr) *expr {
-	sql := strings.Join(each(conditions, sqlOf), " "+op+" ")
-	if len(conditions) == 0 {
-		sql = strconv.FormatBool(op == "AND")
-	}
-	e := derive(builtin.Raw(value.Bool, "("+sql+")"), conditions...)
-	e.op = op
-	return e
-}
+func not(e *expr) *expr { return tested("(NOT $1)", e) }
 
-// filterSQL is the SQL of a condition for which NULL is as good as false.
-func filterSQL(e *expr) string {
-	switch {
-	case e.op == "OR" && len(e.kids) > 32:
-		return "coalesce(" + e.SQL + ", false)" // DuckDB plans a bare OR in quadratic time
-	case e.op == "AND" && len(e.kids) > 0:
-		return "(" + strings.Join(each(e.kids, filterSQL), " AND ") + ")"
-	}
-	return e.SQL
+// tested is a test of e that cannot itself fail.
+func tested(template string, e *expr) *expr {
+	test := fill(value.Bool, template, e)
+	test.op = "test"
+	return test
 }
-
-func not(e *expr) *expr { return fill(value.Bool, "(NOT $1)", e) }
 
 func (t *translator) boolExpr(b *pg.BoolExpr, s *scope) *expr {
+	defer s.guarded()()
 	op := strings.TrimSuffix(b.Boolop.String(), "_EXPR")
-	args := each(b.Args, func(node *pg.Node) *expr { return t.condition(node, s, op) })
+	args := each(b.Args, func(node *pg.Node) *expr {
+		e := t.condition(node, s, op)
+		s.assume(map[string]string{"AND": isNotFalse, "OR": isNotTrue}[op], e)
+		return e
+	})
 	if op == "NOT" {
 		return not(args[0])
 	}
-	return connect(op, args...)
+	return inOrder(op, args)
 }
 
 // nullTest holds of a record when it holds of every field.
-func nullTest(e *expr, isNull bool) *expr {
+func nullTest(e *expr, wanted bool) *expr {
 	template := "($1 IS NOT NULL)"
-	if isNull {
-		template = "($1 IS NULL)"
+	if wanted {
+		template = isNull
 	}
 	if e.Type.Rep != value.RepStruct {
-		return fill(value.Bool, template, e)
+		return tested(template, e)
 	}
-	return connect("AND", each(fields(e), func(f target) *expr { return fill(value.Bool, template, f.expr) })...)
+	tests := each(fields(e), func(f target) *expr { return tested(template, f.expr) })
+	if len(tests) == 0 && !wanted {
+		tests = []*expr{tested(template, e)}
+	}
+	return connect("AND", tests...)
 }
 
 func (t *translator) caseExpr(c *pg.CaseExpr, s *scope) *expr {
 	pos := t.at(c.Location)
-	var subject *expr
-	if c.Arg != nil {
-		subject = t.typed(t.expr(c.Arg, s))
+	if c.Arg == nil {
+		return t.caseArms(c, nil, s, pos)
 	}
+	return t.once(t.typed(t.expr(c.Arg, s)), func(subject *expr) *expr { return t.caseArms(c, subject, s, pos) })
+}
+
+func (t *translator) caseArms(c *pg.CaseExpr, subject *expr, s *scope, pos int) *expr {
+	defer s.guarded()()
 	var conditions, results []*expr
 	for _, node := range c.Args {
 		when := node.GetCaseWhen()
@@ -255,7 +276,12 @@ func (t *translator) caseExpr(c *pg.CaseExpr, s *scope) *expr {
 		if subject != nil {
 			condition = t.compare("=", t.at(when.Location), subject, condition)
 		}
-		conditions, results = append(conditions, t.require(condition, value.Bool, "CASE/WHEN")), append(results, t.expr(when.Result, s))
+		condition = t.require(condition, value.Bool, "CASE/WHEN")
+		leave := s.guarded()
+		s.assume(isTrue, condition)
+		conditions, results = append(conditions, condition), append(results, t.expr(when.Result, s))
+		leave()
+		s.assume(isNotTrue, condition)
 	}
 	otherwise := t.literal(value.Unknown, value.Null)
 	if c.Defresult != nil {
@@ -274,7 +300,14 @@ func (t *translator) caseExpr(c *pg.CaseExpr, s *scope) *expr {
 
 // choice is COALESCE, GREATEST or LEAST.
 func (t *translator) choice(name string, nodes []*pg.Node, s *scope) *expr {
-	args, typmod := t.unify(t.exprs(nodes, s), strings.ToUpper(name))
+	defer s.guarded()()
+	args, typmod := t.unify(each(nodes, func(node *pg.Node) *expr {
+		e := t.expr(node, s)
+		if name == "coalesce" {
+			s.assume(isNull, e)
+		}
+		return e
+	}), strings.ToUpper(name))
 	e := derive(builtin.Raw(args[0].Type, name+"("+list(args)+")"), args...)
 	if e.typmod = typmod; name != "coalesce" {
 		e.Term = t.call(name, each(args, t.sortable)...).Term
@@ -288,23 +321,9 @@ func (t *translator) choice(name string, nodes []*pg.Node, s *scope) *expr {
 }
 
 func refuseSets(e *expr, construct string) {
-	if found := e.find(func(e *expr) bool { return e.set }); found != nil {
+	if found := e.find(isSet); found != nil {
 		panic(fault(found.pos, sqlerr.FeatureNotSupported, "set-returning functions are not allowed in %s", construct).WithHint("Call it in FROM."))
 	}
-}
-
-func (t *translator) collate(c *pg.CollateClause, s *scope) *expr {
-	e := t.expr(c.Arg, s)
-	t.at(c.Location)
-	if _, name := qualified(c.Collname); !slices.Contains([]string{"default", "C", "POSIX", "ucs_basic", "C.utf8"}, name) {
-		panic(sqlerr.New(sqlerr.UndefinedObject, `collation "%s" does not exist`, name).WithHint(`Text is always sorted by code point, as in the collation "C".`))
-	}
-	if typ := e.Type; typ != value.Unknown && typ.Category != 'S' && typ != value.NodeTree && (typ.Elem == nil || typ.Elem.Category != 'S') {
-		value.Raise(sqlerr.DatatypeMismatch, "collations are not supported by type %s", typ.Title)
-	}
-	collated := *e
-	collated.table, collated.number = 0, 0
-	return &collated
 }
 
 func (t *translator) valueFunction(f *pg.SQLValueFunction) *expr {

@@ -13,16 +13,16 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// from translates FROM, and adds its items to s.
-func (t *translator) from(nodes []*pg.Node, s *scope) string {
-	if len(nodes) == 0 {
-		return ""
-	}
-	return " FROM " + strings.Join(each(nodes, func(node *pg.Node) string {
-		items, sql := t.fromItem(node, s)
+// from translates FROM, and adds its items to s. The SQL is to be asked for
+// when the rest of the query has said what it needs of them.
+func (t *translator) from(nodes []*pg.Node, s *scope) (sql func() string) {
+	parts := each(nodes, func(node *pg.Node) func() string {
+		items, sql := t.fromItem(node, s, false)
 		s.items = t.beside(s.items, items)
 		return sql
-	}), ", ")
+	})
+	t.countJoins(s)
+	return func() string { return strings.Join(each(parts, func(sql func() string) string { return sql() }), ", ") }
 }
 
 // beside joins two lists of items, which must not share a name.
@@ -38,16 +38,17 @@ func (t *translator) beside(left, right []*item) []*item {
 }
 
 // fromItem returns the items of a node, the last of which has all its columns.
-// s has those that LATERAL can see.
-func (t *translator) fromItem(node *pg.Node, s *scope) ([]*item, string) {
+// s has those that LATERAL can see. optional says that an outer join may leave it out.
+func (t *translator) fromItem(node *pg.Node, s *scope, optional bool) ([]*item, func() string) {
 	if t.relations++; t.relations > maxRelations {
 		panic(sqlerr.New(sqlerr.StatementTooComplex, "the statement reads too many relations").WithHint("It may have %d, with those in its views.", maxRelations))
 	}
 	var it *item
 	var sql string
+	uses := s.uses
 	switch n := node.Node.(type) {
 	case *pg.Node_JoinExpr:
-		return t.join(n.JoinExpr, s)
+		return t.join(n.JoinExpr, s, optional)
 	case *pg.Node_RangeVar:
 		it, sql = t.relation(n.RangeVar, s)
 		it.rename(n.RangeVar.Alias)
@@ -66,7 +67,21 @@ func (t *translator) fromItem(node *pg.Node, s *scope) ([]*item, string) {
 	}
 	n := max(it.relations, 1)
 	s.joined, t.planning = s.joined+n, t.planning-n*n*n
-	return []*item{it}, sql
+	it.optional, it.lateral, s.leaves = optional, s.uses > uses, append(s.leaves, it)
+	return []*item{it}, func() string { return it.extend(sql) }
+}
+
+// extend adds to an item's SQL the columns that have been asked of it.
+func (i *item) extend(sql string) string {
+	if i.numbered && i.numberedSQL != nil {
+		sql = i.numberedSQL()
+	} else if i.numbered {
+		sql = extended(sql, i.alias, "row_number() OVER () AS o")
+	}
+	if i.marked {
+		sql = extended(sql, i.alias, "true AS p")
+	}
+	return sql
 }
 
 // countJoins refuses a statement whose joins DuckDB would take over a second to
@@ -85,7 +100,7 @@ func (t *translator) subqueryItem(q *query, s *scope) (*item, string) {
 		like = unbound(like)
 	}
 	it := newItem(s, alias, "", like)
-	it.relations = q.joined
+	it.relations, it.ordered, it.numberedSQL = q.joined, q.ordered, func() string { return q.numberedSQL(alias) }
 	return it, "(" + q.sql() + ") AS " + alias
 }
 
@@ -152,10 +167,19 @@ var joinKinds = map[pg.JoinType]string{
 	pg.JoinType_JOIN_INNER: " JOIN ", pg.JoinType_JOIN_LEFT: " LEFT JOIN ", pg.JoinType_JOIN_RIGHT: " RIGHT JOIN ", pg.JoinType_JOIN_FULL: " FULL JOIN ",
 }
 
-func (t *translator) join(j *pg.JoinExpr, s *scope) ([]*item, string) {
+// side is fromItem for one side of a join.
+func (t *translator) side(node *pg.Node, s *scope, optional, outer bool) ([]*item, func() string) {
+	if outer {
+		defer t.barrier("an outer join")()
+	}
+	return t.fromItem(node, s, optional || outer)
+}
+
+func (t *translator) join(j *pg.JoinExpr, s *scope, optional bool) ([]*item, func() string) {
 	defer t.descend()()
-	left, leftSQL := t.fromItem(j.Larg, s)
-	right, rightSQL := t.fromItem(j.Rarg, s.seeing(s.items, left))
+	keepsRight := j.Jointype == pg.JoinType_JOIN_RIGHT || j.Jointype == pg.JoinType_JOIN_FULL
+	left, leftSQL := t.side(j.Larg, s, optional, keepsRight)
+	right, rightSQL := t.side(j.Rarg, s.seeing(s.items, left), optional, j.Jointype == pg.JoinType_JOIN_LEFT || j.Jointype == pg.JoinType_JOIN_FULL)
 	items := t.beside(left, right)
 	sides := [2]*item{left[len(left)-1], right[len(right)-1]}
 	using := names(j.UsingClause)
@@ -166,7 +190,7 @@ func (t *translator) join(j *pg.JoinExpr, s *scope) ([]*item, string) {
 			}
 		}
 	}
-	joined := &item{}
+	joined := &item{sides: sides[:], optional: optional}
 	var conditions []*expr
 	for i, name := range using {
 		if slices.Contains(using[:i], name) {
@@ -177,13 +201,15 @@ func (t *translator) join(j *pg.JoinExpr, s *scope) ([]*item, string) {
 	}
 	if j.Quals != nil {
 		s.clause = "JOIN conditions"
-		conditions = append(conditions, t.condition(j.Quals, s.seeing(items), "JOIN/ON"))
+		conditions = append(conditions, t.filter(j.Quals, s.seeing(items), "JOIN/ON"))
 	}
 	for _, side := range sides {
 		joined.columns = append(joined.columns, slices.DeleteFunc(slices.Clone(side.columns), func(c target) bool { return slices.Contains(using, c.name) })...)
 		side.joined = true
 	}
-	sql := "(" + leftSQL + joinKinds[j.Jointype] + rightSQL + " ON " + filterSQL(connect("AND", conditions...)) + ")"
+	sql := func() string {
+		return "(" + leftSQL() + joinKinds[j.Jointype] + rightSQL() + " ON " + filterSQL(connect("AND", conditions...)) + ")"
+	}
 	if j.Alias != nil {
 		return []*item{joined.rename(j.Alias)}, sql
 	}

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -9,73 +10,127 @@ import (
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/host"
 	"tocsin/sqlfront/query/value"
+	"tocsin/storage/sqlerr"
 )
 
 const fromFunction = "functions in FROM"
 
+// fromCall is a function in FROM, with its column definition list if it has one.
+type fromCall struct {
+	node    *pg.Node
+	columns []*pg.Node
+}
+
+func (t *translator) fromCalls(r *pg.RangeFunction) (calls []fromCall) {
+	if len(r.Coldeflist) > 0 && (len(r.Functions) > 1 || r.Ordinality) {
+		value.Raise(sqlerr.SyntaxError, "here, a column definition list belongs inside ROWS FROM()")
+	}
+	for _, f := range r.Functions {
+		parts := f.GetList().GetItems()
+		if call := parts[0].GetFuncCall(); t.columnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
+			for _, arg := range call.Args {
+				calls = append(calls, fromCall{pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location), r.Coldeflist})
+			}
+		} else {
+			calls = append(calls, fromCall{parts[0], slices.Concat(r.Coldeflist, parts[1].GetList().GetItems())})
+		}
+	}
+	return calls
+}
+
 // functionItem translates one or more functions in FROM, whose rows stand side by side.
 func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string) {
 	s.clause = fromFunction
-	var calls []*pg.Node
-	for _, f := range r.Functions {
-		parts := f.GetList().GetItems()
-		if len(r.Coldeflist) > 0 || len(parts[1].GetList().GetItems()) > 0 {
-			panic(value.Unsupported("a column definition list"))
-		}
-		if call := parts[0].GetFuncCall(); t.columnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
-			for _, arg := range call.Args {
-				calls = append(calls, pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location))
-			}
-		} else {
-			calls = append(calls, parts[0])
-		}
-	}
-	if len(calls) == 1 && !r.Ordinality {
-		if it, sql := t.tableFunction(calls[0].GetFuncCall(), s); it != nil {
+	calls := t.fromCalls(r)
+	if len(calls) == 1 && !r.Ordinality && calls[0].columns == nil {
+		if it, sql := t.tableFunction(calls[0].node.GetFuncCall(), s); it != nil {
 			return it.rename(r.Alias), sql
 		}
 	}
 	inner := t.alias()
 	var columns []target
-	var selected, lengths []string
+	var arrays []string
 	var rows string
 	for i, call := range calls {
-		e := t.typed(t.expr(call, s))
-		for _, arg := range e.kids {
-			if nested := arg.find(func(e *expr) bool { return e.set }); nested != nil {
-				panic(value.Unsupported("a set-returning function within another in FROM").At(nested.pos))
-			}
-		}
+		e, typmods := t.rowsOf(call, s)
 		elements := "[" + e.SQL + "]"
 		if e.set {
 			elements, rows = e.elements, e.series
 		}
-		selected = append(selected, fmt.Sprintf("unnest(%s) AS c%d", elements, i))
-		lengths = append(lengths, "len("+elements+")")
+		arrays = append(arrays, elements)
 		element := leaf(builtin.Raw(e.Type, fmt.Sprintf("%s.c%d", inner, i)), e.pos)
 		switch {
 		case e.Type.Rep == value.RepStruct:
-			columns = append(columns, fields(element)...)
+			for k, f := range fields(element) {
+				if typmods != nil {
+					f.expr = t.modify(f.expr, typmods[k], false)
+				}
+				columns = append(columns, f)
+			}
 		case e.set && e.label != "":
 			columns = append(columns, target{name: e.label, expr: element})
 		case len(calls) == 1 && r.Alias != nil:
 			columns = append(columns, target{name: r.Alias.Aliasname, expr: element})
 		default:
-			columns = append(columns, target{name: t.columnName(call), expr: element})
+			columns = append(columns, target{name: t.columnName(call.node), expr: element})
 		}
 	}
-	scalar := len(columns) == 1 && !r.Ordinality
+	scalar := len(columns) == 1 && !r.Ordinality && calls[0].columns == nil
 	if r.Ordinality {
-		selected = append(selected, "unnest(generate_series(1, greatest("+strings.Join(lengths, ", ")+"))) AS n")
 		columns = append(columns, target{name: "ordinality", expr: leaf(builtin.Raw(value.Int8, inner+".n"), 0)})
 	}
-	from := "(SELECT " + strings.Join(selected, ", ") + ") AS " + inner
-	if scalar && rows != "" {
+	selecting := func(from string) *query { return &query{level: &level{}, targets: columns, from: " FROM " + from} }
+	from, streams := unnested(arrays, r.Ordinality)+" AS "+inner, scalar && rows != ""
+	if streams {
 		from = rows + " AS " + inner + "(c0)"
 	}
-	it, sql := t.subqueryItem(&query{level: &level{}, targets: columns, from: " FROM " + from}, s)
-	it.name, it.scalar = t.columnName(calls[0]), scalar
+	it, sql := t.subqueryItem(selecting(from), s)
+	if it.name, it.scalar, it.ordered = t.columnName(calls[0].node), scalar, !streams; it.ordered {
+		it.numberedSQL = func() string {
+			return "(" + selecting(unnested(arrays, true)+" AS "+inner).sql(inner+".n AS o") + ") AS " + it.alias
+		}
+	}
 	return it.rename(r.Alias), sql
+}
+
+// unnested is a subquery with the elements of arrays side by side, and maybe their numbers as n.
+func unnested(arrays []string, numbered bool) string {
+	var computed, selected, lengths []string
+	for i, array := range arrays {
+		if numbered {
+			computed, array = append(computed, fmt.Sprintf("%s AS a%d", array, i)), fmt.Sprint("a", i)
+		}
+		selected, lengths = append(selected, fmt.Sprintf("unnest(%s) AS c%d", array, i)), append(lengths, "len("+array+")")
+	}
+	if !numbered {
+		return "(SELECT " + strings.Join(selected, ", ") + ")"
+	}
+	return "(SELECT " + strings.Join(selected, ", ") + ", " + ordinals(lengths) + " AS n FROM (SELECT " + strings.Join(computed, ", ") + "))"
+}
+
+// rowsOf translates a call, and returns the typmods of the columns that are defined for it.
+func (t *translator) rowsOf(call fromCall, s *scope) (e *expr, typmods []int32) {
+	var defined []value.Field
+	for _, node := range call.columns {
+		def := node.GetColumnDef()
+		if t.at(def.Location); slices.ContainsFunc(defined, func(f value.Field) bool { return f.Name == def.Colname }) {
+			value.Raise(sqlerr.DuplicateColumn, `column name "%s" specified more than once`, def.Colname)
+		}
+		typ, typmod := TypeNamed(def.TypeName)
+		defined, typmods = append(defined, value.Field{Name: def.Colname, Type: typ}), append(typmods, typmod)
+	}
+	given := *s
+	if defined != nil {
+		given.defined = value.RecordOf(defined...)
+	}
+	e = t.typed(t.expr(call.node, &given))
+	if defined != nil && e.Type != given.defined {
+		panic(fault(e.pos, sqlerr.SyntaxError, "a column definition list is only allowed for functions such as json_to_recordset"))
+	}
+	if nested := setsIn(e.kids); nested != nil {
+		panic(value.Unsupported("a set-returning function within another in FROM").At(nested[0].pos))
+	}
+	return e, typmods
 }
 
 // tableFunction returns the item of a function that the Env has, or nil.

@@ -27,16 +27,25 @@ func isCatalog(schema string) bool {
 func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 	schema, name := qualified(call.Funcname)
 	t.at(call.Location)
+	var candidates []*builtin.Function
+	if isCatalog(schema) {
+		candidates = t.b.Candidates(name)
+	}
+	defer s.guarded()()
+	if len(candidates) > 0 && candidates[0].Kind >= builtin.Aggregate {
+		s.guards, s.inAggregate = nil, call.Over == nil // it sees every row, wherever it stands
+	}
+	var filter *expr
+	if call.AggFilter != nil {
+		filter = t.condition(call.AggFilter, s, "FILTER")
+		s.assume(isTrue, filter)
+	}
 	args := t.callArguments(name, call, s)
 	order := t.sortKeys(call.AggOrder, s)
 	if call.AggWithinGroup {
 		args = append(args, each(order, func(k sortKey) *expr { return k.expr })...)
 	}
 	pos := t.at(call.Location)
-	var candidates []*builtin.Function
-	if isCatalog(schema) {
-		candidates = t.b.Candidates(name)
-	}
 	matches := builtin.Resolve(candidates, types(args), false)
 	if to := value.ByName(name); len(matches) == 0 && len(args) == 1 && to != nil && to.Category != 'P' && builtin.Castable(args[0].Type, to) != builtin.Never {
 		return t.modify(t.coerce(args[0], to), -1, true)
@@ -46,6 +55,12 @@ func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 	}
 	m := matches[0]
 	checkForm(m, call, pos)
+	if m.Result == value.Record {
+		if m.Returns = s.defined; m.Returns == nil {
+			panic(fault(pos, sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`).
+				WithHint("Call it in FROM, as in %s(...) AS r (device int, celsius float8).", name))
+		}
+	}
 	args = t.fit(m, args)
 	var e *expr
 	switch {
@@ -56,7 +71,7 @@ func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 	case m.Kind == builtin.Set:
 		e = t.set(m, args, s, pos)
 	default:
-		e = t.aggregate(m, call, args, order, s, pos)
+		e = t.aggregate(m, call, args, order, filter, s, pos)
 	}
 	e.pos = pos
 	return e
@@ -141,10 +156,10 @@ func (t *translator) inline(m builtin.Match, args []*expr) (e *expr) {
 	t.expand(m.Body, func(stmt *pg.SelectStmt) {
 		q := t.query(stmt, &scope{level: &level{}, arguments: args}, options{untyped: true})
 		t.convert(q, func(_ int, e *expr) *expr { return t.require(e, m.Returns, m.Name) })
-		if q.from == "" && q.alias == "" && q.with == "" && q.tail == "" && !q.expands {
+		if q.from == "" && q.alias == "" && q.with == "" && q.tail == "" && q.groups == "" && !q.expands {
 			e = t.only(q)
 		} else {
-			e = t.scalar(q)
+			e = t.scalar(q, false)
 		}
 	})
 	return derive(e.Term, args...)
@@ -157,7 +172,7 @@ func (t *translator) set(m builtin.Match, args []*expr, s *scope, pos int) *expr
 	switch s.clause {
 	case fromFunction:
 		e.series = t.b.Series(m, terms(args))
-	case selectList, orderBy:
+	case selectList, orderBy, distinctOn, groupBy:
 		s.expands = true
 		for _, arg := range args {
 			refuseSets(arg, "the arguments of another")

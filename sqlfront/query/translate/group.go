@@ -1,12 +1,14 @@
 package translate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/rewrite"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -82,8 +84,6 @@ func (t *translator) groupingSets(q *query, node *pg.Node, s *scope) [][]*expr {
 			panic(fault(found.pos, sqlerr.GroupingError, "aggregate functions are not allowed in GROUP BY"))
 		} else if found := e.find(func(e *expr) bool { return e.window }); found != nil {
 			panic(fault(found.pos, windowingError, "window functions are not allowed in GROUP BY"))
-		} else if found := e.find(func(e *expr) bool { return e.set }); found != nil {
-			panic(value.Unsupported("a set-returning function in GROUP BY").WithHint("Call it in FROM.").At(found.pos))
 		}
 		return [][]*expr{{e}}
 	}
@@ -103,27 +103,76 @@ func (t *translator) groupingSets(q *query, node *pg.Node, s *scope) [][]*expr {
 	return sets
 }
 
-// finish refuses columns that have no one value in a group, and returns the SQL.
-func (g *grouping) finish(s *scope) string {
+// groupKey is the SQL by which the rows with equal values of e come together.
+func (t *translator) groupKey(e *expr) string {
+	if e.Const != nil || e.Volatile() { // it must be written once
+		return e.SQL
+	}
+	return t.key(e)
+}
+
+// finishGroups refuses columns that have no one value in a group, and writes GROUP BY.
+// It returns what FROM needs besides its items, or "".
+func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source string) {
 	if !s.aggregated {
 		return ""
 	}
 	for _, e := range g.checked {
 		g.check(e, s.level)
 	}
-	for i, set := range g.sets {
-		for _, key := range set {
-			g.sets[i] = append(g.sets[i], each(key.Shortcuts(), func(term builtin.Term) *expr { return leaf(term, 0) })...)
+	source, expanded := t.expandKeys(slices.Concat(g.sets...))
+	rules, kept := rewrite.Rules{}, slices.Clone(s.calls)
+	sets := each(g.sets, func(set []*expr) string {
+		var keys []string
+		for _, e := range set {
+			key, own := expanded.Apply(t.groupKey(e)), expanded.Apply(e.SQL)
+			switch {
+			case key != own && len(g.sets) > 1:
+				rules[e.SQL] = onlyIf("grouping("+key+") = 0", "first("+own+")")
+			case key != own: // any of the group's equal values will do
+				rules[e.SQL] = "first(" + own + ")"
+			case own != e.SQL:
+				rules[e.SQL] = own
+			default:
+				kept = append(kept, own)
+			}
+			shortcuts := builtin.SQLs(e.Shortcuts())
+			keys, kept = slices.Concat(keys, []string{key}, shortcuts), append(kept, shortcuts...)
 		}
+		return strings.Join(keys, ", ")
+	})
+	for _, it := range s.leaves {
+		if it.numbered && s.windowed && !s.grouped {
+			rules[it.alias+".o"] = "count(*)" // a window over the one row of an aggregate
+		}
+	}
+	if len(rules) > 0 {
+		for _, sql := range kept {
+			rules[sql] = expanded.Apply(sql)
+		}
+		q.rules = rules
 	}
 	switch {
 	case g.sets == nil:
-		return g.having
-	case len(g.sets) == 1 && len(g.sets[0]) > 0:
-		return " GROUP BY " + list(g.sets[0]) + g.having
+	case len(sets) == 1 && sets[0] != "":
+		q.groups = " GROUP BY " + sets[0]
+	default:
+		q.groups = " GROUP BY GROUPING SETS ((" + strings.Join(sets, "), (") + "))"
 	}
-	sets := each(g.sets, func(set []*expr) string { return "(" + list(set) + ")" })
-	return " GROUP BY GROUPING SETS (" + strings.Join(sets, ", ") + ")" + g.having
+	return source
+}
+
+// expandKeys moves the sets among the keys to an item of FROM, so that rows expand before they are grouped.
+func (t *translator) expandKeys(keys []*expr) (source string, moved rewrite.Rules) {
+	sets := setsIn(keys)
+	if sets == nil {
+		return "", nil
+	}
+	alias, moved := t.alias(), rewrite.Rules{}
+	for i, set := range sets {
+		moved[set.SQL] = fmt.Sprintf("%s.c%d", alias, i)
+	}
+	return unnested(each(sets, func(e *expr) string { return e.elements }), false) + " AS " + alias, moved
 }
 
 func (g *grouping) check(e *expr, l *level) {

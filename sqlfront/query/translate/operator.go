@@ -30,21 +30,22 @@ func (t *translator) operation(a *pg.A_Expr, s *scope) *expr {
 	}
 	switch a.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
-		return t.quantified(name, pos, left, right[0], a.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY)
+		return t.once(left, func(left *expr) *expr {
+			return t.quantified(name, pos, left, right[0], a.Kind == pg.A_Expr_Kind_AEXPR_OP_ANY)
+		})
 	case pg.A_Expr_Kind_AEXPR_DISTINCT:
 		return not(t.same(pos, left, right[0]))
 	case pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return t.same(pos, left, right[0])
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
-		equal := t.operator("=", pos, left, right[0])
-		e := fill(equal.kids[0].Type, "(CASE WHEN $1 THEN CAST(NULL AS $T) ELSE $2 END)", equal, equal.kids[0])
-		e.typmod = equal.kids[0].typmod
-		return e
+		return t.once(left, func(left *expr) *expr {
+			equal := t.operator("=", pos, left, right[0])
+			e := fill(equal.kids[0].Type, "(CASE WHEN $1 THEN CAST(NULL AS $T) ELSE $2 END)", equal, equal.kids[0])
+			e.typmod = equal.kids[0].typmod
+			return e
+		})
 	case pg.A_Expr_Kind_AEXPR_IN:
-		if name == "<>" {
-			return not(t.in(pos, left, right))
-		}
-		return t.in(pos, left, right)
+		return negateUnless(name == "=", t.once(left, func(left *expr) *expr { return t.in(pos, left, right) }))
 	case pg.A_Expr_Kind_AEXPR_BETWEEN:
 		return between(right[0], right[1])
 	case pg.A_Expr_Kind_AEXPR_NOT_BETWEEN:
@@ -237,7 +238,8 @@ func (t *translator) quantified(name string, pos int, left, array *expr, some bo
 	}
 	alias := t.alias()
 	test := t.operator(name, pos, left, leaf(builtin.Raw(elem, alias+".c0"), pos))
-	rows := derive(builtin.Raw(nil, "(SELECT "+test.SQL+" FROM (SELECT unnest("+array.SQL+") AS c0) AS "+alias+")"), left)
+	rows := derive(builtin.Raw(value.Bool, "(SELECT "+test.SQL+" FROM (SELECT unnest("+array.SQL+") AS c0) AS "+alias+")"), left)
+	rows.op = subquery
 	return fill(value.Bool, "(CASE WHEN $1 IS NOT NULL THEN true = "+quantifier(some)+" $2 END)", array, rows)
 }
 

@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,16 +117,32 @@ func (t *translator) orderBy(q *query, stmt *pg.SelectStmt, s *scope) []sortKey 
 	})
 }
 
-func (t *translator) sortClause(q *query, keys []sortKey) string {
+// orderTerm is an item of ORDER BY as SQL.
+type orderTerm struct{ sql, direction string }
+
+func (t *translator) orderTerms(keys []sortKey) []orderTerm {
 	// A constant orders nothing.
 	keys = slices.DeleteFunc(slices.Clone(keys), func(k sortKey) bool { return k.Const != nil })
-	return orderSQL(keys, func(e *expr) string {
-		if place, key := q.place(e), t.key(e); place < 0 || key != e.SQL && !q.expands {
-			return key
+	return each(keys, func(k sortKey) orderTerm {
+		if k.Type == value.Numeric && k.Volatile() {
+			return orderTerm{k.SQL, k.direction} // it must be written once, and sorts well enough as it is
+		}
+		return orderTerm{t.key(k.expr), k.direction}
+	})
+}
+
+func (q *query) sortClause() string {
+	if len(q.order) == 0 {
+		return ""
+	}
+	return " ORDER BY " + strings.Join(each(q.order, func(k orderTerm) string {
+		place := slices.IndexFunc(q.targets, func(c target) bool { return c.SQL == k.sql })
+		if place < 0 {
+			return k.sql + k.direction
 		}
 		q.sealed = true
-		return strconv.Itoa(q.place(e) + 1)
-	})
+		return strconv.Itoa(place+1) + k.direction
+	}), ", ")
 }
 
 // distinct translates DISTINCT, and returns the expressions of DISTINCT ON.
@@ -142,6 +160,9 @@ func (t *translator) distinct(q *query, stmt *pg.SelectStmt, s *scope, sorted []
 			}
 		}
 		q.distinct, q.sealed = "DISTINCT ", true
+		if keys := strings.Join(each(exprsOf(q.targets), t.groupKey), ", "); keys != list(exprsOf(q.targets)) {
+			q.distinct = "DISTINCT ON (" + keys + ") "
+		}
 		return nil
 	}
 	s.clause = distinctOn
@@ -154,6 +175,63 @@ func (t *translator) distinct(q *query, stmt *pg.SelectStmt, s *scope, sorted []
 		}
 		missing = slices.DeleteFunc(missing, same)
 	}
-	q.distinct = "DISTINCT ON (" + strings.Join(each(on, t.key), ", ") + ") "
+	q.distinct = "DISTINCT ON (" + strings.Join(each(on, t.groupKey), ", ") + ") "
 	return on
+}
+
+// sortAndPick writes ORDER BY, and what DISTINCT ON needs of it. It returns the query's own terms.
+func (t *translator) sortAndPick(q *query, s *scope, sorted []sortKey, on []*expr) (own []orderTerm) {
+	own, q.ordered = t.orderTerms(sorted), len(sorted) > 0 || s.expands || s.passesOn() && !s.aggregated && !s.windowed && q.distinct == ""
+	keys := append(each(sorted, func(k sortKey) *expr { return k.expr }), on...)
+	if on != nil && len(sorted) > 0 && s.expands && !slices.ContainsFunc(keys, func(e *expr) bool { return e.find(func(e *expr) bool { return e.set || e.window }) != nil }) {
+		// The rows are picked before they expand.
+		picking := sorted
+		if !s.aggregated {
+			picking = slices.Concat(sorted, s.arrival())
+		}
+		q.distinct, q.sealed = "", true
+		q.tail += " QUALIFY row_number() OVER (PARTITION BY " + strings.Join(each(on, t.groupKey), ", ") + orderSQL(picking, t.key) + ") = 1"
+	}
+	if more := t.tieBreakers(q, s, len(sorted) > 0, on != nil); len(more) > 0 {
+		// PostgreSQL sorts by all of DISTINCT ON.
+		sorted, q.ordered = slices.Concat(sorted, each(on, func(e *expr) sortKey { return sortKey{e, ascending} }), more), true
+	}
+	q.order = t.orderTerms(sorted)
+	q.tail += q.sortClause()
+	return own
+}
+
+// limit applies LIMIT and OFFSET to a query that is sorted by those terms.
+func (t *translator) limit(q *query, stmt *pg.SelectStmt, s *scope, sorted []orderTerm) {
+	count, offset := t.rowCount(stmt.LimitCount, s, "LIMIT", "2201W"), t.rowCount(stmt.LimitOffset, s, "OFFSET", "2201X")
+	if stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES {
+		if c := stmt.LimitCount.GetAConst(); c != nil && c.Isnull {
+			value.Raise("2201W", "row count cannot be null in FETCH FIRST ... WITH TIES clause")
+		}
+		t.convert(q, func(_ int, e *expr) *expr { return t.typed(e) })
+		sql, order := q.withKeys(sorted)
+		alias := t.alias()
+		*q = query{level: q.level, targets: newItem(&scope{}, alias, "", unbound(q.targets)).columns, ordered: true, order: []orderTerm{{alias + ".r", ascending}}}
+		q.from = fmt.Sprintf(" FROM %s WHERE coalesce(%[2]s > 0 AND %[3]s.r - coalesce(%[4]s, 0) <= %[2]s, true)",
+			extended("("+sql+")", alias, "rank() OVER ("+order+") AS r"), count, alias, cmp.Or(offset, "0"))
+		q.tail, count = q.sortClause(), ""
+	}
+	if count != "" {
+		q.tail += " LIMIT " + count
+	}
+	if offset != "" {
+		q.tail += " OFFSET " + offset
+	}
+}
+
+func (t *translator) rowCount(node *pg.Node, s *scope, clause string, negative sqlerr.Code) string {
+	if node == nil {
+		return ""
+	}
+	s.clause = clause
+	count := t.b.Require(t.constant(node, s, value.Int8).Term, 0, negative, clause+" must not be negative")
+	if count.Const != nil && count.Const.Int > 1<<60 {
+		count = t.b.Literal(value.Int8, value.Int(1<<60)) // DuckDB refuses the largest
+	}
+	return count.SQL
 }

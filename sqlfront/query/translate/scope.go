@@ -27,11 +27,22 @@ type level struct {
 	// aggregated, windowed and expands say that there are aggregates, window
 	// functions and set-returning functions.
 	aggregated, windowed, expands bool
-	windows                       []*pg.WindowDef
+	// grouped says that there is GROUP BY, and recursive that FROM has the query's own rows.
+	grouped, recursive, hasSubLinks bool
+	// calls has the SQL of its calls of DuckDB's aggregates.
+	calls []string
+	// leaves lists the items of FROM that are not joins.
+	leaves []*item
+	// guards hold for the expression at hand, and inAggregate says that it is in an aggregate's call.
+	guards      []guard
+	inAggregate bool
+	windows     []*pg.WindowDef
 	// subLinks, unless nil, has its subqueries by their text.
 	subLinks map[string]translatedLink
 	// outer lists the columns and aggregates of enclosing queries that it uses.
 	outer []*expr
+	// uses counts the uses of its columns.
+	uses int
 	// joined counts the relations that it joins, with those of its subqueries in FROM.
 	joined int
 }
@@ -44,6 +55,8 @@ type scope struct {
 	ctes  []*cte
 	// arguments are what $1 and so on mean in a function's body.
 	arguments []*expr
+	// defined is the record that a column definition list describes, for the call that it follows.
+	defined *value.Type
 }
 
 // seeing returns a scope of the same query with other items.
@@ -66,6 +79,19 @@ type item struct {
 	key []*expr
 	// relations is how many a subquery joins.
 	relations int
+
+	// alias is its name in the SQL, and is "" for a join, which has sides.
+	alias string
+	sides []*item
+	// optional says that an outer join may leave it out of a row. It is then
+	// marked, with a column p, once something needs to know.
+	optional, marked bool
+	// ordered says that its rows come in an order, and lateral that they depend on earlier items.
+	ordered, lateral bool
+	// numbered is set once something needs the rows' numbers. numberedSQL, unless
+	// nil, is how the item must then be written.
+	numbered    bool
+	numberedSQL func() string
 }
 
 // target is an expression with the name of its column.
@@ -82,7 +108,7 @@ func (i *item) visible() []target {
 // newItem returns an item whose SQL has that alias and the columns c0, c1 and so
 // on, which are like the given ones.
 func newItem(s *scope, alias, name string, like []target) *item {
-	it := &item{name: name}
+	it := &item{name: name, alias: alias}
 	for i, c := range like {
 		e := leaf(builtin.Raw(c.Type, alias+".c"+strconv.Itoa(i)), 0)
 		e.typmod, e.table, e.number, e.stored = c.typmod, c.table, c.number, c.stored
@@ -120,6 +146,7 @@ func (s *scope) use(e *expr, owner *level, pos int) *expr {
 	for ; s.level != owner; s = s.parent {
 		s.outer = append(s.outer, &used)
 	}
+	owner.uses++
 	return &used
 }
 
@@ -186,7 +213,7 @@ func (t *translator) columnRef(ref *pg.ColumnRef, s *scope) *expr {
 	pos, parts := t.at(ref.Location), names(ref.Fields)
 	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
 	if isStar(ref.Fields) {
-		return t.record(s.star(qualifier, pos), pos)
+		return t.wholeRow(qualifier, s, pos)
 	}
 	var known []string
 	if len(qualifier) > 0 {
@@ -205,12 +232,34 @@ func (t *translator) columnRef(ref *pg.ColumnRef, s *scope) *expr {
 	if it, _ := s.findItem(parts); it != nil && it.scalar {
 		return s.star(parts, pos)[0].expr
 	} else if it != nil {
-		return t.record(s.star(parts, pos), pos)
+		return t.wholeRow(parts, s, pos)
 	}
 	for _, it := range s.items {
 		known = append(known, each(it.columns, func(c target) string { return c.name })...)
 	}
 	panic(fault(pos, sqlerr.UndefinedColumn, `column "%s" does not exist`, name).Suggest(name, known, ""))
+}
+
+// wholeRow returns an item's row as one value, which is NULL where an outer join left it out.
+func (t *translator) wholeRow(name []string, s *scope, pos int) *expr {
+	row := t.record(s.star(name, pos), pos)
+	if len(name) == 0 {
+		return row
+	}
+	it, owner := s.item(name, pos)
+	if !it.optional {
+		return row
+	}
+	var marks []*expr
+	for parts := []*item{it}; len(parts) > 0; parts = append(parts[1:], parts[0].sides...) {
+		if part := parts[0]; part.sides == nil {
+			part.marked = true
+			mark := &expr{Term: builtin.Raw(value.Bool, part.alias+".p"), owner: owner.level, item: part, label: "*"}
+			marks = append(marks, s.use(mark, owner.level, pos))
+		}
+	}
+	row.SQL, row.kids = onlyIf(connect("OR", marks...).SQL, row.SQL), append(row.kids, marks...)
+	return row
 }
 
 func isStar(fields []*pg.Node) bool {

@@ -11,6 +11,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/rewrite"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -20,8 +21,13 @@ import (
 type query struct {
 	*level
 	targets []target
-	// The SQL is with, SELECT, distinct, the targets, from and tail.
-	with, distinct, from, tail string
+	// The SQL is with, SELECT, distinct, the targets, from, groups and tail.
+	with, distinct, from, groups, tail string
+	// rules rewrite what is computed for each group.
+	rules rewrite.Rules
+	// ordered says that the rows have an order, and order is what tail sorts them by.
+	ordered bool
+	order   []orderTerm
 	// sealed says that distinct or tail depends on the targets as they are.
 	sealed bool
 	// filters says that each row is one of FROM, and does not depend on the others.
@@ -32,6 +38,8 @@ type query struct {
 	operands []*query
 	operator string
 	alias    string
+	// keys, unless nil, are what a set operation must compare in place of its columns.
+	keys []string
 }
 
 // options adapt a query to where it stands.
@@ -43,7 +51,8 @@ type options struct {
 	self *cte
 }
 
-func (q *query) sql() string {
+// sql returns the query, with any further items in its select list.
+func (q *query) sql(further ...string) string {
 	columns := make([]string, len(q.targets))
 	for i, c := range q.targets {
 		columns[i] = c.SQL + " AS c" + strconv.Itoa(i)
@@ -51,16 +60,20 @@ func (q *query) sql() string {
 	if len(columns) == 0 {
 		columns = []string{"true"}
 	}
+	columns = append(columns, further...)
 	from := q.from
 	if q.alias != "" {
 		from = " FROM (" + q.source() + ") AS " + q.alias + columnList(len(q.targets))
 	}
-	return builtin.Raw(nil, q.with+"SELECT "+q.distinct+strings.Join(columns, ", ")+from+q.tail).SQL
+	return builtin.Raw(nil, q.with+"SELECT "+q.rules.Apply(q.distinct+strings.Join(columns, ", "))+from+q.groups+q.rules.Apply(q.tail)).SQL
 }
 
 func (q *query) source() string {
 	if q.rows != nil {
 		return "VALUES " + strings.Join(each(q.rows, func(row []*expr) string { return "(" + list(row) + ")" }), ", ")
+	}
+	if q.keys != nil {
+		return q.keyedOperation()
 	}
 	return strings.Join(each(q.operands, func(operand *query) string { return "(" + operand.sql() + ")" }), q.operator)
 }
@@ -99,7 +112,11 @@ func (t *translator) convert(q *query, cast func(i int, e *expr) *expr) {
 		converted := cast(i, old)
 		if converted.SQL != old.SQL && old.Type != value.Unknown && (q.sealed || q.rows != nil) {
 			alias := t.alias()
-			*q = query{level: q.level, from: " FROM (" + q.sql() + ") AS " + alias, targets: newItem(&scope{}, alias, "", q.targets).columns}
+			inner := *q
+			*q = query{level: q.level, from: " FROM (" + q.sql() + ") AS " + alias, targets: newItem(&scope{}, alias, "", q.targets).columns, ordered: q.ordered}
+			if len(q.outer) > 0 && len(inner.order) > 0 {
+				q.from, q.order = " FROM "+inner.numberedSQL(alias), []orderTerm{{alias + ".o", ascending}}
+			}
 			converted = cast(i, q.targets[i].expr)
 		}
 		q.targets[i].expr = converted
@@ -120,31 +137,45 @@ func (t *translator) query(stmt *pg.SelectStmt, parent *scope, o options) *query
 	q := &query{level: s.level}
 	q.with = t.with(stmt.WithClause, s)
 	var g grouping
+	from, where := func() string { return "" }, ""
 	switch {
 	case stmt.Larg != nil:
 		t.setOperation(q, stmt, s, o.self)
 	case len(stmt.ValuesLists) > 0:
 		t.values(q, stmt.ValuesLists, s, o.into)
 	default:
-		t.selectCore(q, stmt, s, o, &g)
+		from = t.from(stmt.FromClause, s)
+		where = t.selectCore(q, stmt, s, o, &g)
 	}
 	if q.alias != "" {
 		s.items = []*item{{columns: slices.Clone(q.targets)}}
 	}
 	sorted := t.orderBy(q, stmt, s)
-	g.checked = append(g.checked, t.distinct(q, stmt, s, sorted)...)
-	g.checked = slices.Concat(exprsOf(q.targets), each(sorted, func(k sortKey) *expr { return k.expr }), g.checked)
-	q.tail = g.finish(s) + t.sortClause(q, sorted) + t.limit(stmt, s)
-	q.filters = q.from != "" && !s.aggregated && !s.windowed && q.distinct == "" && stmt.LimitCount == nil && stmt.LimitOffset == nil
+	on := t.distinct(q, stmt, s, sorted)
+	g.checked = slices.Concat(exprsOf(q.targets), each(sorted, func(k sortKey) *expr { return k.expr }), g.checked, on)
+	sources := t.finishGroups(q, &g, s)
+	if s.recursive && len(s.calls) > 0 {
+		panic(fault(t.pos, invalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term"))
+	}
+	if sources != "" {
+		s.expands = slices.ContainsFunc(exprsOf(q.targets), func(e *expr) bool { return strings.Contains(q.rules.Apply(e.SQL), "unnest(") && e.find(isSet) != nil })
+	}
+	q.tail = g.having
+	terms := t.sortAndPick(q, s, sorted, on)
+	if sources = strings.Trim(from()+", "+sources, ", "); sources != "" {
+		q.from = " FROM " + sources
+	}
+	q.from += where
+	t.limit(q, stmt, s, terms)
+	q.filters = q.from != "" && !s.aggregated && !s.windowed && stmt.DistinctClause == nil && stmt.LimitCount == nil && stmt.LimitOffset == nil
 	if !o.untyped {
 		t.convert(q, func(_ int, e *expr) *expr { return t.typed(e) })
 	}
 	return q
 }
 
-func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o options, g *grouping) {
-	q.from = t.from(stmt.FromClause, s)
-	t.countJoins(s)
+func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o options, g *grouping) (where string) {
+	s.grouped = len(stmt.GroupClause) > 0
 	for _, node := range stmt.WindowClause {
 		w := node.GetWindowDef()
 		if s.window(w.Name) != nil {
@@ -170,11 +201,12 @@ func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o optio
 	}
 	if stmt.WhereClause != nil {
 		s.clause = "WHERE"
-		where := t.condition(stmt.WhereClause, s, s.clause)
-		t.bound(where, s.level)
-		q.from += " WHERE " + filterSQL(where)
+		condition := t.filter(stmt.WhereClause, s, s.clause)
+		t.bound(condition, s.level)
+		where = " WHERE " + filterSQL(condition)
 	}
 	t.groupBy(q, stmt, s, g)
+	return where
 }
 
 // stored is expr for what may be DEFAULT, in column place of a row.
@@ -239,28 +271,6 @@ func (t *translator) values(q *query, lists []*pg.Node, s *scope, into column.Sc
 	}
 	q.alias = t.alias()
 	q.targets = newItem(s, q.alias, "", like).columns
-}
-
-func (t *translator) limit(stmt *pg.SelectStmt, s *scope) (sql string) {
-	if stmt.LimitOption == pg.LimitOption_LIMIT_OPTION_WITH_TIES {
-		panic(value.Unsupported("FETCH FIRST ... WITH TIES").WithHint("Filter on rank() OVER (ORDER BY ...)."))
-	}
-	for _, part := range []struct {
-		clause   string
-		node     *pg.Node
-		negative sqlerr.Code
-	}{{"LIMIT", stmt.LimitCount, "2201W"}, {"OFFSET", stmt.LimitOffset, "2201X"}} {
-		if part.node == nil {
-			continue
-		}
-		s.clause = part.clause
-		count := t.b.Require(t.constant(part.node, s, value.Int8).Term, 0, part.negative, part.clause+" must not be negative")
-		if count.Const != nil && count.Const.Int > 1<<60 {
-			count = t.b.Literal(value.Int8, value.Int(1<<60)) // DuckDB refuses the largest
-		}
-		sql += " " + part.clause + " " + count.SQL
-	}
-	return sql
 }
 
 // constant translates an argument of the current clause, which must not depend on the row.

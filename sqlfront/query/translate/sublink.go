@@ -23,6 +23,7 @@ func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
 		TargetList: []*pg.Node{selected}, Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT,
 	}}}
 	text, err := pg.Deparse(&pg.ParseResult{Version: treeVersion(), Stmts: []*pg.RawStmt{{Stmt: stmt}}})
+	text += s.guardSQL()
 	first, seen := s.subLinks[text]
 	if err != nil || !seen {
 		first = translatedLink{link, t.newSubLink(link, s)}
@@ -44,18 +45,23 @@ func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 	if link.Testexpr != nil {
 		left = t.expr(link.Testexpr, s)
 	}
-	q := t.query(link.Subselect.GetSelectStmt(), s, options{})
+	q, risky := t.subquery(link.Subselect.GetSelectStmt(), s)
 	pos := t.at(link.Location)
 	var e *expr
 	switch link.SubLinkType {
 	case pg.SubLinkType_EXISTS_SUBLINK:
 		e = derive(builtin.Raw(value.Bool, "(EXISTS ("+q.sql()+"))"), q.outer...)
 	case pg.SubLinkType_EXPR_SUBLINK:
-		e = t.scalar(q)
+		e = t.scalar(q, len(s.guards) > 0)
 		t.subqueryNames[link] = q.targets[0].name
 	case pg.SubLinkType_ARRAY_SUBLINK:
 		only := t.only(q)
-		array := builtin.Raw(arrayType(only.Type), "(ARRAY("+q.sql()+"))")
+		alias, order := t.alias(), ""
+		from := "(" + q.sql() + ") AS " + alias
+		if q.ordered {
+			from, order = q.numberedSQL(alias), " ORDER BY "+alias+".o"
+		}
+		array := builtin.Fill(arrayType(only.Type), "coalesce($1, CAST([] AS $T))", builtin.Raw(nil, "(SELECT list("+alias+".c0"+order+") FROM "+from+")"))
 		e = derive(t.b.Cast(array, array.Type.General()), q.outer...)
 		e.typmod = only.typmod
 	default:
@@ -65,8 +71,31 @@ func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 		}
 		e = t.againstRows(name, pos, left, q, link.SubLinkType == pg.SubLinkType_ANY_SUBLINK)
 	}
-	e.pos = pos
+	if risky && (left == nil || left.find(unrepeatable) == nil) {
+		e.SQL = guardOuter(e.SQL, q.outer, s.level)
+	}
+	e.pos, e.op = pos, subquery
 	return e
+}
+
+// subquery is the op of an expression that is one.
+const subquery = "subquery"
+
+func isSubquery(e *expr) bool { return e.op == subquery }
+
+// subquery translates a query within an expression, and reports whether it
+// might fail on the values of a row that does not need it.
+func (t *translator) subquery(stmt *pg.SelectStmt, s *scope) (q *query, risky bool) {
+	defer t.barrier("a subquery")()
+	s.hasSubLinks = true
+	if len(s.guards) == 0 {
+		return t.query(stmt, s, options{}), false
+	}
+	before := t.outerRisks
+	t.guardedSubLinks++
+	q = t.query(stmt, s, options{})
+	t.guardedSubLinks--
+	return q, t.outerRisks > before
 }
 
 func (t *translator) only(q *query) *expr {
@@ -76,11 +105,15 @@ func (t *translator) only(q *query) *expr {
 	return q.targets[0].expr
 }
 
-func (t *translator) scalar(q *query) *expr {
+// scalar is a query's one value. If only some rows need it, only they fail when it has more.
+func (t *translator) scalar(q *query, guarded bool) *expr {
 	only := t.only(q)
 	e := derive(builtin.Raw(only.Type, "("+q.sql()+")"), q.outer...)
 	if rows := q.constants(); len(rows) == 1 {
 		e.Term = t.b.Constant(only.Type, rows[0][0])
+	} else if guarded && (!q.aggregated || q.grouped || q.expands) {
+		counted := value.RecordOf(value.Field{Type: value.Int8}, value.Field{Type: only.Type})
+		e.Term = t.b.Single(builtin.Raw(counted, "(SELECT "+builtin.Pack([]string{"count(*)", "first(c0)"})+" FROM ("+q.sql()+"))"))
 	}
 	e.typmod = only.typmod
 	return e
@@ -97,7 +130,7 @@ func (t *translator) againstRows(name string, pos int, left *expr, q *query, som
 		panic(fault(pos, sqlerr.SyntaxError, "subquery has too %s columns", map[bool]string{true: "many", false: "few"}[len(rights) > len(lefts)]))
 	}
 	subject, selected := "true", ""
-	if test := t.operator(name, pos, lefts[0], rights[0]); test.op == "" || len(lefts) > 1 && (name != "=" || !some) {
+	if test := t.operator(name, pos, lefts[0], rights[0]); test.op == "" || len(lefts) > 1 && (name != "=" || !some || len(q.outer) > 0) {
 		if len(lefts) > 1 {
 			test = t.compare(name, pos, left, &expr{op: "row", kids: rights})
 		}

@@ -81,6 +81,13 @@ type translator struct {
 	aliases, depth, nodes, relations int
 	// planning estimates the work of planning the joins.
 	planning int
+	// guardedSubLinks counts the subqueries at hand that only some rows need, and
+	// outerRisks what was seen in those that might fail on an outer row's values.
+	guardedSubLinks, outerRisks int
+	// barriers names the constructs at hand through which a query may not refer to itself.
+	barriers []string
+	// collated is set once there has been a COLLATE.
+	collated bool
 	// nested counts the views and function bodies being expanded, and pos is the
 	// place in the statement that errors without one of their own refer to.
 	nested, pos int

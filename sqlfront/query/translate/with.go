@@ -1,7 +1,9 @@
 package translate
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -20,6 +22,11 @@ type cte struct {
 	uses    int
 	// joined is how many relations it joins.
 	joined int
+	// ordered says that its rows have an order.
+	ordered bool
+	// open is set while its own query is translated, and barriers counts those outside that.
+	open     bool
+	barriers int
 }
 
 func (c *cte) describe(targets []target) {
@@ -41,7 +48,7 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 		if slices.ContainsFunc(s.ctes, func(c *cte) bool { return c.name == def.Ctename }) {
 			panic(fault(pos, duplicateAlias, `WITH query name "%s" specified more than once`, def.Ctename))
 		}
-		c, o := &cte{name: def.Ctename, alias: t.alias(), renames: names(def.Aliascolnames)}, options{}
+		c, o := &cte{name: def.Ctename, alias: t.alias(), renames: names(def.Aliascolnames), open: true, barriers: len(t.barriers)}, options{}
 		if clause.Recursive {
 			s.ctes, o.self = append(s.ctes, c), c
 		}
@@ -50,7 +57,7 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 			s.ctes = append(s.ctes, c)
 		}
 		c.describe(q.targets)
-		c.joined = q.joined
+		c.joined, c.ordered, c.open = q.joined, q.ordered && len(q.outer) == 0, false
 		sql := q.sql()
 		if c.uses > 0 {
 			if sql = q.with + q.source(); q.tail != "" {
@@ -75,16 +82,34 @@ func (t *translator) fromCTE(name string, s *scope) (*item, string) {
 			if c.columns == nil {
 				panic(fault(t.pos, invalidRecursion, `recursive query "%s" does not have the form non-recursive-term UNION [ALL] recursive-term`, name))
 			}
-			c.uses++
+			if c.uses++; c.open {
+				t.checkRecursion(c)
+				s.recursive = true
+			}
 			alias := t.alias()
 			it := newItem(s, alias, name, unbound(c.columns))
-			if c.uses == 1 { // one that is used again is computed once, on its own
+			if it.ordered = c.ordered; c.uses == 1 { // one that is used again is computed once, on its own
 				it.relations = c.joined
 			}
 			return it, c.alias + " AS " + alias
 		}
 	}
 	return nil, ""
+}
+
+// barrier notes a construct through which a query may not refer to itself, until the result is called.
+func (t *translator) barrier(name string) (leave func()) {
+	t.barriers = append(t.barriers, name)
+	return func() { t.barriers = t.barriers[:len(t.barriers)-1] }
+}
+
+func (t *translator) checkRecursion(c *cte) {
+	if len(t.barriers) > c.barriers {
+		panic(fault(t.pos, invalidRecursion, `recursive reference to query "%s" must not appear within %s`, c.name, t.barriers[len(t.barriers)-1]))
+	}
+	if c.uses > 1 {
+		panic(fault(t.pos, invalidRecursion, `recursive reference to query "%s" must not appear more than once`, c.name))
+	}
 }
 
 var setOperators = map[pg.SetOperation]string{
@@ -104,7 +129,12 @@ func (t *translator) setOperation(q *query, stmt *pg.SelectStmt, s *scope, self 
 		chain = append(chain[:len(chain)-1], last.Rarg, last.Larg)
 	}
 	for _, operand := range slices.Backward(chain) {
+		leave := func() {}
+		if name == "INTERSECT" && stmt.All || name == "EXCEPT" && (stmt.All || len(q.operands) > 0) {
+			leave = t.barrier(name)
+		}
 		next := t.query(operand, s, options{untyped: true})
+		leave()
 		if q.operands = append(q.operands, next); len(next.targets) != len(q.operands[0].targets) {
 			panic(fault(t.pos, sqlerr.SyntaxError, "each %s query must have the same number of columns", name))
 		}
@@ -114,25 +144,59 @@ func (t *translator) setOperation(q *query, stmt *pg.SelectStmt, s *scope, self 
 		}
 	}
 	var like []target
+	var keys []string
+	recursive, keyed := self != nil && self.uses > 0, false
 	for i, first := range q.operands[0].targets {
 		cells := each(q.operands, func(operand *query) *expr { return operand.targets[i].expr })
 		if cells[0].Type == value.Unknown && cells[1].Type == value.Unknown {
 			cells[0] = t.typed(cells[0]) // PostgreSQL settles a chain two at a time
 		}
 		common, typmod := t.common(cells, name)
-		if self != nil && self.uses > 0 && !common.Is(first.Type) {
+		if recursive && !common.Is(first.Type) {
 			panic(fault(first.pos, sqlerr.DatatypeMismatch, `recursive query "%s" column %d has type %s in non-recursive term but type %s overall`,
 				self.name, i+1, first.Type.Title, common.Title).WithHint("Cast the output of the non-recursive term to the correct type."))
 		}
-		e := &expr{Term: builtin.Term{Type: common}, typmod: typmod, pos: first.pos}
+		if recursive && t.collated {
+			checkRecursiveCollation(self.name, i, cells[0], cells[1])
+		}
+		e := &expr{Term: builtin.Raw(common, "c"+strconv.Itoa(i)), typmod: typmod, pos: first.pos}
 		if name != "UNION" || !stmt.All {
-			t.sortable(e)
+			keys, keyed = append(keys, t.key(t.sortable(e))), keyed || builtin.HasForms(common)
 		}
 		like = append(like, target{name: first.name, expr: e})
 	}
 	for _, operand := range q.operands {
 		t.convert(operand, func(i int, e *expr) *expr { return t.represent(e, like[i].Type) })
 	}
+	if keyed && !recursive {
+		q.keys = keys
+	}
 	q.alias = t.alias()
 	q.targets = newItem(s, q.alias, "", like).columns
+}
+
+// keyedOperation is a set operation that compares q.keys. It counts each operand's copies of a row.
+func (q *query) keyedOperation() string {
+	keys := strings.Join(q.keys, ", ")
+	copies := func(sides string) string {
+		return "count(*) FILTER (WHERE side " + sides + ") OVER (PARTITION BY " + keys + ")"
+	}
+	var operands, counts []string
+	for i, operand := range q.operands {
+		operands = append(operands, fmt.Sprintf("(SELECT *, %d AS side FROM (%s))", i, operand.sql()))
+		counts = append(counts, copies(fmt.Sprint("= ", i)))
+	}
+	rows := "* EXCLUDE (side) FROM (" + strings.Join(operands, " UNION ALL ") + ")"
+	nth := "SELECT " + rows + " QUALIFY side = 0 AND row_number() OVER (PARTITION BY side, " + keys + ")"
+	switch strings.TrimSpace(q.operator) {
+	case "INTERSECT":
+		return nth + " <= least(1, " + strings.Join(counts, ", ") + ")"
+	case "INTERSECT ALL":
+		return nth + " <= least(" + strings.Join(counts, ", ") + ")"
+	case "EXCEPT":
+		return nth + " = 1 AND " + copies("> 0") + " = 0"
+	case "EXCEPT ALL":
+		return nth + " > " + copies("> 0")
+	}
+	return "SELECT DISTINCT ON (" + keys + ") " + rows
 }

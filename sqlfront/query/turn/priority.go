@@ -6,8 +6,10 @@ import (
 	"time"
 )
 
+const lowerAfter = 25 * time.Millisecond
+
 // Run starts work on a thread of its own, and returns a channel that is closed
-// when work has returned. Once it has outlasted a first turn, it gives way to
+// when work has returned. After lowerAfter, it gives way to
 // the server's other work.
 func Run(work func()) <-chan struct{} {
 	done := make(chan struct{})
@@ -15,7 +17,7 @@ func Run(work func()) <-chan struct{} {
 		defer close(done)
 		runtime.LockOSThread()
 		thread, lowered := currentThread(), make(chan struct{})
-		timer := time.AfterFunc(firstTurn, func() {
+		timer := time.AfterFunc(lowerAfter, func() {
 			defer close(lowered)
 			spare.add()
 			lower(thread)

@@ -54,25 +54,36 @@ func (x Number) SqrtAt(scale int) Number {
 	return Number{N: root, Scale: scale + 1}.Rescale(scale, Round)
 }
 
+// bitsFor is the precision of a float that has that many decimal digits, and the guard.
+func bitsFor(digits int) uint { return uint(digits+guard) * 10 / 3 }
+
+func (x Number) bigFloat(bits uint) *big.Float {
+	f := new(big.Float).SetPrec(bits).SetInt(x.N)
+	return f.Quo(f, new(big.Float).SetInt(pow10(x.Scale)))
+}
+
+// numberOfBig returns f, cut off at that scale.
+func numberOfBig(f *big.Float, scale int) Number {
+	n, _ := f.Mul(f, new(big.Float).SetInt(pow10(scale))).Int(nil)
+	return Number{N: n, Scale: scale}
+}
+
 // ln returns the logarithm of a positive number, to about that scale.
 func (x Number) ln(scale int) Number {
-	if x.Scale > maxResultScale || x.N.BitLen() > 8*maxResultScale {
-		overflow()
+	bits := bitsFor(scale + guard)
+	f, one, term := x.bigFloat(bits), big.NewFloat(1), new(big.Float).SetPrec(bits)
+	// Square roots bring f near 1, where the series for atanh is quick.
+	roots := 0
+	for ; term.Sub(f, one).Sign() != 0 && term.MantExp(nil) > -6; roots++ {
+		f.Sqrt(f)
 	}
-	scale += guard
-	one := NumberOf(1)
-	// Square roots bring x near 1, where the series for atanh is quick.
-	factor := int64(2)
-	for ; math.Abs(x.Float()-1) > 0.1; factor *= 2 {
-		x = x.SqrtAt(scale + x.Scale/2)
+	term.Quo(term, f.Add(f, one))
+	sum, square := new(big.Float).Set(term), new(big.Float).Mul(term, term)
+	for n := 3.0; term.Sign() != 0 && term.MantExp(nil) > -int(bits); n += 2 {
+		term.Mul(term, square)
+		sum.Add(sum, f.Quo(term, big.NewFloat(n)))
 	}
-	term := x.Sub(one).DivAt(x.Add(one), scale, Round)
-	sum, square := term, term.Mul(term).Rescale(scale, Round)
-	for n := int64(3); term.Sign() != 0; n += 2 {
-		term = term.Mul(square).Rescale(scale, Truncate)
-		sum = sum.Add(term.DivAt(NumberOf(n), scale, Round))
-	}
-	return sum.Mul(NumberOf(factor))
+	return numberOfBig(sum.SetMantExp(sum, roots+1), scale+guard)
 }
 
 // exp returns e to the x, with that scale.
@@ -84,18 +95,20 @@ func (x Number) exp(scale int) Number {
 	if f <= -6000 {
 		return NumberOf(0).Rescale(scale, Round)
 	}
-	const halvings = 16
-	working := scale + guard + int(max(f*math.Log10E, 0))
-	x = x.DivAt(NumberOf(1<<halvings), working, Round)
-	sum, term := NumberOf(1), NumberOf(1)
-	for n := int64(1); term.Sign() != 0; n++ {
-		term = term.Mul(x).DivAt(NumberOf(n), working, Truncate)
-		sum = sum.Add(term)
+	const halvings = 24
+	bits := bitsFor(scale + guard + int(max(f*math.Log10E, 0)))
+	small := x.bigFloat(bits)
+	small.SetMantExp(small, -halvings)
+	sum, term := big.NewFloat(1).SetPrec(bits), big.NewFloat(1).SetPrec(bits)
+	for n := 1.0; term.Sign() != 0 && term.MantExp(nil) > -int(bits); n++ {
+		term.Quo(term.Mul(term, small), big.NewFloat(n))
+		sum.Add(sum, term)
 	}
 	for range halvings {
-		sum = sum.Mul(sum).Rescale(working, Round)
+		sum.Mul(sum, sum)
 	}
-	return sum.Rescale(scale, Round)
+	// Rounding twice takes a result that is a hair short of a half up.
+	return numberOfBig(sum, scale+guard).Rescale(scale+guard/2, Round).Rescale(scale, Round)
 }
 
 // lnWeight estimates the decimal exponent of x's logarithm.
@@ -144,24 +157,52 @@ func (x Number) Power(y Number) Number {
 		return NumberOfFloat(math.Pow(x.Float(), y.Float()), 1)
 	}
 	CheckPower(float64(x.Sign()), y.Float())
-	if whole := y.Rescale(0, Truncate); whole.Sub(y).Sign() == 0 && whole.N.BitLen() < 32 {
-		n, scale := whole.N.Int64(), resultScale(0, x.Scale)
-		if count := max(n, -n); count*int64(max(x.N.BitLen(), 4*x.Scale)) <= 4*maxWhole {
-			power := Number{N: new(big.Int).Exp(x.N, big.NewInt(count), nil), Scale: x.Scale * int(count)}
-			if n < 0 {
-				return NumberOf(1).DivAt(power, scale, Round)
-			}
-			return power.Rescale(scale, Round)
-		}
-		overflow()
+	whole := y.Rescale(0, Truncate)
+	if whole.Sub(y).Sign() == 0 && whole.N.BitLen() < 32 {
+		return x.wholePower(whole.N.Int64())
 	}
 	if x.Sign() == 0 {
 		return x.Rescale(significant, Round)
 	}
-	if x.Sign() < 0 {
-		overflow()
+	digits := x.powerDigits(y)
+	return x.nearPower(y, digits, resultScale(digits, x.Scale, y.Scale))
+}
+
+// powerDigits estimates the decimal exponent of x to the y.
+func (x Number) powerDigits(y Number) int {
+	return int(max(-3000, min(x.abs().ln(min(x.Scale, maxResultScale)).Mul(y).Float()*math.Log10E, 3000)))
+}
+
+func (x Number) abs() Number { return Number{N: new(big.Int).Abs(x.N), Scale: x.Scale} }
+
+func (x Number) wholePower(n int64) Number {
+	// An exact power with more bits than this takes longer than one by logarithms.
+	const quick = 1 << 13
+	count, scale := max(n, -n), resultScale(0, x.Scale)
+	if bits := count * int64(max(x.N.BitLen(), 4*x.Scale)); bits > quick && x.Sign() != 0 {
+		if digits := x.powerDigits(NumberOf(n)); digits < 2500 {
+			return x.nearPower(NumberOf(n), digits, scale)
+		}
+		if bits > 4*maxWhole {
+			overflow()
+		}
 	}
-	digits := int(max(-3000, min(x.ln(x.Scale).Mul(y).Float()*math.Log10E, 3000)))
-	scale := resultScale(digits, x.Scale, y.Scale)
-	return x.ln(scale + max(digits, 0) + x.Scale).Mul(y).exp(scale)
+	if x.Sign() == 0 && n > 0 {
+		return x.Rescale(scale, Round)
+	}
+	power := Number{N: new(big.Int).Exp(x.N, big.NewInt(count), nil), Scale: x.Scale * int(count)}
+	if n < 0 {
+		return NumberOf(1).DivAt(power, scale, Round)
+	}
+	return power.Rescale(scale, Round)
+}
+
+// nearPower computes x to the y, which has about that many digits, by logarithms.
+func (x Number) nearPower(y Number, digits, scale int) Number {
+	wholeDigits := max(0, min(y.N.BitLen()/3-y.Scale, maxResultScale))
+	power := x.abs().ln(scale + max(digits, 0) + wholeDigits).Mul(y).exp(scale)
+	if x.Sign() < 0 && y.Rescale(0, Truncate).N.Bit(0) == 1 {
+		return power.Neg()
+	}
+	return power
 }

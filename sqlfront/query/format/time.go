@@ -1,4 +1,4 @@
-package builtin
+package format
 
 import (
 	"fmt"
@@ -10,14 +10,6 @@ import (
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
-
-func init() {
-	register([]entry{
-		{sig: "to_char(T,text) text for timestamp timestamptz interval", run: formatTime},
-		{sig: "to_timestamp(text,text) timestamptz", run: func(c *call, a []datum) datum { return value.Int(scanTime(c, a, c.Zone)) }},
-		{sig: "to_date(text,text) date", run: func(c *call, a []datum) datum { return value.Int(value.TimestampToDate(scanTime(c, a, nil))) }},
-	})
-}
 
 // timeKeywords are tried in order, so a longer one comes before its prefix.
 var timeKeywords = strings.Fields(`HH24 HH12 HH MI SSSSS SSSS SS MS US FF1 FF2 FF3 FF4 FF5 FF6 A.M. P.M. AM PM Y,YYY YYYY YYY YY Y
@@ -31,7 +23,11 @@ type timeItem struct {
 	ordinal string
 }
 
-func compileTimeFormat(format string) (items []timeItem) {
+// Time is a template for times.
+type Time []timeItem
+
+// ParseTime reads a template.
+func ParseTime(format string) (items Time) {
 	value.CheckItems(len(format))
 	for format != "" {
 		var item timeItem
@@ -51,12 +47,8 @@ func compileTimeFormat(format string) (items []timeItem) {
 			if strings.HasPrefix(rest, "TH") || strings.HasPrefix(rest, "th") {
 				item.ordinal, rest = rest[:2], rest[2:]
 			}
-		case rest[0] == '"':
-			item.text, rest, _ = strings.Cut(rest[1:], `"`)
-		case strings.HasPrefix(rest, `\"`):
-			item.text, rest = `"`, rest[2:]
 		default:
-			item.text, rest = rest[:1], rest[1:]
+			item.text, rest = cutLiteral(rest)
 		}
 		items, format = append(items, item), rest
 	}
@@ -91,21 +83,18 @@ type moment struct {
 	isInterval       bool
 }
 
-func formatTime(c *call, a []datum) datum {
-	if len(a[1].Bytes) == 0 || value.Infinite(a[0].Int) {
-		return value.Null
-	}
-	m := moment{isInterval: true, year: int64(a[0].Months / 12), month: int64(a[0].Months % 12), day: int64(a[0].Days), clock: a[0].Int}
-	if t := c.types[0]; t != value.Interval {
-		local := value.ToLocal(a[0].Int, c.zoneOf(t))
+// Append writes a finite timestamp of type t in a zone, or an interval.
+func (items Time) Append(b []byte, t *value.Type, d value.Datum, zone *time.Location) []byte {
+	m := moment{isInterval: true, year: int64(d.Months / 12), month: int64(d.Months % 12), day: int64(d.Days), clock: d.Int}
+	if t != value.Interval {
+		local := value.ToLocal(d.Int, zone)
 		civil := value.Civil(local)
-		m = moment{civil: civil, year: yearOf(civil.Year()), month: int64(civil.Month()), day: int64(civil.Day()), clock: value.TimeOfDay(local), offset: local - a[0].Int}
+		m = moment{civil: civil, year: value.YearOf(civil.Year()), month: int64(civil.Month()), day: int64(civil.Day()), clock: value.TimeOfDay(local), offset: local - d.Int}
 		if m.year = max(m.year, -m.year); t == value.TimestampTZ {
-			m.zone, _ = time.UnixMicro(a[0].Int).In(c.Zone).Zone()
+			m.zone, _ = time.UnixMicro(d.Int).In(zone).Zone()
 		}
 	}
-	b := c.buffer
-	for _, item := range cache(c, a[1].Bytes, compileTimeFormat) {
+	for _, item := range items {
 		n, width, isNumber := m.number(item.keyword)
 		switch {
 		case item.keyword == "":
@@ -121,14 +110,14 @@ func formatTime(c *call, a []datum) datum {
 			b = append(b, ordinalSuffix(n, item.ordinal)...)
 		}
 	}
-	return c.built(b)
+	return b
 }
 
 func (m *moment) calendar(unit string) int64 {
 	if m.isInterval {
 		value.Raise(sqlerr.InvalidDatetimeFormat, "invalid format specification for an interval value")
 	}
-	x, _ := calendarField(unit, m.civil)
+	x, _ := value.CalendarField(unit, m.civil)
 	return x
 }
 
@@ -230,9 +219,8 @@ func (m *moment) appendWord(b []byte, item timeItem) []byte {
 
 var scanWidths = map[string]int{"YYYY": 4, "YY": 2, "MM": 2, "DD": 2, "DDD": 3, "HH24": 2, "HH12": 2, "HH": 2, "MI": 2, "SS": 2, "MS": 3, "US": 6, "TZH": 2, "TZM": 2}
 
-// scanTime reads a time by a format, in a zone or, if that is nil, as it is written.
-func scanTime(c *call, a []datum, zone *time.Location) int64 {
-	items, text := cache(c, a[1].Bytes, compileTimeFormat), a[0].Text()
+// Scan reads a time by a format, in a zone or, if that is nil, as it is written.
+func (items Time) Scan(text string, zone *time.Location) int64 {
 	got, west := map[string]int64{}, false
 	for i, item := range items {
 		if text == "" {
@@ -321,6 +309,6 @@ func assembleTime(got map[string]int64) int64 {
 	if hour > 23 || got["SS"] > 59 || got["DDD"] > 366 {
 		value.Raise(sqlerr.DatetimeFieldOverflow, "date/time field value out of range")
 	}
-	day := makeDate([]datum{{Int: year}, {Int: max(got["MM"], 1)}, {Int: max(got["DD"], 1)}}) + max(got["DDD"]-1, 0)*value.Day
-	return day + makeTime([]datum{{Int: hour}, {Int: got["MI"]}, {Float: float64(got["SS"])}}) + 1000*got["MS"] + got["US"]
+	day := value.MakeDate([]value.Datum{{Int: year}, {Int: max(got["MM"], 1)}, {Int: max(got["DD"], 1)}}) + max(got["DDD"]-1, 0)*value.Day
+	return day + value.MakeTime([]value.Datum{{Int: hour}, {Int: got["MI"]}, {Float: float64(got["SS"])}}) + 1000*got["MS"] + got["US"]
 }

@@ -1,0 +1,21 @@
+package rewrite_test
+
+import (
+	"testing"
+
+	"tocsin/sqlfront/query/rewrite"
+)
+
+func TestApply(t *testing.T) {
+	rules := rewrite.Rules{"t1.c1": "first(t1.c1)", "sum(t1.c1)": "sum(t1.c1)"}
+	for sql, want := range map[string]string{
+		"(t1.c1 + sum(t1.c1))":       "(first(t1.c1) + sum(t1.c1))",
+		"t1.c10, st1.c1, t1.c1":      "t1.c10, st1.c1, first(t1.c1)",
+		"'t1.c1 ''t1.c1' || t1.c1":   "'t1.c1 ''t1.c1' || first(t1.c1)",
+		"checksum(t1.c1) || 'it''s'": "checksum(first(t1.c1)) || 'it''s'",
+	} {
+		if got := rules.Apply(sql); got != want {
+			t.Errorf("%s became %s, want %s", sql, got, want)
+		}
+	}
+}
