@@ -61,7 +61,7 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 	}
 	if f.sum > 0 {
 		// A signal that often reaches new ground does so in all these views together.
-		f.sum /= 1 + float64(max(l.outside.positive()-12, 0))/32
+		f.sum /= 1 + float64(float64(max(l.outside.positive()-12, 0))/32)
 	}
 }
 
