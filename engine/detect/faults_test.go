@@ -58,7 +58,7 @@ func TestAnomalyKnowsTheTimeOfDay(t *testing.T) {
 			right++
 		}
 	}
-	if right < 16 {
+	if right < 19 {
 		t.Errorf("found %d times in 20", right)
 	}
 }

@@ -33,23 +33,29 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 	l.extremes.add(x)
 	// leave notes a mean that has left a range. It counts only as far as the row
 	// itself is outside, so that one spike does not score for many rows.
-	leave := func(t *tail, b bounds, mean float64, up, down Kind) {
+	leave := func(t *tail, b bounds, mean float64, up, down Kind, delay int) {
 		excess := b.excess(mean)
 		size := max(math.Abs(excess)-float64(8*rounding), 0)
 		if size > 0 {
 			f.note(t, min(size, math.Abs(b.excess(x)))-rounding, unit, signed(excess, up, down), b)
 		}
-		t.add(size, 0)
+		t.add(size, delay)
+	}
+	// A signal that often reaches new ground does so in all these views together. One
+	// that does not may stray slowly from its hours, and that must not be learned as it grows.
+	wandering, delay := max(l.outside.positive()-12, 0), 0
+	if wandering == 0 && l.offHour.rows > 1024 {
+		delay = longestDelay
 	}
 	// Before this a wild value may still be in the means.
 	if rows > 3*blockRows {
 		if l.reach.rows > 0 {
-			leave(&l.outside, l.reach.all, l.quick, High, Low)
+			leave(&l.outside, l.reach.all, l.quick, High, Low, 0)
 		}
 		l.reach.add(l.quick)
 		known := l.hours.add(wall, l.slow)
 		if known {
-			leave(&l.offHour, l.hours.usual, l.slow, HighForHour, LowForHour)
+			leave(&l.offHour, l.hours.usual, l.slow, HighForHour, LowForHour, delay)
 		}
 	}
 	if m.drifted {
@@ -59,10 +65,7 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 		l.excused--
 		*f = findings{usual: usual}
 	}
-	if f.sum > 0 {
-		// A signal that often reaches new ground does so in all these views together.
-		f.sum /= 1 + float64(float64(max(l.outside.positive()-12, 0))/32)
-	}
+	f.sum /= 1 + float64(float64(wandering)/32)
 }
 
 func (l *levelViews) fields(c *coder) {

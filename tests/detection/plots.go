@@ -33,14 +33,14 @@ func plots() []plot {
 
 	flow := synthetic.Daily.Generate(5, 12*day)
 	amps := synthetic.Gaussian.Generate(6, 12*day)
-	tank := synthetic.Gaussian.Generate(7, 2*day)
+	tank := synthetic.Gaussian.Generate(7, 3*day)
 	for i, x := range flow.Values {
 		amps.Values[i] = 0.8*x + 0.3*(amps.Values[i]-50)
 	}
 	for i := day / 2; i < len(tank.Values); i++ {
-		tank.Values[i] += float64(i-day/2) / 10
+		tank.Values[i] += float64(i-day/2) / 16
 	}
-	tank.Values[day+40] += 30
+	tank.Values[2*day-40] += 20
 	return []plot{
 		{
 			"anomaly", "The signal falls at the hour when it used to rise",
@@ -65,7 +65,7 @@ func plots() []plot {
 			[]panel{{expressions: []string{"v", "expected_high(v, '1 day')", "expected_low(v, '1 day')"}}},
 		},
 		{
-			"time_to", "A tank fills, and one reading is wrong", one(tank), 0, labeled.Window{First: day / 2, Last: 2*day - 1},
+			"time_to", "A tank fills, and one reading is wrong", one(tank), day, labeled.Window{First: 2*day - 42, Last: 2*day - 38},
 			[]panel{{[]string{"v"}, 95}, score("extract(epoch FROM time_to(v, 95, '12 hours')) / 3600", 12)},
 		},
 	}
