@@ -42,6 +42,13 @@ type signal struct {
 	blame float64
 }
 
+// isRelated is true if the other signals explain half of this one's noise, or nearly
+// all of its slow movements. A weaker relation is likely to be chance.
+func (s *signal) isRelated() bool {
+	return s.related.innovations.variance < s.own.innovations.variance/2 ||
+		s.related.keep < 0.5 && s.related.values.variance < s.own.values.variance/10
+}
+
 type jointRow struct {
 	values []float64
 	// slow has the smoothed innovations of each signal's own and related residuals.
@@ -120,8 +127,7 @@ func (j *Joint) judge(row, last *jointRow) (score float64) {
 		if s.own.ready() {
 			strength = s.own.strength()
 		}
-		// A relation that explains little is likely to be chance.
-		if s.related.ready() && s.related.innovations.variance < s.own.innovations.variance/2 {
+		if s.related.ready() && s.isRelated() {
 			own, strength = max(own, related), max(strength, s.related.strength())
 		}
 		row.jump, s.blame = max(row.jump, own), strength+max(own-believable, 0)

@@ -44,7 +44,7 @@ func (l *levelViews) next(f *findings, past *forecast, m *miss, wall int64, x fl
 	// A signal that often reaches new ground does so in all these views together. One
 	// that does not may stray slowly from its hours, and that must not be learned as it grows.
 	wandering, delay := max(l.outside.positive()-12, 0), 0
-	if wandering == 0 && l.offHour.rows > 1024 {
+	if wandering <= 10 && l.offHour.rows > 1024 {
 		delay = longestDelay
 	}
 	// Before this a wild value may still be in the means.
