@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
-	"tocsin/storage/sqlerr"
 )
 
 const ints = " for int2 int4 int8"
@@ -18,9 +18,11 @@ func init() {
 		floats    func(t *value.Type, x, y float64) datum
 		numbers   func(x, y value.Number) value.Number
 	}{
-		{"+", "+", value.Add, func(t *value.Type, x, y float64) datum { return checkFloat(t, x+y, eitherInf(x, y), true) }, value.Number.Add},
-		{"-", "-", subtract, func(t *value.Type, x, y float64) datum { return checkFloat(t, x-y, eitherInf(x, y), true) }, value.Number.Sub},
-		{"*", "*", value.Mul, func(t *value.Type, x, y float64) datum { return checkFloat(t, x*y, eitherInf(x, y), x == 0 || y == 0) }, value.Number.Mul},
+		{"+", "+", value.Add, func(t *value.Type, x, y float64) datum { return value.CheckFloat(t, x+y, eitherInf(x, y), true) }, value.Number.Add},
+		{"-", "-", subtract, func(t *value.Type, x, y float64) datum { return value.CheckFloat(t, x-y, eitherInf(x, y), true) }, value.Number.Sub},
+		{"*", "*", value.Mul, func(t *value.Type, x, y float64) datum {
+			return value.CheckFloat(t, x*y, eitherInf(x, y), x == 0 || y == 0)
+		}, value.Number.Mul},
 		{"/", "//", divide, divideFloats, value.Number.Div},
 		{"%", "%", modulo, nil, value.Number.Mod},
 	} {
@@ -38,7 +40,7 @@ func init() {
 				if divisor := a[1].Const; op.name == "%" && (divisor == nil || divisor.Int == -1) {
 					return Term{} // DuckDB refuses the least integer modulo -1
 				}
-				return Fill(tower[max(rank(a[0].Type), rank(a[1].Type))], "($1 "+op.sql+" $2)", a...)
+				return Fill(wider(a[0].Type, a[1].Type), "($1 "+op.sql+" $2)", a...)
 			}}})
 		}
 		register([]entry{{sig: op.name + "(numeric,numeric) numeric", run: numbers2(op.numbers), render: renderDecimals(op.name)}})
@@ -62,6 +64,13 @@ func init() {
 		{sig: "^(T,T) T for float8 numeric", render: func(b *Builder, a []Term) Term { return b.Call("power", a...) }},
 		{sig: "|/(float8) float8", render: func(b *Builder, a []Term) Term { return b.Call("sqrt", a...) }},
 	})
+}
+
+func wider(x, y *value.Type) *value.Type {
+	if cast.Rank(x) > cast.Rank(y) {
+		return x
+	}
+	return y
 }
 
 func identity(_ *call, a []datum) datum { return a[0] }
@@ -105,25 +114,11 @@ func modulo(_ *value.Type, x, y int64) int64 {
 
 func eitherInf(x, y float64) bool { return math.IsInf(x, 0) || math.IsInf(y, 0) }
 
-// checkFloat rounds x to t, and refuses an infinity or a zero that the operands do not explain.
-func checkFloat(t *value.Type, x float64, mayBeInf, mayBeZero bool) datum {
-	if t == value.Float4 {
-		x = float64(float32(x))
-	}
-	if math.IsInf(x, 0) && !mayBeInf {
-		value.Raise(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
-	}
-	if x == 0 && !mayBeZero {
-		value.Raise(sqlerr.NumericValueOutOfRange, "value out of range: underflow")
-	}
-	return value.Float(x)
-}
-
 func divideFloats(t *value.Type, x, y float64) datum {
 	if y == 0 && !math.IsNaN(x) {
 		value.DivisionByZero()
 	}
-	return checkFloat(t, x/y, math.IsInf(x, 0), x == 0 || math.IsInf(y, 0))
+	return value.CheckFloat(t, x/y, math.IsInf(x, 0), x == 0 || math.IsInf(y, 0))
 }
 
 // renderFloats leaves to DuckDB what cannot go out of range, which it would not

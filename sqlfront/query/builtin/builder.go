@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/objects"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -84,7 +85,7 @@ type Builder struct {
 	Facts host.Facts
 
 	env     host.Env
-	names   names
+	names   objects.Names
 	runtime Runtime
 	calls   map[string]func(...string) string
 	catalog map[string][]*Function
@@ -97,7 +98,8 @@ type Builder struct {
 // NewBuilder returns a builder. Without a runtime its SQL cannot be run.
 func NewBuilder(env host.Env, runtime Runtime) *Builder {
 	b := &Builder{Facts: env.Facts(), env: env, runtime: runtime}
-	b.calls, b.catalog, b.names.builder = map[string]func(...string) string{}, map[string][]*Function{}, b
+	b.calls, b.catalog = map[string]func(...string) string{}, map[string][]*Function{}
+	b.names.Env, b.names.LockEnv = env, b.lockEnv
 	if b.Facts.Zone == nil {
 		b.Facts.Zone = time.UTC
 	}

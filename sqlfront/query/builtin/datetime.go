@@ -2,10 +2,10 @@ package builtin
 
 import (
 	"math"
-	"regexp"
 	"strings"
 	"time"
 
+	"tocsin/sqlfront/query/calendar"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -45,7 +45,7 @@ func init() {
 				return datum{}
 			}
 			sign := 1 - 2*a[2].Int
-			return value.Int(sign * (value.AddInterval(a[0].Int, new(addIntervals(datum{}, a[1], sign)), c.Zone) - a[0].Int))
+			return value.Int(sign * (value.AddInterval(a[0].Int, new(calendar.AddIntervals(datum{}, a[1], sign)), c.Zone) - a[0].Int))
 		}},
 		{sig: "age(T,T) interval" + stamps, run: age},
 		{sig: "age(T) interval" + stamps, render: func(b *Builder, a []Term) Term {
@@ -56,10 +56,10 @@ func init() {
 		}},
 		{sig: "isfinite(date) bool", run: func(_ *call, a []datum) datum { return value.Truth(!value.InfiniteDate(a[0].Int)) }},
 		{sig: "timezone(text,timestamptz) timestamp", run: func(c *call, a []datum) datum {
-			return value.Int(value.ToLocal(a[1].Int, cache(c, a[0].Bytes, zoneNamed)))
+			return value.Int(value.ToLocal(a[1].Int, cache(c, a[0].Bytes, calendar.ZoneNamed)))
 		}},
 		{sig: "timezone(text,timestamp) timestamptz", run: func(c *call, a []datum) datum {
-			return value.Int(value.FromLocal(a[1].Int, cache(c, a[0].Bytes, zoneNamed)))
+			return value.Int(value.FromLocal(a[1].Int, cache(c, a[0].Bytes, calendar.ZoneNamed)))
 		}},
 		{sig: "timezone(interval,timestamptz) timestamp", run: func(_ *call, a []datum) datum {
 			return value.Int(value.AddInterval(a[1].Int, zoneOffset(a[0], 1), time.UTC))
@@ -73,31 +73,35 @@ func init() {
 			if math.IsInf(a[0].Float, 0) {
 				return value.Int(int64(math.Copysign(1, a[0].Float)) * column.InfiniteTimestamp)
 			}
-			return value.Int(value.CheckTimestamp(value.Add(value.Timestamp, value.Micros(value.Timestamp, a[0].Float-epoch), epoch*value.Second)))
+			return value.Int(value.CheckTimestamp(value.Add(value.Timestamp, calendar.Micros(value.Timestamp, a[0].Float-epoch), epoch*value.Second)))
 		}},
-		{sig: "make_date(int4,int4,int4) date", run: func(_ *call, a []datum) datum { return value.Int(value.MakeDate(a) / value.Day) }},
-		{sig: "make_time(int4,int4,float8) time", run: func(_ *call, a []datum) datum { return value.Int(value.MakeTime(a)) }},
+		{sig: "make_date(int4,int4,int4) date", run: func(_ *call, a []datum) datum { return value.Int(calendar.MakeDate(a) / value.Day) }},
+		{sig: "make_time(int4,int4,float8) time", run: func(_ *call, a []datum) datum { return value.Int(calendar.MakeTime(a)) }},
 		{sig: "make_T(int4,int4,int4,int4,int4,float8) T" + stamps, run: func(c *call, a []datum) datum {
-			return value.Int(value.FromLocal(value.MakeDate(a)+value.MakeTime(a[3:]), c.zoneOf(c.result)))
+			return value.Int(value.FromLocal(calendar.MakeDate(a)+calendar.MakeTime(a[3:]), c.zoneOf(c.result)))
 		}},
 
-		{sig: "+(interval,interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(a[0], a[1], 1) }},
-		{sig: "-(interval,interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(a[0], a[1], -1) }},
-		{sig: "-(interval) interval", run: func(_ *call, a []datum) datum { return addIntervals(datum{}, a[0], -1) }},
-		{sig: "*(interval,float8) interval", run: func(_ *call, a []datum) datum { return scale(a[0], func(x float64) float64 { return x * a[1].Float }) }},
-		{sig: "*(float8,interval) interval", run: func(_ *call, a []datum) datum { return scale(a[1], func(x float64) float64 { return x * a[0].Float }) }},
+		{sig: "+(interval,interval) interval", run: func(_ *call, a []datum) datum { return calendar.AddIntervals(a[0], a[1], 1) }},
+		{sig: "-(interval,interval) interval", run: func(_ *call, a []datum) datum { return calendar.AddIntervals(a[0], a[1], -1) }},
+		{sig: "-(interval) interval", run: func(_ *call, a []datum) datum { return calendar.AddIntervals(datum{}, a[0], -1) }},
+		{sig: "*(interval,float8) interval", run: func(_ *call, a []datum) datum {
+			return calendar.Scale(a[0], func(x float64) float64 { return x * a[1].Float })
+		}},
+		{sig: "*(float8,interval) interval", run: func(_ *call, a []datum) datum {
+			return calendar.Scale(a[1], func(x float64) float64 { return x * a[0].Float })
+		}},
 		{sig: "/(interval,float8) interval", run: func(_ *call, a []datum) datum {
 			if a[1].Float == 0 {
 				value.DivisionByZero()
 			}
-			return scale(a[0], func(x float64) float64 { return x / a[1].Float })
+			return calendar.Scale(a[0], func(x float64) float64 { return x / a[1].Float })
 		}},
 		{sig: "justify_hours(interval) interval", run: justify(true, false)},
 		{sig: "justify_days(interval) interval", run: justify(false, true)},
 		{sig: "justify_interval(interval) interval", run: justify(true, true)},
 		{sig: "make_interval(int4,int4,int4,int4,int4,int4,float8) interval", params: strings.Fields("years months weeks days hours mins secs"),
 			run: func(_ *call, a []datum) datum {
-				return value.MakeInterval(12*a[0].Int+a[1].Int, 7*a[2].Int+a[3].Int, value.Add(value.Interval, a[4].Int*value.Hour+a[5].Int*value.Minute, value.Micros(value.Interval, a[6].Float)))
+				return value.MakeInterval(12*a[0].Int+a[1].Int, 7*a[2].Int+a[3].Int, value.Add(value.Interval, a[4].Int*value.Hour+a[5].Int*value.Minute, calendar.Micros(value.Interval, a[6].Float)))
 			}},
 	})
 }
@@ -119,7 +123,7 @@ func checkFinite(a []datum) {
 // shift adds to or subtracts from the argument at a place the other one.
 func shift(place int, sign int64) impl {
 	return func(c *call, a []datum) datum {
-		t, span := a[place].Int, addIntervals(datum{}, a[1-place], sign)
+		t, span := a[place].Int, calendar.AddIntervals(datum{}, a[1-place], sign)
 		switch c.types[place] {
 		case value.Time:
 			return value.Int(value.TimeOfDay(t + span.Int%value.Day))
@@ -142,24 +146,6 @@ func addDays(place int, sign int64) impl {
 		}
 		return value.Int(date)
 	}
-}
-
-func addIntervals(x, y datum, sign int64) datum {
-	return value.MakeInterval(int64(x.Months)+sign*int64(y.Months), int64(x.Days)+sign*int64(y.Days),
-		value.Add(value.Interval, x.Int, value.Mul(value.Interval, sign, y.Int)))
-}
-
-// scale multiplies an interval. Fractions of months and days spill downwards.
-func scale(span datum, times func(float64) float64) datum {
-	const secondsPerDay = 86400
-	round := func(x float64) float64 { return math.RoundToEven(x*1e6) / 1e6 }
-	months, monthRest := math.Modf(times(float64(span.Months)))
-	days, dayRest := math.Modf(times(float64(span.Days)))
-	moreDays, moreRest := math.Modf(round(monthRest * 30))
-	seconds := round((dayRest + moreRest) * secondsPerDay)
-	carried := math.Trunc(seconds / secondsPerDay)
-	rest := math.RoundToEven(times(float64(span.Int)) + (seconds-carried*secondsPerDay)*1e6)
-	return value.MakeInterval(value.Whole(value.Interval, months), value.Whole(value.Interval, days+moreDays+carried), value.Whole(value.Interval, rest))
 }
 
 func justify(hours, days bool) impl {
@@ -237,30 +223,4 @@ func zoneOffset(span datum, sign int64) *datum {
 		value.Raise(sqlerr.InvalidParameterValue, "an interval time zone must not include months or days")
 	}
 	return &datum{Int: sign * (span.Int / value.Second * value.Second)}
-}
-
-var (
-	bareOffset = regexp.MustCompile(`^[+-]?\d+(:\d+)?$`)
-	// abbreviations are fixed offsets, in minutes, even where a zone has the same name.
-	abbreviations = map[string]int{
-		"Z": 0, "WET": 0, "BST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180, "MSK": 180, "IST": 120, "JST": 540, "KST": 540,
-		"AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780, "EST": -300, "EDT": -240, "CST": -360, "CDT": -300,
-		"MST": -420, "MDT": -360, "PST": -480, "PDT": -420, "AKST": -540, "HST": -600,
-	}
-)
-
-// zoneNamed reads a zone as AT TIME ZONE does, where a bare offset counts westwards.
-func zoneNamed(name string) *time.Location {
-	if minutes, ok := abbreviations[strings.ToUpper(name)]; ok {
-		return time.FixedZone(strings.ToUpper(name), 60*minutes)
-	}
-	posix := name
-	if bareOffset.MatchString(name) {
-		posix = "UTC" + name
-	}
-	zone, err := column.LoadZone(posix)
-	if err != nil {
-		value.Raise(sqlerr.InvalidParameterValue, `time zone "%.100s" not recognized`, name)
-	}
-	return zone
 }

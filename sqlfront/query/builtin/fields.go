@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"tocsin/sqlfront/query/calendar"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -15,7 +16,7 @@ func init() {
 	register([]entry{
 		{sig: "date_trunc(text,T) T" + stamps, run: truncate, render: renderTruncate},
 		{sig: "date_trunc(text,timestamptz,text) timestamptz", run: func(c *call, a []datum) datum {
-			return value.Int(truncateIn(unitOf(a[0], c.result), a[1].Int, cache(c, a[2].Bytes, zoneNamed)))
+			return value.Int(calendar.Truncate(unitOf(a[0], c.result), a[1].Int, cache(c, a[2].Bytes, calendar.ZoneNamed)))
 		}},
 		{sig: "date_trunc(text,interval) interval", run: truncateInterval},
 		{sig: "date_bin(interval,T,T) T" + stamps, run: dateBin},
@@ -58,7 +59,7 @@ func (c *call) unit(name datum, t *value.Type) string {
 }
 
 func truncate(c *call, a []datum) datum {
-	return value.Int(truncateIn(c.unit(a[0], c.result), a[1].Int, c.zoneOf(c.result)))
+	return value.Int(calendar.Truncate(c.unit(a[0], c.result), a[1].Int, c.zoneOf(c.result)))
 }
 
 func renderTruncate(b *Builder, a []Term) Term {
@@ -70,35 +71,6 @@ func renderTruncate(b *Builder, a []Term) Term {
 		return Fill(a[1].Type, "CAST(date_trunc('"+unit+"', $2) AS $T)", a...)
 	}
 	return Term{}
-}
-
-func truncateIn(unit string, t int64, zone *time.Location) int64 {
-	if value.Infinite(t) {
-		return t
-	}
-	local := value.ToLocal(t, zone)
-	if length := column.UnitLengths[unit].Micros; length != 0 {
-		return t - (local - value.FloorDiv(local, length)*length)
-	}
-	civil := value.Civil(local)
-	year, month, day := civil.Date()
-	switch unit {
-	case "day":
-	case "week":
-		day -= (int(civil.Weekday()) + 6) % 7
-	case "month":
-		day = 1
-	case "quarter":
-		month, day = (month-1)/3*3+1, 1
-	case "year", "decade", "century", "millennium":
-		// Centuries and millennia start with a year 1, decades with a year 0.
-		years := int64(column.UnitLengths[unit].Months / 12)
-		first := value.Truth(years > 10).Int
-		year, month, day = int(value.FloorDiv(int64(year)-first, years)*years+first), 1, 1
-	default:
-		value.Raise(sqlerr.InvalidParameterValue, `unit "%s" not recognized for truncation`, unit)
-	}
-	return value.FromLocal(value.Midnight(year, month, day), zone)
 }
 
 func truncateInterval(c *call, a []datum) datum {
@@ -200,13 +172,13 @@ func (c *call) field(name datum, t *value.Type, d datum) (x int64, scale int, kn
 	case unit == "epoch":
 		x, ok = d.Int, true
 	case t == value.Interval:
-		x, ok = value.IntervalField(unit, d)
+		x, ok = calendar.IntervalField(unit, d)
 	case t == value.Time:
-		x, ok = value.ClockField(unit, d.Int)
+		x, ok = calendar.ClockField(unit, d.Int)
 	case t == value.Date:
-		x, ok = value.CalendarField(unit, time.Unix(d.Int*(value.Day/value.Second), 0).UTC())
+		x, ok = calendar.DateField(unit, time.Unix(d.Int*(value.Day/value.Second), 0).UTC())
 	default:
-		x, ok = value.TimestampField(unit, t, d.Int, c.zoneOf(t))
+		x, ok = calendar.TimestampField(unit, t, d.Int, c.zoneOf(t))
 	}
 	if !ok {
 		panic(unsupportedUnit(unit, t))

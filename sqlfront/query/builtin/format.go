@@ -3,6 +3,7 @@ package builtin
 import (
 	"fmt"
 
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/format"
 	"tocsin/sqlfront/query/value"
 )
@@ -23,7 +24,7 @@ func init() {
 			return value.Int(value.TimestampToDate(cache(c, a[1].Bytes, format.ParseTime).Scan(a[0].Text(), nil)))
 		}},
 		{sig: "pg_size_pretty(T) text for int8 numeric", run: func(c *call, a []datum) datum {
-			size := value.ParseNumber(c.convert(c.types[0], value.Numeric, a[0]).Bytes)
+			size := value.ParseNumber(cast.Convert(&c.Codec, c.types[0], value.Numeric, a[0]).Bytes)
 			if x := size.Float(); max(x, -x) < 10<<10 || size.N == nil {
 				return value.String(size.Datum().Text() + " bytes")
 			}
@@ -45,6 +46,6 @@ func formatNumber(c *call, a []datum) datum {
 	case value.Float8:
 		return value.String(f.Float(a[0].Float, 15))
 	default:
-		return value.String(f.Number(value.ParseNumber(c.convert(t, value.Numeric, a[0]).Bytes)))
+		return value.String(f.Number(value.ParseNumber(cast.Convert(&c.Codec, t, value.Numeric, a[0]).Bytes)))
 	}
 }

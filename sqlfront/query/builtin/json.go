@@ -1,11 +1,9 @@
 package builtin
 
 import (
-	"bytes"
-	"fmt"
 	"slices"
-	"strconv"
 
+	"tocsin/sqlfront/query/jsondoc"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -47,11 +45,17 @@ func init() {
 		{sig: "array_to_json(anyarray) json", run: toJSON},
 		{sig: "T_build_array() T" + jsons, run: buildArray}, {sig: "T_build_array(...any) T" + jsons, flags: lax, run: buildArray},
 		{sig: "T_build_object() T" + jsons, run: buildObject}, {sig: "T_build_object(...any) T" + jsons, flags: lax, run: buildObject},
-		{sig: "T_strip_nulls(T) T" + jsons, run: func(c *call, a []datum) datum { return c.json(stripNulls(c.buffer, value.TrimJSON(a[0].Bytes))) }},
-		{sig: "jsonb_pretty(jsonb) text", run: func(c *call, a []datum) datum { return c.built(pretty(c.buffer, a[0].Bytes, "\n")) }},
+		{sig: "T_strip_nulls(T) T" + jsons, run: func(c *call, a []datum) datum {
+			return c.json(jsondoc.StripNulls(c.buffer, value.TrimJSON(a[0].Bytes)))
+		}},
+		{sig: "jsonb_pretty(jsonb) text", run: func(c *call, a []datum) datum { return c.built(jsondoc.Pretty(c.buffer, a[0].Bytes, "\n")) }},
 
-		{sig: "@>(jsonb,jsonb) bool", run: func(c *call, a []datum) datum { return value.Truth(c.contains(a[0].Bytes, a[1].Bytes, true)) }},
-		{sig: "<@(jsonb,jsonb) bool", run: func(c *call, a []datum) datum { return value.Truth(c.contains(a[1].Bytes, a[0].Bytes, true)) }},
+		{sig: "@>(jsonb,jsonb) bool", run: func(c *call, a []datum) datum {
+			return value.Truth(jsondoc.Contains(c.ctx, a[0].Bytes, a[1].Bytes, true))
+		}},
+		{sig: "<@(jsonb,jsonb) bool", run: func(c *call, a []datum) datum {
+			return value.Truth(jsondoc.Contains(c.ctx, a[1].Bytes, a[0].Bytes, true))
+		}},
 		{sig: "?(jsonb,text) bool", run: hasKey}, {sig: "jsonb_exists(jsonb,text) bool", run: hasKey},
 		{sig: "?|(jsonb,text[]) bool", run: func(c *call, a []datum) datum { return value.Truth(c.someKey(a, true)) }},
 		{sig: "?&(jsonb,text[]) bool", run: func(c *call, a []datum) datum { return value.Truth(!c.someKey(a, false)) }},
@@ -89,60 +93,21 @@ func container(d datum, opening byte) []byte {
 	return doc
 }
 
-func jsonMember(doc, name []byte) (found []byte) {
-	for key, part := range value.JSONParts(doc) {
-		if key != nil && bytes.Equal(value.JSONText(key).Bytes, name) {
-			found = part
-		}
-	}
-	return found
-}
-
-func jsonElement(doc []byte, index int) []byte {
-	if index < 0 {
-		index += value.JSONLength(doc)
-	}
-	for key, part := range value.JSONParts(doc) {
-		if index--; key == nil && index == -1 {
-			return part
-		}
-	}
-	return nil
-}
-
-func follow(doc []byte, path []datum) []byte {
-	for _, step := range path {
-		if doc == nil || step.Null {
-			return nil
-		}
-		if doc[0] != '[' {
-			doc = jsonMember(doc, step.Bytes)
-		} else if index, err := strconv.Atoi(step.Text()); err == nil {
-			doc = jsonElement(doc, index)
-		} else {
-			return nil
-		}
-	}
-	return doc
-}
-
 func jsonPath(c *call, a []datum) datum {
 	doc := value.TrimJSON(a[0].Bytes)
 	switch {
 	case c.types[1].Rep == value.RepList:
-		return partAs(c.result, follow(doc, a[1].Items))
+		return partAs(c.result, jsondoc.Follow(doc, a[1].Items))
 	case c.types[1].Rep == value.RepText:
-		return partAs(c.result, jsonMember(doc, a[1].Bytes))
-	case c.types[0] == value.JSONB && !isContainer(doc) && (a[1].Int == 0 || a[1].Int == -1):
+		return partAs(c.result, jsondoc.Member(doc, a[1].Bytes))
+	case c.types[0] == value.JSONB && !jsondoc.IsContainer(doc) && (a[1].Int == 0 || a[1].Int == -1):
 		return partAs(c.result, doc) // jsonb keeps a scalar as an array of one
 	}
-	return partAs(c.result, jsonElement(doc, int(a[1].Int)))
+	return partAs(c.result, jsondoc.Element(doc, int(a[1].Int)))
 }
 
-func isContainer(doc []byte) bool { return doc[0] == '{' || doc[0] == '[' }
-
 func jsonExtract(c *call, a []datum) datum {
-	return partAs(c.result, follow(value.TrimJSON(a[0].Bytes), a[1:]))
+	return partAs(c.result, jsondoc.Follow(value.TrimJSON(a[0].Bytes), a[1:]))
 }
 
 func jsonElements(c *call, a []datum) (rows datum) {
@@ -170,7 +135,7 @@ func (c *call) fromJSON(t *value.Type, doc []byte) (d datum) {
 		return c.ParseText(t, doc)
 	case t.Rep == value.RepStruct:
 		for _, f := range t.Fields {
-			d.Items = append(d.Items, c.fromJSON(f.Type, jsonMember(doc, []byte(f.Name))))
+			d.Items = append(d.Items, c.fromJSON(f.Type, jsondoc.Member(doc, []byte(f.Name))))
 		}
 		return d
 	case t.Rep != value.RepList || doc[0] == '"':
@@ -238,85 +203,10 @@ func buildObject(c *call, a []datum) datum {
 	return c.json(append(b, '}'))
 }
 
-// appendPart adds a member or an element to the container that b ends within.
-func appendPart(b, key, part []byte) []byte {
-	if last := b[len(b)-1]; last != '{' && last != '[' {
-		b = append(b, ',')
-	}
-	if key != nil {
-		b = append(append(b, key...), ':')
-	}
-	return append(b, part...)
-}
-
-func stripNulls(b, doc []byte) []byte {
-	if !isContainer(doc) {
-		return append(b, doc...)
-	}
-	b = append(b, doc[0])
-	for key, part := range value.JSONParts(doc) {
-		if key == nil || part[0] != 'n' {
-			b = stripNulls(appendPart(b, key, nil), part)
-		}
-	}
-	return append(b, doc[len(doc)-1])
-}
-
-func pretty(b, doc []byte, newline string) []byte {
-	if !isContainer(doc) {
-		return append(b, doc...)
-	}
-	b = append(b, doc[0])
-	for key, part := range value.JSONParts(doc) {
-		if b = append(append(appendPart(b, nil, nil), newline...), "    "...); key != nil {
-			b = fmt.Appendf(b, "%s: ", key)
-		}
-		b = pretty(b, part, newline+"    ")
-		value.CheckBytes(len(b))
-	}
-	return append(append(b, newline...), doc[len(doc)-1])
-}
-
-func (c *call) contains(doc, wanted []byte, top bool) bool {
-	value.Check(c.ctx.Err())
-	inArray := func(wanted []byte) bool {
-		for _, part := range value.JSONParts(doc) {
-			if c.contains(part, wanted, false) {
-				return true
-			}
-		}
-		return false
-	}
-	switch {
-	case top && doc[0] == '[' && !isContainer(wanted):
-		return inArray(wanted)
-	case !isContainer(doc) || doc[0] != wanted[0]:
-		return value.Compare(value.JSONB, &datum{Bytes: doc}, &datum{Bytes: wanted}) == 0
-	}
-	for key, part := range value.JSONParts(wanted) {
-		if key == nil {
-			if !inArray(part) {
-				return false
-			}
-		} else if held := jsonMember(doc, value.JSONText(key).Bytes); held == nil || !c.contains(held, part, false) {
-			return false
-		}
-	}
-	return true
-}
-
-// isNamed reports whether a member has that key, or an element is that string.
-func isNamed(key, part []byte, name datum) bool {
-	if key == nil {
-		key = part
-	}
-	return !name.Null && key[0] == '"' && bytes.Equal(value.JSONText(key).Bytes, name.Bytes)
-}
-
 func hasKey(_ *call, a []datum) datum {
-	found := isNamed(nil, a[0].Bytes, a[1])
+	found := jsondoc.IsNamed(nil, a[0].Bytes, a[1])
 	for key, part := range value.JSONParts(a[0].Bytes) {
-		found = found || isNamed(key, part, a[1])
+		found = found || jsondoc.IsNamed(key, part, a[1])
 	}
 	return value.Truth(found)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -67,14 +68,14 @@ func init() {
 		})},
 		{sig: "cbrt(float8) float8", sql: "cbrt($1)"},
 		{sig: "exp(float8) float8", render: guarded("exp($1)", func(_ *call, a []datum) {
-			checkFloat(value.Float8, math.Exp(a[0].Float), math.IsInf(a[0].Float, 0), math.IsInf(a[0].Float, 0))
+			value.CheckFloat(value.Float8, math.Exp(a[0].Float), math.IsInf(a[0].Float, 0), math.IsInf(a[0].Float, 0))
 		})},
 		{sig: "ln(float8) float8", render: guarded("ln($1)", checkLogarithm)},
 		{sig: "log|log10(float8) float8", render: guarded("log10($1)", checkLogarithm)},
 		{sig: "power|pow(float8,float8) float8", render: guarded("pow($1, $2)", func(_ *call, a []datum) {
 			x, y := a[0].Float, a[1].Float
 			value.CheckPower(x, y)
-			checkFloat(value.Float8, math.Pow(x, y), eitherInf(x, y), x == 0 || eitherInf(x, y))
+			value.CheckFloat(value.Float8, math.Pow(x, y), eitherInf(x, y), x == 0 || eitherInf(x, y))
 		})},
 		{sig: "sin(float8) float8", render: guarded("sin($1)", within(math.MaxFloat64))},
 		{sig: "cos(float8) float8", render: guarded("cos($1)", within(math.MaxFloat64))},
@@ -142,7 +143,7 @@ func within(limit float64) func(*call, []datum) {
 func widthBucket(c *call, a []datum) datum {
 	const invalid sqlerr.Code = "2201G"
 	t, count := c.types[0], a[3].Int
-	x, low, high := c.convert(t, value.Float8, a[0]).Float, c.convert(t, value.Float8, a[1]).Float, c.convert(t, value.Float8, a[2]).Float
+	x, low, high := cast.Convert(&c.Codec, t, value.Float8, a[0]).Float, cast.Convert(&c.Codec, t, value.Float8, a[1]).Float, cast.Convert(&c.Codec, t, value.Float8, a[2]).Float
 	direction := value.Compare(t, &a[2], &a[1])
 	switch {
 	case count <= 0:

@@ -3,6 +3,7 @@ package builtin
 import (
 	"slices"
 
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
 )
 
@@ -17,10 +18,6 @@ type Match struct {
 
 func (f *Function) param(i int) *value.Type { return f.Args[min(i, len(f.Args)-1)] }
 
-func isPolymorphic(t *value.Type) bool {
-	return t == value.AnyElement || t == value.AnyArray || t == value.AnyNonArray
-}
-
 // bind returns the match of f with such arguments, if it can take them.
 func (f *Function) bind(args []*value.Type) (m Match, ok bool) {
 	if len(args) != len(f.Args) && (!f.Variadic || len(args) < len(f.Args)) {
@@ -34,13 +31,13 @@ func (f *Function) bind(args []*value.Type) (m Match, ok bool) {
 			elements = append(elements, t.Elem.General())
 		case param == value.AnyArray, param == value.AnyNonArray && t.Rep == value.RepList:
 			return m, false
-		case isPolymorphic(param):
+		case param.IsPolymorphic():
 			elements = append(elements, t)
-		case Castable(t, param) < Implicit:
+		case cast.Castable(t, param) < cast.Implicit:
 			return m, false
 		}
 	}
-	element, clash := Common(elements)
+	element, clash := cast.Common(elements)
 	if clash >= 0 {
 		return m, false
 	}
@@ -166,38 +163,4 @@ func resolveUnknowns(matches []Match, args []*value.Type) []Match {
 		return last
 	}
 	return narrowed
-}
-
-// Common returns the type that values of all these types become in a UNION or a
-// CASE. If there is none, clash is the place of the first that does not fit,
-// and otherwise -1.
-func Common(types []*value.Type) (common *value.Type, clash int) {
-	common = value.Unknown
-	for i, t := range types {
-		switch {
-		case t == value.Unknown:
-		case common == value.Unknown:
-			common = t
-		case t.Category != common.Category:
-			return common, i
-		case !common.Preferred() && Castable(common, t) == Implicit && Castable(t, common) < Implicit:
-			common = t
-		}
-	}
-	if common == value.Unknown {
-		return value.Text, -1
-	}
-	for i, t := range types {
-		switch {
-		case t == value.Unknown:
-		case Castable(t, common) < Implicit:
-			return common, i
-		case common.Rep == value.RepStruct && !t.SameRep(common):
-			return common, i
-		case !t.SameRep(common) && (!t.IsInteger() || common.Scale != 0):
-			// Each numeric keeps its own scale.
-			common = common.General()
-		}
-	}
-	return common, -1
 }

@@ -47,9 +47,18 @@ func init() {
 			return Fill(value.Regtype, fmt.Sprintf("CAST(CASE WHEN $1 IS NULL THEN %[1]d ELSE %[1]d END AS $T)", a[0].Type.OID), a[0])
 		}},
 		{sig: "to_T(text) T for regclass regtype regproc regnamespace regrole", flags: session, run: func(c *call, a []datum) datum {
-			oid, found := c.builder.names.find(c.result, a[0].Text())
+			oid, found := c.builder.names.Find(c.result, a[0].Text())
 			return datum{Int: int64(oid), Null: !found}
 		}},
+	})
+}
+
+// LoadNames reads the names that values of t show, while the Env may still be used.
+func (b *Builder) LoadNames(t *value.Type) {
+	t.Walk(func(t *value.Type) {
+		if t.IsReg() {
+			b.names.Name(t, 0)
+		}
 	})
 }
 

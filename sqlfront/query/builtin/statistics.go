@@ -39,7 +39,7 @@ func (b *Builder) checkSum(sum, finite Term, spoils bool) Term {
 		if a[1].Int == 0 && a[2].Int != 0 {
 			return notANumber
 		}
-		return checkFloat(value.Float8, a[0].Float, a[1].Int == 0, true)
+		return value.CheckFloat(value.Float8, a[0].Float, a[1].Int == 0, true)
 	}}, value.Float8, sum, finite, b.Literal(value.Bool, value.Truth(spoils)))
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -138,7 +139,7 @@ func concat(c *call, a []datum) datum {
 }
 
 func concatCast(c *call, a []datum) datum {
-	left, right := c.convert(c.types[0], value.Text, a[0]), c.convert(c.types[1], value.Text, a[1])
+	left, right := cast.Convert(&c.Codec, c.types[0], value.Text, a[0]), cast.Convert(&c.Codec, c.types[1], value.Text, a[1])
 	return c.built(append(append(c.buffer, left.Bytes...), right.Bytes...))
 }
 
@@ -157,11 +158,11 @@ func splitAt(text []byte, n int64, fromEnd bool) int {
 	if fromEnd {
 		n += int64(utf8.RuneCount(text))
 	}
-	return runeOffset(text, int(n))
+	return value.RuneOffset(text, int(n))
 }
 
 func substring(c *call, a []datum) datum {
-	offset := runeOffset
+	offset := value.RuneOffset
 	if c.result == value.Bytea {
 		offset = func(b []byte, n int) int { return max(0, min(n, len(b))) }
 	}
@@ -183,8 +184,8 @@ func overlay(c *call, a []datum) datum {
 	if len(a) > 3 {
 		length = int(a[3].Int)
 	}
-	b := append(append(c.buffer, text[:runeOffset(text, start)]...), a[1].Bytes...)
-	return c.built(append(b, text[runeOffset(text, start+length):]...))
+	b := append(append(c.buffer, text[:value.RuneOffset(text, start)]...), a[1].Bytes...)
+	return c.built(append(b, text[value.RuneOffset(text, start+length):]...))
 }
 
 func trim(f func([]byte, string) []byte) impl {
@@ -199,7 +200,7 @@ func trim(f func([]byte, string) []byte) impl {
 func pad(left bool) impl {
 	return func(c *call, a []datum) datum {
 		c.expect(a[1].Int)
-		text, filler := a[0].Bytes[:runeOffset(a[0].Bytes, int(a[1].Int))], []byte{' '}
+		text, filler := a[0].Bytes[:value.RuneOffset(a[0].Bytes, int(a[1].Int))], []byte{' '}
 		if len(a) > 2 {
 			filler = a[2].Bytes
 		}
@@ -207,7 +208,7 @@ func pad(left bool) impl {
 		if missing <= 0 || unit == 0 {
 			return value.Bytes(text)
 		}
-		padding := append(bytes.Repeat(filler, missing/unit), filler[:runeOffset(filler, missing%unit)]...)
+		padding := append(bytes.Repeat(filler, missing/unit), filler[:value.RuneOffset(filler, missing%unit)]...)
 		if left {
 			text, padding = padding, text
 		}
@@ -251,7 +252,7 @@ func splitPart(_ *call, a []datum) datum {
 }
 
 func quoteLiteral(c *call, a []datum) datum {
-	return c.built(appendLiteral(c.buffer, c.convert(c.types[0], value.Text, a[0])))
+	return c.built(appendLiteral(c.buffer, cast.Convert(&c.Codec, c.types[0], value.Text, a[0])))
 }
 
 func appendLiteral(b []byte, text datum) []byte {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/sqlfront/query/calendar"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -89,7 +90,7 @@ func (items Time) Append(b []byte, t *value.Type, d value.Datum, zone *time.Loca
 	if t != value.Interval {
 		local := value.ToLocal(d.Int, zone)
 		civil := value.Civil(local)
-		m = moment{civil: civil, year: value.YearOf(civil.Year()), month: int64(civil.Month()), day: int64(civil.Day()), clock: value.TimeOfDay(local), offset: local - d.Int}
+		m = moment{civil: civil, year: calendar.YearOf(civil.Year()), month: int64(civil.Month()), day: int64(civil.Day()), clock: value.TimeOfDay(local), offset: local - d.Int}
 		if m.year = max(m.year, -m.year); t == value.TimestampTZ {
 			m.zone, _ = time.UnixMicro(d.Int).In(zone).Zone()
 		}
@@ -117,7 +118,7 @@ func (m *moment) calendar(unit string) int64 {
 	if m.isInterval {
 		value.Raise(sqlerr.InvalidDatetimeFormat, "invalid format specification for an interval value")
 	}
-	x, _ := value.CalendarField(unit, m.civil)
+	x, _ := calendar.DateField(unit, m.civil)
 	return x
 }
 
@@ -309,6 +310,6 @@ func assembleTime(got map[string]int64) int64 {
 	if hour > 23 || got["SS"] > 59 || got["DDD"] > 366 {
 		value.Raise(sqlerr.DatetimeFieldOverflow, "date/time field value out of range")
 	}
-	day := value.MakeDate([]value.Datum{{Int: year}, {Int: max(got["MM"], 1)}, {Int: max(got["DD"], 1)}}) + max(got["DDD"]-1, 0)*value.Day
-	return day + value.MakeTime([]value.Datum{{Int: hour}, {Int: got["MI"]}, {Float: float64(got["SS"])}}) + 1000*got["MS"] + got["US"]
+	day := calendar.MakeDate([]value.Datum{{Int: year}, {Int: max(got["MM"], 1)}, {Int: max(got["DD"], 1)}}) + max(got["DDD"]-1, 0)*value.Day
+	return day + calendar.MakeTime([]value.Datum{{Int: hour}, {Int: got["MI"]}, {Float: float64(got["SS"])}}) + 1000*got["MS"] + got["US"]
 }

@@ -7,6 +7,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/cast"
+	"tocsin/sqlfront/query/objects"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -61,7 +63,7 @@ func (t *translator) typed(e *expr) *expr {
 
 // require casts the argument of a construct as an assignment would.
 func (t *translator) require(e *expr, to *value.Type, construct string) *expr {
-	if builtin.Castable(e.Type, to) < builtin.Assignment {
+	if cast.Castable(e.Type, to) < cast.Assignment {
 		panic(fault(e.pos, sqlerr.DatatypeMismatch, "argument of %s must be type %s, not type %s", construct, to.Title, e.Type.Title))
 	}
 	return t.coerce(e, to)
@@ -70,7 +72,7 @@ func (t *translator) require(e *expr, to *value.Type, construct string) *expr {
 // assign casts a value that is to be stored in c.
 func (t *translator) assign(e *expr, c column.Column) *expr {
 	to := value.OfColumn(c.Type)
-	if builtin.Castable(e.Type, to) < builtin.Assignment {
+	if cast.Castable(e.Type, to) < cast.Assignment {
 		panic(fault(e.pos, sqlerr.DatatypeMismatch, `column "%s" is of type %s but expression is of type %s`, c.Name, to.Title, e.Type.Title).
 			WithHint("You will need to rewrite or cast the expression."))
 	}
@@ -88,7 +90,7 @@ func (t *translator) modify(e *expr, typmod int32, explicit bool) *expr {
 
 // common returns the type and typmod that the values of a construct share.
 func (t *translator) common(es []*expr, construct string) (*value.Type, int32) {
-	common, clash := builtin.Common(types(es))
+	common, clash := cast.Common(types(es))
 	if clash >= 0 {
 		code := sqlerr.DatatypeMismatch
 		if es[clash].Type.Category == common.Category {
@@ -113,7 +115,7 @@ func (t *translator) unify(es []*expr, construct string) ([]*expr, int32) {
 
 // cast is an explicit cast.
 func (t *translator) cast(e *expr, to *value.Type, pos int) *expr {
-	if builtin.Castable(e.Type, to) == builtin.Never {
+	if cast.Castable(e.Type, to) == cast.Never {
 		panic(fault(pos, sqlerr.CannotCoerce, "cannot cast type %s to %s", e.Type.Title, to.Title))
 	}
 	return t.coerce(e, to)
@@ -169,7 +171,7 @@ func (t *translator) restrictedInterval(e *expr, typmod int32) *expr {
 // TypeNamed returns the type and the typmod that a cast names. It may raise an error.
 func TypeNamed(n *pg.TypeName) (*value.Type, int32) {
 	_, name := qualified(n.Names)
-	t := builtin.TypeNamed(name, len(n.ArrayBounds) > 0)
+	t := objects.TypeNamed(name, len(n.ArrayBounds) > 0)
 	mods := each(n.Typmods, func(node *pg.Node) int32 {
 		if node.GetAConst().GetIval() == nil {
 			value.Raise(sqlerr.SyntaxError, "type modifiers must be integers")

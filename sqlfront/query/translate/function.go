@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -47,7 +48,7 @@ func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 	}
 	pos := t.at(call.Location)
 	matches := builtin.Resolve(candidates, types(args), false)
-	if to := value.ByName(name); len(matches) == 0 && len(args) == 1 && to != nil && to.Category != 'P' && builtin.Castable(args[0].Type, to) != builtin.Never {
+	if to := value.ByName(name); len(matches) == 0 && len(args) == 1 && to != nil && to.Category != 'P' && cast.Castable(args[0].Type, to) != cast.Never {
 		return t.modify(t.coerce(args[0], to), -1, true)
 	}
 	if len(matches) != 1 {

@@ -7,6 +7,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/cast"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -146,7 +147,7 @@ func (t *translator) in(pos int, left *expr, items []*expr) *expr {
 		return true
 	})
 	all := append([]*expr{left}, constants...)
-	if common, clash := builtin.Common(types(all)); len(constants) > 1 && clash < 0 && common.Rep != value.RepStruct {
+	if common, clash := cast.Common(types(all)); len(constants) > 1 && clash < 0 && common.Rep != value.RepStruct {
 		resolveOperator("=", pos, common, common)
 		all, _ = t.unify(all, "IN")
 		alternatives = []*expr{t.among(all[0], all[1:])}

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -223,4 +224,28 @@ func FloorDiv(a, b int64) int64 {
 		return a/b - 1
 	}
 	return a / b
+}
+
+// RuneOffset returns where character n starts, or the text's length.
+func RuneOffset(text []byte, n int) int {
+	at := 0
+	for ; n > 0 && at < len(text); n-- {
+		_, size := utf8.DecodeRune(text[at:])
+		at += size
+	}
+	return at
+}
+
+// CheckFloat rounds x to t, and refuses an infinity or a zero that the operands do not explain.
+func CheckFloat(t *Type, x float64, mayBeInf, mayBeZero bool) Datum {
+	if t == Float4 {
+		x = float64(float32(x))
+	}
+	if math.IsInf(x, 0) && !mayBeInf {
+		Raise(sqlerr.NumericValueOutOfRange, "value out of range: overflow")
+	}
+	if x == 0 && !mayBeZero {
+		Raise(sqlerr.NumericValueOutOfRange, "value out of range: underflow")
+	}
+	return Float(x)
 }

@@ -225,6 +225,9 @@ func (t *Type) Preferred() bool {
 	return t == Bool || t == Text || t == Float8 || t == OID || t == TimestampTZ || t == Interval
 }
 
+// IsPolymorphic is true of the types that stand for the others of a call.
+func (t *Type) IsPolymorphic() bool { return t == AnyElement || t == AnyArray || t == AnyNonArray }
+
 // IsInteger is true of the three integer types.
 func (t *Type) IsInteger() bool { return t.Kind.IsInteger() }
 

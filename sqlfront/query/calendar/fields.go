@@ -1,9 +1,13 @@
-package value
+// Package calendar takes times and intervals apart, and does their arithmetic as
+// PostgreSQL does. It knows nothing of SQL's functions or of DuckDB, and raises its
+// errors as package value does.
+package calendar
 
 import (
 	"math"
 	"time"
 
+	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -15,17 +19,17 @@ const julianEpoch = 2440588
 func ClockField(unit string, micros int64) (int64, bool) {
 	switch unit {
 	case "hour":
-		return micros / Hour, true
+		return micros / value.Hour, true
 	case "minute":
-		return micros / Minute % 60, true
+		return micros / value.Minute % 60, true
 	case "second", "millisecond", "microsecond":
-		return micros % Minute, true
+		return micros % value.Minute, true
 	}
 	return 0, false
 }
 
 // IntervalField returns a field of an interval.
-func IntervalField(unit string, d Datum) (int64, bool) {
+func IntervalField(unit string, d value.Datum) (int64, bool) {
 	switch months := int64(d.Months); unit {
 	case "day":
 		return int64(d.Days), true
@@ -40,29 +44,29 @@ func IntervalField(unit string, d Datum) (int64, bool) {
 }
 
 // TimestampField returns a field of a timestamp of type t.
-func TimestampField(unit string, t *Type, instant int64, zone *time.Location) (int64, bool) {
-	local := ToLocal(instant, zone)
-	switch offset, zoned := local-instant, t == TimestampTZ; unit {
+func TimestampField(unit string, t *value.Type, instant int64, zone *time.Location) (int64, bool) {
+	local := value.ToLocal(instant, zone)
+	switch offset, zoned := local-instant, t == value.TimestampTZ; unit {
 	case "timezone":
-		return offset / Second, zoned
+		return offset / value.Second, zoned
 	case "timezone_hour":
-		return offset / Hour, zoned
+		return offset / value.Hour, zoned
 	case "timezone_minute":
-		return offset / Minute % 60, zoned
+		return offset / value.Minute % 60, zoned
 	case "julian":
 		return 0, false
 	}
-	if x, ok := ClockField(unit, TimeOfDay(local)); ok {
+	if x, ok := ClockField(unit, value.TimeOfDay(local)); ok {
 		return x, true
 	}
-	return CalendarField(unit, Civil(local))
+	return DateField(unit, value.Civil(local))
 }
 
 // YearOf skips the year 0, as the common era does.
-func YearOf(year int) int64 { return int64(year) - Truth(year <= 0).Int }
+func YearOf(year int) int64 { return int64(year) - value.Truth(year <= 0).Int }
 
-// CalendarField returns a field of a date.
-func CalendarField(unit string, t time.Time) (int64, bool) {
+// DateField returns a field of a date.
+func DateField(unit string, t time.Time) (int64, bool) {
 	switch unit {
 	case "day":
 		return int64(t.Day()), true
@@ -73,9 +77,9 @@ func CalendarField(unit string, t time.Time) (int64, bool) {
 	case "year":
 		return YearOf(t.Year()), true
 	case "decade":
-		return FloorDiv(int64(t.Year()), 10), true
+		return value.FloorDiv(int64(t.Year()), 10), true
 	case "century", "millennium":
-		return YearOf(int(FloorDiv(int64(t.Year())-1, int64(column.UnitLengths[unit].Months/12)) + 1)), true
+		return YearOf(int(value.FloorDiv(int64(t.Year())-1, int64(column.UnitLengths[unit].Months/12)) + 1)), true
 	case "dow":
 		return int64(t.Weekday()), true
 	case "isodow":
@@ -89,39 +93,39 @@ func CalendarField(unit string, t time.Time) (int64, bool) {
 		year, _ := t.ISOWeek()
 		return YearOf(year), true
 	case "julian":
-		return FloorDiv(t.Unix(), Day/Second) + julianEpoch, true
+		return value.FloorDiv(t.Unix(), value.Day/value.Second) + julianEpoch, true
 	}
 	return 0, false
 }
 
 // Whole returns a float's whole part, or raises that t is out of range.
-func Whole(t *Type, x float64) int64 {
+func Whole(t *value.Type, x float64) int64 {
 	if !(x >= math.MinInt64 && x < math.MaxInt64) {
-		OutOfRange(t)
+		value.OutOfRange(t)
 	}
 	return int64(x)
 }
 
 // Micros rounds seconds to microseconds, or raises that t is out of range.
-func Micros(t *Type, seconds float64) int64 { return Whole(t, math.RoundToEven(seconds*1e6)) }
+func Micros(t *value.Type, seconds float64) int64 { return Whole(t, math.RoundToEven(seconds*1e6)) }
 
 // MakeDate returns the midnight of a year, month and day.
-func MakeDate(a []Datum) int64 {
+func MakeDate(a []value.Datum) int64 {
 	year, month, day := int(a[0].Int), time.Month(a[1].Int), int(a[2].Int)
 	if year < 0 {
 		year++
 	}
-	if a[0].Int == 0 || month < 1 || month > 12 || day < 1 || day > DaysIn(year, month) {
-		Raise(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", a[0].Int, a[1].Int, day)
+	if a[0].Int == 0 || month < 1 || month > 12 || day < 1 || day > value.DaysIn(year, month) {
+		value.Raise(sqlerr.DatetimeFieldOverflow, "date field value out of range: %d-%02d-%02d", a[0].Int, a[1].Int, day)
 	}
-	return Midnight(year, month, day)
+	return value.Midnight(year, month, day)
 }
 
 // MakeTime returns the time of an hour, minute and second.
-func MakeTime(a []Datum) int64 {
+func MakeTime(a []value.Datum) int64 {
 	hour, minute, second := a[0].Int, a[1].Int, a[2].Float
 	if hour >= 0 && minute >= 0 && minute < 60 && second >= 0 && second <= 60 {
-		if t := hour*Hour + minute*Minute + Micros(Time, second); t <= Day {
+		if t := hour*value.Hour + minute*value.Minute + Micros(value.Time, second); t <= value.Day {
 			return t
 		}
 	}

@@ -1,4 +1,7 @@
-package builtin
+// Package objects translates between the OIDs and the names of the catalog's
+// objects, for regclass and its kin, and finds the type of a name. It knows nothing
+// of DuckDB, and raises its errors as package value does.
+package objects
 
 import (
 	"context"
@@ -8,6 +11,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/sqlfront/query/host"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -27,10 +31,13 @@ var registries = map[*value.Type]struct {
 	value.Regrole:      {"pg_roles", "rolname", "", "role", sqlerr.UndefinedObject},
 }
 
-// names implements value.Names from the catalog's relations, each read at most once.
-type names struct {
-	builder *Builder
-	mu      sync.Mutex
+// Names implements value.Names from the catalog's relations, each read at most once.
+type Names struct {
+	Env host.Env
+	// LockEnv returns when Env may be used, which it then may until unlock is called.
+	LockEnv func() (unlock func())
+
+	mu sync.Mutex
 	// printed has each object's name as it is shown: quoted, and with its schema
 	// unless that is on the search path.
 	printed map[*value.Type]map[uint32]string
@@ -38,23 +45,14 @@ type names struct {
 	oids map[*value.Type]map[string]uint32
 }
 
-// LoadNames reads the names that values of t show, while the Env may still be used.
-func (b *Builder) LoadNames(t *value.Type) {
-	t.Walk(func(t *value.Type) {
-		if t.IsReg() {
-			b.names.Name(t, 0)
-		}
-	})
-}
-
 // lock returns with the names of t loaded, and n.mu held until unlock is called.
 // It is not held while waiting for the Env, since a result's rows need it meanwhile.
-func (n *names) lock(t *value.Type) (unlock func()) {
+func (n *Names) lock(t *value.Type) (unlock func()) {
 	n.mu.Lock()
 	if n.printed[t] == nil {
 		n.mu.Unlock()
 		func() {
-			defer n.builder.lockEnv()()
+			defer n.LockEnv()()
 			n.mu.Lock()
 			defer n.mu.Unlock()
 			n.load(t)
@@ -64,7 +62,7 @@ func (n *names) lock(t *value.Type) (unlock func()) {
 	return n.mu.Unlock
 }
 
-func (n *names) load(t *value.Type) {
+func (n *Names) load(t *value.Type) {
 	if n.printed[t] != nil {
 		return
 	}
@@ -89,8 +87,8 @@ func (n *names) load(t *value.Type) {
 	n.printed[t], n.oids[t] = printed, oids
 }
 
-func (n *names) each(name string, columns []string, visit func(row []*column.Vector, i int)) {
-	relation := value.Must(n.builder.env.Relation("pg_catalog", name))
+func (n *Names) each(name string, columns []string, visit func(row []*column.Vector, i int)) {
+	relation := value.Must(n.Env.Relation("pg_catalog", name))
 	if relation == nil || relation.Source == nil {
 		return
 	}
@@ -107,7 +105,8 @@ func (n *names) each(name string, columns []string, visit func(row []*column.Vec
 	}
 }
 
-func (n *names) Name(t *value.Type, oid uint32) string {
+// Name returns an object's name as it is shown, or "".
+func (n *Names) Name(t *value.Type, oid uint32) string {
 	if known := value.ByOID(oid); t == value.Regtype && known != nil {
 		return known.Title
 	}
@@ -115,15 +114,17 @@ func (n *names) Name(t *value.Type, oid uint32) string {
 	return n.printed[t][oid]
 }
 
-func (n *names) OID(t *value.Type, name string) uint32 {
-	oid, found := n.find(t, name)
+// OID returns the OID of an object, or raises that there is none.
+func (n *Names) OID(t *value.Type, name string) uint32 {
+	oid, found := n.Find(t, name)
 	if !found {
 		value.Raise(registries[t].missing, `%s "%.200s" does not exist`, registries[t].noun, name)
 	}
 	return oid
 }
 
-func (n *names) find(t *value.Type, name string) (uint32, bool) {
+// Find returns the OID of an object, if there is one.
+func (n *Names) Find(t *value.Type, name string) (uint32, bool) {
 	if t == value.Regtype {
 		if known := typeSpelled(name); known != nil {
 			return known.OID, true
@@ -175,7 +176,7 @@ func TypeNamed(name string, array bool) *value.Type {
 	switch {
 	case slices.Contains(strings.Fields("timetz money inet cidr macaddr bit varbit xml point tsvector tsquery jsonpath int4range int8range numrange tsrange tstzrange daterange"), name):
 		panic(value.Unsupported("the type %s", name))
-	case t == nil || t == value.Any || isPolymorphic(t):
+	case t == nil || t == value.Any || t.IsPolymorphic():
 		panic(sqlerr.New(sqlerr.UndefinedObject, `type "%s" does not exist`, name).WithHint("docs/queries.md lists the types."))
 	}
 	return t
