@@ -58,7 +58,7 @@ func (s *Session) planTransaction(stmt *pg.TransactionStmt, _ plan.Input) (*plan
 
 func (s *Session) beginBlock(modes []*pg.Node) error {
 	if s.txn.block {
-		s.notice(sqlerr.Warningf("there is already a transaction in progress"))
+		s.notice(sqlerr.Warningf("there is already a transaction in progress").WithCode(sqlerr.ActiveTransaction))
 	}
 	if err := s.setModes(modes, ""); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (s *Session) endBlock(ctx context.Context, commit, chain bool) (tag string,
 			return "", err
 		}
 	} else if !s.txn.block {
-		s.notice(sqlerr.Warningf("there is no transaction in progress"))
+		s.notice(sqlerr.Warningf("there is no transaction in progress").WithCode(sqlerr.NoActiveTransaction))
 	}
 	readOnly, isolation := s.txn.readOnly, s.txn.isolation
 	if !commit {

@@ -91,8 +91,7 @@ func (s *Session) check(st *prepared) error {
 	}
 	sameShape := func(a, b plan.Field) bool { return a.Name == b.Name && a.Type == b.Type && a.Typmod == b.Typmod }
 	if st.plan != nil && !pl.Volatile && !slices.EqualFunc(st.plan.Fields, pl.Fields, sameShape) {
-		return sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").
-			WithHint("A table has changed. Prepare the statement again.")
+		return sqlerr.ResultChanged()
 	}
 	if len(pl.Params) >= len(st.params) {
 		st.params = pl.Params

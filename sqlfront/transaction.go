@@ -143,6 +143,6 @@ func (s *Session) needBlock(command string) error {
 // warnIfAlone warns of a command whose effect ends with it.
 func (s *Session) warnIfAlone(command string) {
 	if !s.txn.block && !s.txn.several {
-		s.notice(sqlerr.Warningf("%s can only be used in transaction blocks", command))
+		s.notice(sqlerr.Warningf("%s can only be used in transaction blocks", command).WithCode(sqlerr.NoActiveTransaction))
 	}
 }

@@ -19,7 +19,7 @@ func RowKey(table ID, rows *column.Batch, key []int, i int) string {
 		switch v := rows.Columns[place]; {
 		case v.Type.Kind.Class() == column.IntClass:
 			b = appendIntKey(b, v.Ints[i])
-		case v.Type.Kind.Class() == column.BytesClass && n == len(key)-1 && v.Type.Kind != column.CalendarInterval:
+		case v.Type.Kind.Class() == column.BytesClass && n == len(key)-1 && v.Type.Kind != column.CalendarInterval && !v.Type.IsBareNumeric():
 			b = append(b, v.Bytes(i)...)
 		default:
 			b = v.PackKey(b, i)

@@ -27,7 +27,7 @@ func (d *Definer) CreateEngine(ctx context.Context, def *spec.Definition, replac
 	for {
 		objects := d.Host.Latest.Catalog()
 		if ifNotExists && objects.Engines[def.Name.Value] != nil {
-			return []sqlerr.Notice{sqlerr.Noticef("engine %q already exists, skipping", def.Name.Value)}, nil
+			return []sqlerr.Notice{sqlerr.Noticef("engine %q already exists, skipping", def.Name.Value).WithCode(sqlerr.DuplicateTable)}, nil
 		}
 		p, err := d.plan(objects, def, replace)
 		if err != nil {

@@ -66,7 +66,7 @@ func (s *Supervisor) Create(ctx context.Context, j catalog.Job, from int64, ifEx
 		}
 		old := c.Catalog.Jobs[j.Name]
 		if old != nil && ifExists == Skip {
-			c.Say(sqlerr.Noticef("%s %q already exists, skipping", old.Kind, j.Name))
+			c.Say(sqlerr.Noticef("%s %q already exists, skipping", old.Kind, j.Name).WithCode(sqlerr.DuplicateObject))
 			return nil
 		} else if old != nil && replaced(c.Catalog) == nil {
 			return sqlerr.New(sqlerr.DuplicateObject, "%s %q already exists", old.Kind, j.Name).

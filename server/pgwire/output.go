@@ -1,6 +1,7 @@
 package pgwire
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
@@ -93,7 +94,7 @@ func (o *output) Notice(n sqlerr.Notice) {
 		severity, code = "WARNING", "01000"
 	}
 	_ = o.send(&pgproto3.NoticeResponse{
-		Severity: severity, SeverityUnlocalized: severity, Code: code,
+		Severity: severity, SeverityUnlocalized: severity, Code: cmp.Or(string(n.Code), code),
 		Message: printable(n.Message), Hint: printable(n.Hint),
 	})
 }
@@ -112,7 +113,7 @@ func (o *output) sendError(severity string, e *sqlerr.Error, position int) {
 	message := &pgproto3.ErrorResponse{
 		Severity: severity, SeverityUnlocalized: severity, Code: string(e.Code), Position: int32(position),
 		Message: printable(e.Message), Detail: printable(e.Detail), Hint: printable(e.Hint), Where: printable(e.Where),
-		TableName: printable(e.Table), ColumnName: printable(e.Column), ConstraintName: printable(e.Constraint),
+		TableName: printable(e.Table), ColumnName: printable(e.Column), ConstraintName: printable(e.Constraint), Routine: e.Routine,
 	}
 	if e.Table != "" {
 		message.SchemaName = "public"

@@ -42,17 +42,19 @@ func (in *Insert) places(table column.Schema) ([]int, error) {
 	places := make([]int, 0, min(in.width, len(table)))
 	for _, name := range in.Columns {
 		place := table.Index(name.Value)
-		if place < 0 {
+		if place < 0 || table[place].Hidden {
 			return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name.Value, in.Table.Value).
-				At(name.Position).Suggest(name.Value, table.Names(), "")
+				At(name.Position).Suggest(name.Value, table.Pick(table.Visible()).Names(), "")
 		}
 		if slices.Contains(places, place) {
 			return nil, sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", name.Value).At(name.Position)
 		}
 		places = append(places, place)
 	}
-	for in.Columns == nil && len(places) < min(in.width, len(table)) {
-		places = append(places, len(places))
+	for place := 0; in.Columns == nil && place < len(table) && len(places) < in.width; place++ {
+		if !table[place].Hidden {
+			places = append(places, place)
+		}
 	}
 	switch {
 	case in.width > len(places):

@@ -182,7 +182,7 @@ func (e *Engine) start(ctx context.Context, s *Statement, args Args, env Env, be
 			},
 		}))
 		if !slices.EqualFunc(plan.Columns, s.Fields, func(c translate.Column, f Field) bool { return c.Type.OID == f.Type }) {
-			panic(sqlerr.New(sqlerr.FeatureNotSupported, "cached plan must not change result type").WithHint("Prepare the statement again."))
+			panic(sqlerr.ResultChanged())
 		}
 		var types []*value.Type
 		for _, c := range plan.Columns {

@@ -1,9 +1,12 @@
 package column
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 	"time"
+
+	"tocsin/storage/sqlerr"
 )
 
 // SchemaOf takes names, separated by spaces, and then their Kind, any number of times.
@@ -34,7 +37,7 @@ func (b *Batch) AppendValues(values ...any) {
 	}
 }
 
-// AppendDefault appends a column's default, or NULL, n times.
+// AppendDefault appends a column's default, or NULL, n times. It cannot draw from a sequence.
 func (v *Vector) AppendDefault(c Column, n int, now time.Time, zone *time.Location) error {
 	if n == 0 {
 		return nil
@@ -44,6 +47,14 @@ func (v *Vector) AppendDefault(c Column, n int, now time.Time, zone *time.Locati
 	switch {
 	case c.Default == nil:
 		v.AppendNull()
+	case c.Default.Sequence != 0:
+		return sqlerr.New(sqlerr.FeatureNotSupported, "column %q takes its default from a sequence, which is not possible here", c.Name).
+			WithHint("Give the column a value.")
+	case c.Default.Random:
+		for range n {
+			v.AppendBytes(randomUUID())
+		}
+		return nil
 	case c.Default.Now:
 		err = v.AppendCast(&Vector{Type: Of(TimestampTZ), Ints: []int64{now.UnixMicro()}}, 0, 1, zone)
 	default:
@@ -53,4 +64,11 @@ func (v *Vector) AppendDefault(c Column, n int, now time.Time, zone *time.Locati
 		v.AppendValue(v, first)
 	}
 	return err
+}
+
+func randomUUID() []byte {
+	id := make([]byte, 16)
+	rand.Read(id)
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // version 4
+	return id
 }

@@ -67,8 +67,7 @@ func numericType(modifiers []int) (Type, error) {
 	t := Of(Numeric)
 	switch len(modifiers) {
 	case 0:
-		return t, sqlerr.New(sqlerr.FeatureNotSupported, "type numeric needs a precision").
-			WithHint("Write numeric(p,s) with at most %d digits, such as numeric(18,4), or use double precision.", MaxNumericDigits)
+		return t, nil
 	case 1:
 		t.Precision = modifiers[0]
 	case 2:
@@ -85,7 +84,7 @@ func numericType(modifiers []int) (Type, error) {
 }
 
 func unknownType(name string) error {
-	const available = "The types are bool, int2, int4, int8, float4, float8, numeric(p,s), text, varchar(n), " +
+	const available = "The types are bool, int2, int4, int8, float4, float8, numeric, text, varchar(n), " +
 		"date, time, timestamp, timestamptz, interval, uuid, bytea, json and jsonb."
 	unsupported := sqlerr.New(sqlerr.FeatureNotSupported, "a column of type %s is not supported", name)
 	switch name {

@@ -129,21 +129,26 @@ func (v *Vector) magnitude(i int) (m magnitude, negative bool) {
 
 func (v *Vector) parseNumeric(text []byte) error {
 	precision, scale := v.Type.Precision, v.Type.Scale
-	if precision == Unspecified {
-		precision = MaxNumericDigits
-	}
 	d, ok := scanDecimal(trim(text))
 	if !ok {
 		x, special := specialNumeric(text)
 		switch {
 		case !special:
 			return invalidSyntax(Numeric, text)
-		case math.IsNaN(x):
-			return sqlerr.New(sqlerr.FeatureNotSupported, "a numeric column cannot hold NaN").
+		case math.IsNaN(x), precision == Unspecified:
+			return sqlerr.New(sqlerr.FeatureNotSupported, "a numeric column cannot hold %s", appendFloat(nil, x, 64)).
 				WithHint("Write NULL, or use the type double precision.")
 		}
 		return sqlerr.New(sqlerr.NumericValueOutOfRange, "numeric field overflow").
 			WithDetail("A field with precision %d, scale %d cannot hold an infinite value.", precision, scale)
+	}
+	if precision == Unspecified {
+		data, err := d.appendPlain(v.Data)
+		if err == nil {
+			v.Data = data
+			v.EndValue()
+		}
+		return err
 	}
 	m, ok := d.scaled(precision, scale)
 	if !ok {
@@ -219,6 +224,9 @@ func (v *Vector) ParseNumber(text []byte) error {
 }
 
 func (v *Vector) appendNumeric(b []byte, i int) []byte {
+	if v.Type.IsBareNumeric() {
+		return append(b, v.Bytes(i)...)
+	}
 	m, negative := v.magnitude(i)
 	if negative {
 		b = append(b, '-')
@@ -237,6 +245,10 @@ func (v *Vector) appendNumeric(b []byte, i int) []byte {
 
 // NumericFloat returns value i of a numeric vector as the nearest float8.
 func (v *Vector) NumericFloat(i int) float64 {
+	if v.Type.IsBareNumeric() {
+		x, _ := strconv.ParseFloat(borrow(v.Bytes(i)), 64)
+		return x
+	}
 	m, negative := v.magnitude(i)
 	if m.high != 0 || m.low >= 1<<53 || v.Type.Scale >= len(powersOfTen) {
 		x, _ := strconv.ParseFloat(borrow(v.appendNumeric(make([]byte, 0, 48), i)), 64)

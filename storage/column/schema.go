@@ -9,15 +9,18 @@ type Column struct {
 	Type    Type     `json:"type"`
 	NotNull bool     `json:"not_null,omitempty"`
 	Default *Default `json:"default,omitempty"`
-	// Hidden leaves the column out of SELECT *.
+	// Hidden leaves the column out of SELECT *, and of every other list that goes without saying.
 	Hidden bool `json:"hidden,omitempty"`
 }
 
 // Default is the value of a column that a write leaves out.
 type Default struct {
-	// Now stands for now(). Otherwise the value is Literal.
-	Now bool `json:"now,omitempty"`
-	// Literal is the value's text form, in UTC.
+	// Now stands for now(), and Random for gen_random_uuid().
+	Now    bool `json:"now,omitempty"`
+	Random bool `json:"random,omitempty"`
+	// Sequence is the id of the one whose next number is the value.
+	Sequence uint32 `json:"sequence,omitempty"`
+	// Literal is otherwise the value's text form, in UTC.
 	Literal string `json:"literal,omitempty"`
 }
 
@@ -41,6 +44,17 @@ func (s Schema) Names() []string {
 		names[i] = s[i].Name
 	}
 	return names
+}
+
+// Visible lists the places of the columns that are not hidden.
+func (s Schema) Visible() []int {
+	places := make([]int, 0, len(s))
+	for i := range s {
+		if !s[i].Hidden {
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 // Pick returns the columns at the given places.

@@ -19,7 +19,7 @@ const (
 	Int8                             // Ints
 	Float4                           // Floats, each exactly a float32
 	Float8                           // Floats
-	Numeric                          // Bytes: the value times 10^Scale, 16 bytes, little-endian two's complement
+	Numeric                          // Bytes: the value times 10^Scale, 16 bytes, little-endian two's complement; but see IsBareNumeric
 	Text                             // Bytes: valid UTF-8
 	Varchar                          // Bytes: valid UTF-8
 	Date                             // Ints: days since 1970-01-01
@@ -116,6 +116,10 @@ type Type struct {
 
 // Of returns the type of that kind with no modifier.
 func Of(k Kind) Type { return Type{Kind: k, Precision: Unspecified} }
+
+// IsBareNumeric is true of numeric without a precision. Each of its values has a scale of
+// its own, so a Vector holds their text forms.
+func (t Type) IsBareNumeric() bool { return t.Kind == Numeric && t.Precision == Unspecified }
 
 // String spells the type as CREATE TABLE takes it.
 func (t Type) String() string {

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -199,8 +200,11 @@ func (v *Vector) Pack(b []byte, i int) []byte {
 }
 
 // PackKey is Pack for a value used as a key: the two zeros give the same
-// bytes, and so do all NaNs, and intervals of one length.
+// bytes, and so do all NaNs, 1.0 and 1.00, and intervals of one length.
 func (v *Vector) PackKey(b []byte, i int) []byte {
+	if v.Type.IsBareNumeric() && !v.IsNull(i) && bytes.IndexByte(v.Bytes(i), '.') >= 0 {
+		return pack.Bytes(pack.Bool(b, true), bytes.TrimSuffix(bytes.TrimRight(v.Bytes(i), "0"), []byte(".")))
+	}
 	if v.Type.Kind == CalendarInterval && !v.IsNull(i) {
 		return pack.Bytes(pack.Bool(b, true), v.Parts(i).canonical().appendBytes(make([]byte, 0, 16)))
 	}

@@ -22,6 +22,8 @@ type Error struct {
 	Position int
 	// Table, Column and Constraint name what an integrity error is about.
 	Table, Column, Constraint string
+	// Routine is the function of PostgreSQL that raises the same error, where drivers look at that.
+	Routine string
 }
 
 // New returns an error with a formatted message.
@@ -71,6 +73,8 @@ func Is(err error, code Code) bool { return err != nil && From(err).Code == code
 type Notice struct {
 	// Warning selects the severity WARNING rather than NOTICE.
 	Warning bool
+	// Code is empty unless PostgreSQL has a particular one.
+	Code    Code
 	Message string
 	Hint    string
 }
@@ -89,4 +93,18 @@ func Warningf(format string, args ...any) Notice {
 func (n Notice) WithHint(format string, args ...any) Notice {
 	n.Hint = fmt.Sprintf(format, args...)
 	return n
+}
+
+// WithCode returns the notice with a SQLSTATE.
+func (n Notice) WithCode(code Code) Notice {
+	n.Code = code
+	return n
+}
+
+// ResultChanged is the error of a prepared statement whose columns are no longer those that
+// the client was told of. Drivers prepare the statement again when they get it.
+func ResultChanged() *Error {
+	e := New(FeatureNotSupported, "cached plan must not change result type").WithHint("A table has changed. Prepare the statement again.")
+	e.Routine = "RevalidateCachedQuery"
+	return e
 }

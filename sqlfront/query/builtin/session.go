@@ -88,6 +88,9 @@ func (b *Builder) Candidates(name string) []*Function {
 	for i, supplied := range b.env.Functions(name) {
 		f := &Function{Name: name, Result: TypeOf(supplied.Result), Body: supplied.Body}
 		f.entry = &entry{sig: fmt.Sprint("catalog", i), flags: session | lax, run: textual(supplied.Call)}
+		if supplied.Volatile {
+			f.entry.flags |= volatile
+		}
 		for _, oid := range supplied.Args {
 			f.Args = append(f.Args, TypeOf(oid))
 		}

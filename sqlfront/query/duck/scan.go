@@ -129,7 +129,7 @@ func (s *scan) next(j *Job, chunk db.DataChunk) {
 		if t == nil {
 			continue
 		}
-		if src := vectors[0]; src.Type.Kind.IsText() && t.Rep != value.RepText {
+		if src := vectors[0]; src.Type.Kind.IsText() && t.Rep != value.RepText || src.Type.IsBareNumeric() {
 			parseInto(out, t, src, from, to)
 		} else {
 			fill(out, t.Rep, src, from, to)

@@ -9,6 +9,10 @@ import (
 	"tocsin/storage/column"
 )
 
+// OrderColumn names a column of a subquery that a star leaves out, so that a caller can add
+// one to a query and sort by it.
+const OrderColumn = "(order)"
+
 // Env is one statement's view of the database and of its connection. Its
 // methods are called one at a time, only during Prepare, Run and the methods of
 // Run's result, but not always from the caller's goroutine.
@@ -76,6 +80,8 @@ type Function struct {
 	// Call takes and returns text forms, with nil for NULL. It sees NULL
 	// arguments too. It is called as the methods of Env are.
 	Call func(args []*string) (*string, error)
+	// Volatile is set if Call has an effect, and so must be made once for each row.
+	Volatile bool
 	// Body is "SELECT ..." in PostgreSQL's dialect, with $1, $2 for the
 	// arguments, and gives one column and at most one row. It is inlined.
 	Body string

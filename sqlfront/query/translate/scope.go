@@ -8,6 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/host"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -113,7 +114,7 @@ func newItem(s *scope, alias, name string, like []target) *item {
 		e := leaf(builtin.Raw(c.Type, alias+".c"+strconv.Itoa(i)), 0)
 		e.typmod, e.table, e.number, e.stored = c.typmod, c.table, c.number, c.stored
 		e.owner, e.item, e.label = s.level, it, c.name
-		it.columns = append(it.columns, target{c.name, e, c.hidden})
+		it.columns = append(it.columns, target{c.name, e, c.hidden || c.name == host.OrderColumn})
 	}
 	return it
 }

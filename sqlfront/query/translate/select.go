@@ -218,6 +218,11 @@ func (t *translator) stored(node *pg.Node, s *scope, into column.Schema, place i
 	switch {
 	case c.Default == nil:
 		return t.literal(value.Unknown, value.Null)
+	case c.Default.Sequence != 0:
+		sequence := pg.MakeAConstStrNode(strconv.Itoa(int(c.Default.Sequence)), -1)
+		return t.expr(pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode("nextval")}, []*pg.Node{sequence}, -1), s)
+	case c.Default.Random:
+		return t.expr(pg.MakeFuncCallNode([]*pg.Node{pg.MakeStrNode("gen_random_uuid")}, nil, -1), s)
 	case c.Default.Now:
 		return leaf(t.b.Call("now"), t.pos)
 	}

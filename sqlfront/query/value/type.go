@@ -165,7 +165,7 @@ func ByName(name string) *Type { return byName[name] }
 
 // OfColumn returns the type of a table's column.
 func OfColumn(t column.Type) *Type {
-	if t.Kind == column.Numeric {
+	if t.Kind == column.Numeric && !t.IsBareNumeric() {
 		return Decimal(t.Scale)
 	}
 	return byOID[t.Kind.OID()]
