@@ -15,9 +15,6 @@ import (
 	"tocsin/storage/column"
 )
 
-// msgName is the relation of a handler's new rows.
-const msgName = "msg"
-
 // env is what one query sees. It implements query.Env.
 type env struct {
 	s       *Session
@@ -58,7 +55,7 @@ func (s *Session) checkingEnv(rows plan.Scratch) (*env, error) {
 func (e *env) Relation(schema, name string) (*query.Relation, error) {
 	switch schema {
 	case "":
-		if e.s.msg != nil && name == msgName {
+		if e.s.msg != nil && name == plan.MessageTable {
 			return &query.Relation{Schema: plan.ScratchSchema, Name: name, Source: e.s.msg}, nil
 		}
 		for _, schema := range slices.Concat([]string{"pg_catalog", plan.PublicSchema}, e.s.values.SearchPath) {
@@ -113,7 +110,7 @@ func (e *env) userRelation(name string) (*query.Relation, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.OID, r.Key, r.Rows = t.ID, t.Key, extent.Next-extent.First
+		r.OID, r.Key, r.Rows = t.ID, t.Key, extent.Rows()
 	}
 	var err error
 	r.Source, err = e.reader.Source(name)

@@ -9,6 +9,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/engine/catalog"
 	"tocsin/engine/subscribe"
 	"tocsin/sqlfront/plan"
 	"tocsin/storage/column"
@@ -28,7 +29,8 @@ type listener struct {
 	stream     string
 	subscriber *subscribe.Subscriber
 	stop       context.CancelFunc
-	// names is jsonNames of the stream's columns.
+	// names is jsonNames of the columns of named.
+	named *catalog.Table
 	names [][]byte
 }
 
@@ -137,8 +139,8 @@ func (s *Session) notify(l *listener) {
 			continue
 		}
 		if err == nil {
-			if columns := l.subscriber.Table().Columns; len(l.names) != len(columns) {
-				l.names = jsonNames(columns)
+			if t := l.subscriber.Table(); t != l.named {
+				l.named, l.names = t, jsonNames(t.Columns)
 			}
 			for i := 0; i < rows.Len() && err == nil; i++ {
 				payload = appendJSONRow(payload[:0], l.names, rows, i, first, s.values.Zone)

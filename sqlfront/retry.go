@@ -15,11 +15,11 @@ import (
 // commitAfter commits the implicit transaction that the write p ends.
 func (s *Session) commitAfter(ctx context.Context, p *portal) (err error) {
 	lone := s.txn.statements == 1
-	switch t := p.plan.Table; {
+	switch {
 	case p.outcome.AfterCommit != nil && !lone:
 		return plan.ErrOffsetsUnknown()
-	case lone && t != nil && t.Key != nil && !p.plan.Once && s.txn.isolation != settings.RepeatableRead:
-		err = s.commitOrRetry(ctx, p, s.front.gate(t))
+	case lone && p.plan.Conflicts && !p.plan.Once && s.txn.isolation != settings.RepeatableRead:
+		err = s.commitOrRetry(ctx, p, s.front.gate(p.plan.Table))
 	default:
 		err = s.commit(ctx)
 	}

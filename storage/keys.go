@@ -18,6 +18,8 @@ const (
 	progressPrefix = 'p' // a table's Extent, an engine's checkpoint, a job's position
 	replicaPrefix  = 'r' // a Replica's own records
 	stagedPrefix   = 's' // blob id: the blob is not published yet
+	marksPrefix    = 'x' // page: which of its offsets are those of deleted rows
+	unerasedPrefix = 'y' // page: blocks still hold the values of its deleted rows
 )
 
 // ID names a table, engine, job or other object. 0 is the store itself.

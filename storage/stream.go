@@ -11,14 +11,20 @@ import (
 const maxInline = 16 << 10
 
 // Extent is how much a table holds. A stream has the rows at offsets
-// [First, Next); a keyed table has Next rows.
+// [First, Next), but for Deleted of them; a keyed table has Next rows.
 type Extent struct {
-	First, Next, Bytes int64
+	First, Next, Bytes, Deleted int64
 }
+
+// Rows counts the rows that a query finds.
+func (e Extent) Rows() int64 { return e.Next - e.First - e.Deleted }
 
 // PutExtent stores a table's extent.
 func (w *Write) PutExtent(table ID, e Extent) {
 	w.value = pack.Int(pack.Int(pack.Int(w.value[:0], e.First), e.Next), e.Bytes)
+	if e.Deleted > 0 {
+		w.value = pack.Int(w.value, e.Deleted)
+	}
 	w.PutProgress(table, w.value)
 }
 
@@ -38,6 +44,9 @@ func (s *Snapshot) Extent(table ID) (Extent, error) {
 	}
 	r := pack.NewReader(value)
 	e := Extent{First: r.Int(), Next: r.Int(), Bytes: r.Int()}
+	if r.Remaining() > 0 {
+		e.Deleted = r.Int()
+	}
 	if r.Err() == nil {
 		s.extent.Store(&tableExtent{table, e})
 	}

@@ -62,7 +62,7 @@ func (w *Write) DropObject(id ID) {
 	w.delete(ownerKey(objectPrefix, id))
 	w.delete(ownerKey(progressPrefix, id))
 	w.delete(ownerKey(delayPrefix, id))
-	for _, prefix := range []byte{blockPrefix, blobPrefix, eventPrefix, rowPrefix} {
+	for _, prefix := range []byte{blockPrefix, blobPrefix, eventPrefix, rowPrefix, marksPrefix, unerasedPrefix} {
 		w.deleteSpan(ownerSpan(prefix, id))
 	}
 }

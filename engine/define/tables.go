@@ -17,7 +17,7 @@ import (
 func (d *Definer) CreateTable(ctx context.Context, t catalog.Table, ifNotExists bool) ([]sqlerr.Notice, error) {
 	return d.add(ctx, nil, func(c *flow.Commit) error {
 		if ifNotExists && c.Catalog.KindOf(t.Name) != "" {
-			c.Say(sqlerr.Noticef("relation %q already exists, skipping", t.Name))
+			c.Say(sqlerr.Noticef("relation %q already exists, skipping", t.Name).WithCode(sqlerr.DuplicateTable))
 			return nil
 		}
 		if err := c.Catalog.CheckNameFree(t.Name); err != nil {
@@ -136,8 +136,8 @@ func truncateStream(c *flow.Commit, s committed.State, t *catalog.Table) error {
 	}
 	extent := *c.Extent(t.ID)
 	blocks, err := s.BlocksBefore(t.ID, extent, extent.Next)
-	if err == nil {
-		c.DropRows(t.ID, &blocks, extent.Next)
+	if err != nil {
+		return err
 	}
-	return err
+	return c.DropRows(t.ID, &blocks, extent.Next)
 }

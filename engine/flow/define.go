@@ -122,6 +122,12 @@ func (c *Commit) CatchUp(in *Instance, s *storage.Snapshot, to int64) error {
 	in.out.Alarms = false // only what still fires at the end raises one
 	err := r.UpTo(c.ctx, s, to)
 	in.Offset, in.out.Alarms = r.Next, c.set.Stage != nil
+	if r.Skipped && err == nil {
+		// A recovery would give it the deleted rows too, so it must start after them.
+		if err = c.EndTransaction(); err == nil {
+			err = c.CheckpointNow(in)
+		}
+	}
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
 	"tocsin/engine/committed"
+	"tocsin/engine/deleted"
 	"tocsin/engine/replay"
 	"tocsin/engine/spec"
 	"tocsin/engine/table"
@@ -24,9 +25,14 @@ const maxRecentBlocks = 16
 func (c *Commit) Current(t *catalog.Table) (*catalog.Table, error) {
 	now := c.Catalog.TableByID(t.ID)
 	if now == nil {
-		return nil, sqlerr.New(sqlerr.UndefinedTable, "relation %q was dropped while the transaction wrote to it", t.Name)
+		return nil, ErrTableDropped(t)
 	}
 	return now, now.CheckAdded(len(t.Columns))
+}
+
+// ErrTableDropped refuses the commit of a write to a table that is gone.
+func ErrTableDropped(t *catalog.Table) error {
+	return sqlerr.New(sqlerr.UndefinedTable, "relation %q was dropped while the transaction wrote to it", t.Name)
 }
 
 // Append appends a sealed appender's rows to their stream, passes them to its engines,
@@ -201,8 +207,19 @@ func (c *Commit) warnOfMisfits() {
 }
 
 // DropRows moves a stream's first offset, and deletes the blocks before it.
-func (c *Commit) DropRows(stream storage.ID, blocks *storage.Blocks, first int64) {
+func (c *Commit) DropRows(stream storage.ID, blocks *storage.Blocks, first int64) error {
 	extent := c.Extent(stream)
+	if extent.Deleted > 0 {
+		s, err := c.Read()
+		if err != nil {
+			return err
+		}
+		defer s.Release()
+		if err := deleted.Drop(c.Write, s.Snapshot, stream, extent, first); err != nil {
+			return err
+		}
+	}
 	extent.First, extent.Bytes = first, extent.Bytes-blocks.Bytes
 	c.set.host.Store.NoteGarbage(c.Write.DropBlocks(stream, blocks))
+	return nil
 }

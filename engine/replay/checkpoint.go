@@ -98,7 +98,7 @@ func Recover(ctx context.Context, s committed.State, e *catalog.Engine) (found R
 	if err != nil {
 		return found, err
 	}
-	r := Replay{Engine: found.Engine, Source: source, Out: &spec.Output{}, Next: found.Offset}
+	r := Replay{Engine: found.Engine, Source: source, Out: &spec.Output{}, Next: found.Offset, WithDeleted: true}
 	r.Adjust = func(now *spec.Clock, stored block.Commit) error {
 		now.Limit = found.Limit
 		if stored.NoNewKeys {

@@ -9,6 +9,7 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
+	"tocsin/engine/deleted"
 	"tocsin/engine/spec"
 	"tocsin/storage"
 	"tocsin/storage/block"
@@ -32,11 +33,15 @@ type Replay struct {
 	// is set, every such row.
 	Times *column.Bound
 	Exact bool
+	// WithDeleted keeps the rows that have been deleted, for an engine that saw them when they
+	// came. Otherwise they are left out, and Skipped is set if there were any.
+	WithDeleted, Skipped bool
 	// Adjust, if set, comes before each step, and may change its clock or end the replay.
 	Adjust func(now *spec.Clock, stored block.Commit) error
 
 	unpacker *storage.Unpacker
 	part     *column.Batch
+	marks    *deleted.Reader
 	picked   []int32
 	// open is set from a transaction's first rows until its end, and now is their clock.
 	open bool
@@ -57,9 +62,14 @@ func (r *Replay) UpTo(ctx context.Context, s *storage.Snapshot, to int64) error 
 }
 
 // rowsBefore is UpTo for an offset that may lie within a transaction.
-func (r *Replay) rowsBefore(ctx context.Context, s *storage.Snapshot, to int64) error {
+func (r *Replay) rowsBefore(ctx context.Context, s *storage.Snapshot, to int64) (err error) {
 	if r.Next >= to {
 		return nil
+	}
+	if !r.WithDeleted {
+		if r.marks, err = deleted.Read(s, r.Source.ID); err != nil {
+			return err
+		}
 	}
 	if r.unpacker == nil {
 		r.unpacker = storage.NewUnpacker(r.Source.Layout(), column.Everything(len(r.Source.Columns)).Columns)
@@ -94,7 +104,7 @@ func (r *Replay) block(ctx context.Context, s *storage.Snapshot, e *storage.Entr
 				err = r.endTransaction()
 			}
 			if err == nil {
-				err = r.step(rows, int(from-e.First), int(min(from+StepRows, until)-e.First), from, c)
+				err = r.runs(rows, e.First, from, min(from+StepRows, until), c)
 			}
 			if c.Rows > StepRows && err == nil {
 				err = ctx.Err()
@@ -102,6 +112,21 @@ func (r *Replay) block(ctx context.Context, s *storage.Snapshot, e *storage.Entr
 		}
 	}
 	return err
+}
+
+// runs applies the rows at offsets [from, to) that are not deleted. rows starts at first.
+func (r *Replay) runs(rows *column.Batch, first, from, to int64, stored block.Commit) error {
+	for from < to {
+		start, end, err := r.marks.Run(from, to)
+		if err != nil {
+			return err
+		}
+		r.Skipped, from = r.Skipped || start > from, end
+		if err := r.step(rows, int(start-first), int(end-first), start, stored); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // step applies those of rows [from, to) that are wanted. The first has this offset.

@@ -7,6 +7,7 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/committed"
+	"tocsin/engine/deleted"
 	"tocsin/engine/table"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -15,12 +16,18 @@ import (
 // NewRows is the offset of the first row that is committed from now on.
 const NewRows = -1
 
-// Subscriber reads a stream for one goroutine. It is only an offset:
-// between calls it holds nothing, and nothing queues for it.
+// Subscriber reads a stream for one goroutine. It is little more than an offset:
+// between calls it holds no snapshot, and nothing queues for it. It passes over deleted rows.
 type Subscriber struct {
 	latest *committed.Latest
-	table  *catalog.Table
-	next   int64
+	// table is stored without its hidden columns; shown has the places of the rest.
+	stored, table *catalog.Table
+	shown         []int
+	next          int64
+	// rest is a batch that deleted rows cut short, so that it is not decoded again
+	// for each run of rows. It starts at restFirst, and is never changed.
+	rest      *column.Batch
+	restFirst int64
 }
 
 // RowsDropped is the error of a subscriber whose next rows were dropped. Its next
@@ -61,17 +68,28 @@ func Start(latest *committed.Latest, stream string, from int64) (*Subscriber, er
 	case from < extent.First:
 		return nil, ErrDropped(t, from, extent.First)
 	}
-	return &Subscriber{latest: latest, table: t, next: from}, nil
+	s := &Subscriber{latest: latest, next: from}
+	s.follow(t)
+	return s, nil
+}
+
+func (s *Subscriber) follow(t *catalog.Table) {
+	s.stored, s.table, s.shown, s.rest = t, t, t.Columns.Visible(), nil
+	if len(s.shown) < len(t.Columns) {
+		narrow := *t
+		narrow.Columns = t.Columns.Pick(s.shown)
+		s.table = &narrow
+	}
 }
 
 // Table is the stream as it was when the subscriber started, or was last widened.
 // Rows have its columns.
 func (s *Subscriber) Table() *catalog.Table { return s.table }
 
-// Widen gives the rows from now on the columns that were added to the stream.
+// Widen gives the rows from now on the columns that the stream now has.
 func (s *Subscriber) Widen() {
-	if t := s.latest.Catalog().TableByID(s.table.ID); t != nil {
-		s.table = t
+	if t := s.latest.Catalog().TableByID(s.table.ID); t != nil && t != s.stored {
+		s.follow(t)
 	}
 }
 
@@ -138,18 +156,52 @@ func (s *Subscriber) Poll() (rows *column.Batch, first int64, err error) {
 		s.next = extent.First
 		return nil, 0, ErrDropped(s.table, first, s.next)
 	}
-	rows, err = state.RecentRows(s.table, first)
-	if rows == nil && err == nil {
-		rows, err = s.stored(state)
+	var marks *deleted.Reader
+	if extent.Deleted > 0 {
+		if marks, err = deleted.Read(state.Snapshot, s.table.ID); err != nil {
+			return nil, 0, err
+		}
 	}
-	if rows != nil {
-		s.next += int64(rows.Len())
+	if s.next, err = marks.Skip(s.next, extent.Next); err != nil || s.next == extent.Next {
+		return nil, 0, err
 	}
-	return rows, first, err
+	first = s.next
+	if rows, err = s.run(state, marks); rows == nil || err != nil {
+		return nil, 0, err
+	}
+	s.next += int64(rows.Len())
+	if s.table != s.stored {
+		rows = rows.Pick(s.shown)
+	}
+	return rows, first, nil
 }
 
-func (s *Subscriber) stored(state committed.State) (*column.Batch, error) {
-	scan, err := table.ScanStream(state.Snapshot, s.table, column.Everything(len(s.table.Columns)), s.next)
+// run returns the next rows, up to one that is deleted.
+func (s *Subscriber) run(state committed.State, marks *deleted.Reader) (rows *column.Batch, err error) {
+	rows, first, shared := s.rest, s.restFirst, true
+	if s.rest = nil; rows == nil || s.next >= first+int64(rows.Len()) {
+		first, shared = s.next, false
+		if rows, err = s.read(state); rows == nil || err != nil {
+			return nil, err
+		}
+	}
+	_, end, err := marks.Run(s.next, first+int64(rows.Len()))
+	if err != nil {
+		return nil, err
+	}
+	if end < first+int64(rows.Len()) {
+		s.rest, s.restFirst = rows, first
+	} else if !shared {
+		return rows, nil
+	}
+	return rows.Slice(int(s.next-first), int(end-first)), nil
+}
+
+func (s *Subscriber) read(state committed.State) (*column.Batch, error) {
+	if rows, err := state.RecentRows(s.stored, s.next); rows != nil || err != nil {
+		return rows, err
+	}
+	scan, err := table.ScanStream(state.Snapshot, s.stored, column.Everything(len(s.stored.Columns)), s.next)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func describeTables(_ *Views, r *txn.Reader, rows *column.Batch) error {
 		case t.HasKey():
 			rows.AppendValues(t.Name, string(t.Kind), extent.Next, nil, nil, extent.Bytes)
 		case t.Kind == catalog.Stream:
-			rows.AppendValues(t.Name, string(t.Kind), extent.Next-extent.First, extent.First, extent.Next, extent.Bytes, t.Retention.String())
+			rows.AppendValues(t.Name, string(t.Kind), extent.Rows(), extent.First, extent.Next, extent.Bytes, t.Retention.String())
 		}
 	}
 	return nil

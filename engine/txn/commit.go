@@ -58,8 +58,8 @@ func (tx *Txn) Commit(ctx context.Context) ([]sqlerr.Notice, error) {
 
 func (tx *Txn) request() flow.Request {
 	rows := int64(len(tx.keyed.List()))
-	r := flow.Request{Prepare: tx.seal, Change: tx.write, InMemory: rows == 0}
-	if rows > 0 || len(tx.positions) > 0 {
+	r := flow.Request{Prepare: tx.seal, Change: tx.write, InMemory: rows == 0 && len(tx.deletions) == 0}
+	if rows > 0 || len(tx.positions)+len(tx.deletions) > 0 {
 		r.Tables = tx.otherTables
 	}
 	for _, s := range tx.streams {
@@ -74,6 +74,9 @@ func (tx *Txn) request() flow.Request {
 func (tx *Txn) otherTables(objects *catalog.Catalog) (ids []storage.ID) {
 	for _, id := range tx.keyed.Tables() {
 		ids = append(ids, objects.Reached(id)...)
+	}
+	for _, d := range tx.deletions {
+		ids = append(ids, d.table.ID)
 	}
 	for _, p := range tx.positions {
 		ids = append(ids, p.Job.ID)
@@ -93,7 +96,7 @@ func (tx *Txn) seal() error {
 // write runs with the flows locked. All that can be refused is, before an engine has changed.
 func (tx *Txn) write(c *flow.Commit) (err error) {
 	// A position alone is saved on a full disk too, or a sink would deliver the same rows again.
-	if err := tx.config.Host.Store.Room(); err != nil && len(tx.streams)+len(tx.keyed.List()) > 0 {
+	if err := tx.config.Host.Store.Room(); err != nil && len(tx.streams)+len(tx.keyed.List())+len(tx.deletions) > 0 {
 		return err
 	}
 	for _, p := range tx.positions {
@@ -106,6 +109,9 @@ func (tx *Txn) write(c *flow.Commit) (err error) {
 		if _, err := c.Current(s.Table); err != nil {
 			return err
 		}
+	}
+	if err := tx.writeDeletions(c); err != nil {
+		return err
 	}
 	if err := c.ChangeRows(&tx.keyed); err != nil {
 		return err

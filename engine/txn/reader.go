@@ -7,6 +7,7 @@ import (
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/committed"
+	"tocsin/engine/deleted"
 	"tocsin/engine/flow"
 	"tocsin/engine/spec"
 	"tocsin/engine/table"
@@ -21,9 +22,10 @@ type Reader struct {
 	host  *flow.Host
 	state committed.State
 	// own has the transaction's blocks by stream; staged holds their bodies.
-	own     map[storage.ID][]storage.Entry
-	staged  *storage.Snapshot
-	changes []table.Change
+	own       map[storage.ID][]storage.Entry
+	staged    *storage.Snapshot
+	changes   []table.Change
+	deletions []deletion
 	// newest is the catalog at the time, which knows the tables that the
 	// transaction has made or changed since its snapshot.
 	newest *catalog.Catalog
@@ -39,7 +41,7 @@ func (tx *Txn) Read() (*Reader, error) {
 		return nil, err
 	}
 	host := tx.config.Host
-	r := &Reader{host: host, state: tx.state, changes: tx.keyed.List(), newest: host.Latest.Catalog()}
+	r := &Reader{host: host, state: tx.state, changes: tx.keyed.List(), deletions: tx.deletions, newest: host.Latest.Catalog()}
 	for _, s := range tx.streams {
 		entries, err := s.Uncommitted()
 		if err != nil {
@@ -128,6 +130,15 @@ func (s *tableSource) Scan(_ context.Context, sel column.Selection) (column.Scan
 	if s.table.HasKey() {
 		return table.ScanKeyed(snapshot, s.table, sel, r.changes)
 	}
+	marks, err := deleted.Read(snapshot, s.table.ID, deletedFrom(r.deletions, s.table.ID)...)
+	if err != nil {
+		return nil, err
+	}
+	return marks.Scan(sel, len(s.table.Columns), s.scanStream)
+}
+
+func (s *tableSource) scanStream(sel column.Selection) (column.Scanner, error) {
+	r, snapshot := s.reader, s.reader.state.Snapshot
 	scan, err := table.ScanStream(snapshot, s.table, sel, 0)
 	if err != nil {
 		return nil, err

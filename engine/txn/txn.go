@@ -47,9 +47,10 @@ type Txn struct {
 	// flows are those of the first write: a transaction does not outlast a change of leader.
 	flows *flow.Set
 	// state is what the transaction reads; it is taken when first needed.
-	state   committed.State
-	streams []*stream
-	keyed   table.Changes
+	state     committed.State
+	streams   []*stream
+	keyed     table.Changes
+	deletions []deletion
 	// size counts the bytes written, and buffered those since the last spill.
 	size, buffered int64
 	positions      []Position
@@ -69,9 +70,9 @@ type stream struct {
 
 // Mark is a point that a transaction can roll back to.
 type Mark struct {
-	rows    []int64
-	changes int
-	size    int64
+	rows               []int64
+	changes, deletions int
+	size               int64
 }
 
 // Begin starts a transaction.
@@ -207,7 +208,7 @@ func (tx *Txn) Lookup(t *catalog.Table, rows *column.Batch) (held *column.Batch,
 
 // Mark returns the point that the transaction has reached.
 func (tx *Txn) Mark() Mark {
-	m := Mark{changes: len(tx.keyed.List()), size: tx.size}
+	m := Mark{changes: len(tx.keyed.List()), deletions: len(tx.deletions), size: tx.size}
 	for _, s := range tx.streams {
 		m.rows = append(m.rows, s.discarded+s.Rows())
 	}
@@ -225,6 +226,7 @@ func (tx *Txn) RollbackTo(m Mark) {
 	}
 	tx.streams, tx.size = tx.streams[:min(len(m.rows), len(tx.streams))], m.size
 	tx.keyed.Truncate(m.changes)
+	tx.deletions = slices.Clip(tx.deletions[:min(m.deletions, len(tx.deletions))]) // a scan may hold the rest
 }
 
 // Discard forgets the writes to a table for good, as its TRUNCATE or DROP does.
@@ -234,6 +236,12 @@ func (tx *Txn) Discard(id storage.ID) {
 		s.Truncate(0)
 	}
 	tx.keyed.Discard(id)
+	tx.deletions = slices.Clone(tx.deletions)
+	for i, d := range tx.deletions {
+		if d.table.ID == id {
+			tx.deletions[i] = deletion{table: &catalog.Table{}} // in place, so that marks stay valid
+		}
+	}
 }
 
 // Rollback ends the transaction, and undoes whatever was not committed.

@@ -79,7 +79,7 @@ func (u *Upkeep) retain(ctx context.Context, t *catalog.Table) error {
 	return u.commit(ctx, t.ID, func(c *flow.Commit) error {
 		same := c.Catalog.TableByID(t.ID).Retention == t.Retention && c.Extent(t.ID).First == extent.First
 		if same && c.ReplayedFrom(t.ID, first) == first {
-			c.DropRows(t.ID, &blocks, first)
+			return c.DropRows(t.ID, &blocks, first)
 		}
 		return nil
 	})

@@ -1,4 +1,4 @@
-// Package upkeep merges small blocks, applies retention and frees the disk. It reads and
+// Package upkeep merges small blocks, applies retention, erases deleted rows and frees the disk. It reads and
 // stages with no lock held; a short commit then checks and publishes its work.
 package upkeep
 
@@ -58,7 +58,7 @@ func (u *Upkeep) round(ctx context.Context, last bool) error {
 		}
 		errs = append(errs, u.retain(ctx, t))
 		if t.Kind == catalog.Stream && u.host.Store.Room() == nil {
-			errs = append(errs, u.merge(ctx, t, last))
+			errs = append(errs, u.merge(ctx, t, last), u.erase(ctx, t))
 		}
 	}
 	if last {

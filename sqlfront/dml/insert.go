@@ -11,6 +11,7 @@ import (
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/pgtree"
 	"tocsin/sqlfront/plan"
+	"tocsin/sqlfront/query"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -89,7 +90,7 @@ func planInsert(s plan.Session, stmt *pg.InsertStmt, input plan.Input) (*plan.Pl
 	if in.conflict, err = prepareConflict(s, pl, t, stmt); err != nil {
 		return nil, err
 	}
-	if in.returning, err = prepareReturning(s, pl, t, pgtree.AliasOf(stmt.Relation), stmt.ReturningList, false); err != nil {
+	if in.returning, err = prepareReturning(s, pl, t, t.Columns, pgtree.AliasOf(stmt.Relation), stmt.ReturningList, false); err != nil {
 		return nil, err
 	}
 	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) { return insert(ctx, s, p, in) }
@@ -114,6 +115,9 @@ func prepareSource(s plan.Session, pl *plan.Plan, in *insertion, stmt *pg.Insert
 	}
 	if in.source, err = preparePart(s, pl, source, in.table.Columns.Pick(in.places), nil); err != nil {
 		return err
+	}
+	if slices.Contains(in.source.Uses, query.Name{Schema: plan.ScratchSchema, Name: plan.MessageTable}) {
+		keepMessageOrder(s, pl, in, source)
 	}
 	const hint = "Give one value for each column."
 	switch n := len(in.source.Fields); {

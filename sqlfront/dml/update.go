@@ -13,16 +13,6 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// keyedTable finds the table of an UPDATE or a DELETE.
-func keyedTable(s plan.Session, command string, r *pg.RangeVar) (*catalog.Table, error) {
-	t, err := plan.TableOf(s, r)
-	if err == nil && len(t.Key) == 0 {
-		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "%s is not supported on %q, since a stream is append-only", command, t.Name).
-			WithHint("Use TRUNCATE or retention to remove rows, or a table with a primary key to change them.")
-	}
-	return t, err
-}
-
 // assignments returns the columns that a SET list names, and their values.
 func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.Node, err error) {
 	if places, err = targetPlaces(t, list); err != nil {
@@ -67,25 +57,30 @@ type changeClauses struct {
 	with                 *pg.WithClause
 }
 
-func prepareChange(s plan.Session, command string, stmt changeClauses, params []uint32) (*plan.Plan, *change, error) {
-	t, err := keyedTable(s, command, stmt.relation)
-	if err != nil {
-		return nil, nil, err
-	}
-	places, values, err := assignments(t, stmt.set)
-	if err != nil {
-		return nil, nil, err
-	}
+func deleteClauses(stmt *pg.DeleteStmt) changeClauses {
+	return changeClauses{relation: stmt.Relation, from: stmt.UsingClause, where: stmt.WhereClause, returning: stmt.ReturningList, with: stmt.WithClause}
+}
+
+// changedRows returns the query for those columns of the rows to change, and then the values.
+func changedRows(t *catalog.Table, columns column.Schema, values []*pg.Node, stmt changeClauses) *pg.SelectStmt {
 	alias := pgtree.AliasOf(stmt.relation)
 	var list []*pg.Node
-	for _, c := range t.Columns {
+	for _, c := range columns {
 		list = append(list, pgtree.ColumnOf(alias, c.Name))
 	}
 	q := pgtree.SelectOf(append(list, values...)...)
 	q.WithClause, q.WhereClause = stmt.with, stmt.where
 	q.FromClause = append([]*pg.Node{pgtree.TableNode(plan.PublicSchema, t.Name, alias)}, stmt.from...)
 	q.FromClause[0].GetRangeVar().Alias = stmt.relation.Alias
+	return q
+}
 
+func prepareChange(s plan.Session, command string, t *catalog.Table, stmt changeClauses, params []uint32) (*plan.Plan, *change, error) {
+	places, values, err := assignments(t, stmt.set)
+	if err != nil {
+		return nil, nil, err
+	}
+	alias, q := pgtree.AliasOf(stmt.relation), changedRows(t, t.Columns, values, stmt)
 	pl := writePlan(command, t, params)
 	c := &change{table: t, places: places, columns: slices.Concat(t.Columns, t.Columns.Pick(places))}
 	if c.query, err = preparePart(s, pl, q, c.columns, nil); err != nil {
@@ -97,7 +92,7 @@ func prepareChange(s plan.Session, command string, stmt changeClauses, params []
 	if len(c.query.Fields) != len(c.columns) {
 		return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values")
 	}
-	if c.returning, err = prepareReturning(s, pl, t, alias, stmt.returning, len(stmt.from) > 0); err != nil {
+	if c.returning, err = prepareReturning(s, pl, t, t.Columns, alias, stmt.returning, len(stmt.from) > 0); err != nil {
 		return nil, nil, err
 	}
 	pl, err = checkParams(pl)
@@ -134,9 +129,14 @@ func eachChange(ctx context.Context, s plan.Session, p *plan.Call, c *change, ta
 }
 
 func planDelete(s plan.Session, stmt *pg.DeleteStmt, in plan.Input) (*plan.Plan, error) {
-	pl, c, err := prepareChange(s, "DELETE", changeClauses{
-		relation: stmt.Relation, from: stmt.UsingClause, where: stmt.WhereClause, returning: stmt.ReturningList, with: stmt.WithClause,
-	}, in.Params)
+	t, err := plan.TableOf(s, stmt.Relation)
+	if err != nil {
+		return nil, err
+	}
+	if !t.HasKey() {
+		return planStreamDelete(s, t, stmt, in)
+	}
+	pl, c, err := prepareChange(s, "DELETE", t, deleteClauses(stmt), in.Params)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +158,15 @@ func planDelete(s plan.Session, stmt *pg.DeleteStmt, in plan.Input) (*plan.Plan,
 }
 
 func planUpdate(s plan.Session, stmt *pg.UpdateStmt, in plan.Input) (*plan.Plan, error) {
-	pl, c, err := prepareChange(s, "UPDATE", changeClauses{
+	t, err := plan.TableOf(s, stmt.Relation)
+	if err != nil {
+		return nil, err
+	}
+	if !t.HasKey() {
+		return nil, sqlerr.New(sqlerr.FeatureNotSupported, "UPDATE is not supported on %q, since a stream's rows never change", t.Name).
+			WithHint("DELETE the rows and insert new ones, or use a table with a primary key.")
+	}
+	pl, c, err := prepareChange(s, "UPDATE", t, changeClauses{
 		relation: stmt.Relation, set: stmt.TargetList, from: stmt.FromClause, where: stmt.WhereClause,
 		returning: stmt.ReturningList, with: stmt.WithClause,
 	}, in.Params)

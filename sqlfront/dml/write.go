@@ -47,7 +47,7 @@ func defaults(s plan.Session) func(v *column.Vector, c column.Column, n int) err
 
 // writePlan starts the plan of a statement that changes a table's rows.
 func writePlan(name string, t *catalog.Table, params []uint32) *plan.Plan {
-	return &plan.Plan{Name: name, Needs: catalog.WriterRole, Writes: true, Table: t, Params: slices.Clone(params), Uses: []string{t.Name}}
+	return &plan.Plan{Name: name, Needs: catalog.WriterRole, Writes: true, Conflicts: t.HasKey(), Table: t, Params: slices.Clone(params), Uses: []string{t.Name}}
 }
 
 // explainWrite explains a write by the query that finds its rows, if it has one.
@@ -143,20 +143,20 @@ type returning struct {
 	offsets bool
 }
 
-// prepareReturning returns nil if the list is empty. joined says that the
+// prepareReturning returns nil if the list is empty. The rows have the columns given. joined says that the
 // statement reads other tables too.
-func prepareReturning(s plan.Session, pl *plan.Plan, t *catalog.Table, alias string, list []*pg.Node, joined bool) (*returning, error) {
+func prepareReturning(s plan.Session, pl *plan.Plan, t *catalog.Table, columns column.Schema, alias string, list []*pg.Node, joined bool) (*returning, error) {
 	if len(list) == 0 {
 		return nil, nil
 	}
-	r := &returning{table: t, columns: t.Columns}
+	r := &returning{table: t, columns: columns}
 	for _, item := range list {
 		target := item.GetResTarget()
 		if joined && slices.Equal(pgtree.Words(target.Val.GetColumnRef().GetFields()), []string{"*"}) {
 			return nil, plan.Unsupported("RETURNING the columns of other tables", "Use RETURNING "+column.QuoteName(alias)+".*.").At(pgtree.At(target.Location))
 		}
 		pgtree.Walk(item, func(ref *pg.ColumnRef) {
-			r.offsets = r.offsets || t.Kind == catalog.Stream && slices.Contains(pgtree.Words(ref.Fields), column.OffsetName)
+			r.offsets = r.offsets || t.Kind == catalog.Stream && columns.Index(column.OffsetName) < 0 && slices.Contains(pgtree.Words(ref.Fields), column.OffsetName)
 		})
 	}
 	if r.offsets {

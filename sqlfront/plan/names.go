@@ -20,6 +20,9 @@ const (
 	ScratchSchema = "pg_temp"
 )
 
+// MessageTable is the relation of a handler's new rows.
+const MessageTable = "msg"
+
 // ScratchOID is that of each relation in ScratchSchema, and of no other.
 const ScratchOID = 1
 

@@ -28,6 +28,8 @@ type Plan struct {
 	Reads, Writes, Alters bool
 	// Table is the one that is written.
 	Table *catalog.Table
+	// Conflicts marks a write that fails if another transaction has changed its rows meanwhile.
+	Conflicts bool
 	// Once marks a write that cannot run again, since its input is gone.
 	Once bool
 	// Volatile marks a plan that depends on the session's cursors or statements.
