@@ -22,6 +22,7 @@ import (
 	"tocsin/engine/jobs"
 	"tocsin/engine/memory"
 	"tocsin/engine/selfcheck"
+	"tocsin/engine/sequence"
 	"tocsin/engine/snapshotfile"
 	"tocsin/engine/subscribe"
 	"tocsin/engine/sysview"
@@ -29,6 +30,7 @@ import (
 	"tocsin/engine/upkeep"
 	"tocsin/storage"
 	"tocsin/storage/cluster"
+	"tocsin/storage/column"
 )
 
 // Options configure a database. Only Dir must be set.
@@ -63,6 +65,8 @@ type DB struct {
 	Views  *sysview.Views
 	// Alarms acknowledges alarms, defines mutes and routes, and opens sinks' outboxes.
 	Alarms *alarmstage.Alarms
+	// Sequences hands out numbers.
+	Sequences *sequence.Counters
 
 	options Options
 	txns    *txn.Config
@@ -90,7 +94,8 @@ func Open(options Options) (*DB, error) {
 	db.Alarms = alarmstage.New(db.Host)
 	db.txns = &txn.Config{Host: db.Host, MaxSize: options.MaxTransaction, UndoRows: options.UndoRows, Observe: options.ObserveCommit}
 	db.Jobs = jobs.NewSupervisor(db.txns)
-	db.Define = &define.Definer{Host: db.Host, Dropped: db.Jobs.Reconcile}
+	db.Define = &define.Definer{Host: db.Host, Verify: db.txns.Verify, Dropped: db.Jobs.Reconcile}
+	db.Sequences = &sequence.Counters{Host: db.Host}
 	db.Views = &sysview.Views{Host: db.Host, Txns: db.txns, Jobs: db.Jobs}
 	if err := db.start(); err != nil {
 		db.Host.Latest.Close()
@@ -141,6 +146,7 @@ func (db *DB) takeWrites(log storage.Log) error {
 // Close checkpoints the engines and closes the store. Every transaction and reader must have ended.
 func (db *DB) Close() error {
 	db.Jobs.Stop()
+	db.Sequences.Settle()
 	err := db.leaveCluster()
 	if flows := db.Host.Current(); flows != nil {
 		err = flows.Settle()
@@ -160,6 +166,22 @@ func (db *DB) Close() error {
 
 // Begin starts a transaction.
 func (db *DB) Begin() *txn.Txn { return db.txns.Begin() }
+
+// CheckWith sets what works out CHECK constraints. It must be called before the first write.
+func (db *DB) CheckWith(check func(context.Context, *catalog.Table, *column.Batch) error) {
+	db.txns.Check = check
+}
+
+// Default returns what appends n values of a column's default, for rows that are written at now.
+func (db *DB) Default(ctx context.Context, now time.Time, zone *time.Location) func(v *column.Vector, c column.Column, n int) error {
+	return func(v *column.Vector, c column.Column, n int) error {
+		if c.Default == nil || c.Default.Sequence == 0 {
+			return v.AppendDefault(c, n, now, zone)
+		}
+		_, err := db.Sequences.Append(ctx, c.Default.Sequence, v, n)
+		return err
+	}
+}
 
 // Subscribe reads a stream from an offset on, or from subscribe.NewRows.
 func (db *DB) Subscribe(stream string, from int64) (*subscribe.Subscriber, error) {

@@ -20,44 +20,49 @@ const FirstID = 16384
 // anyone, neither it nor its objects are ever changed.
 type Catalog struct {
 	// Version grows with every change.
-	Version uint64
-	Tables  map[string]*Table
-	Views   map[string]*View
-	Engines map[string]*Engine
-	Jobs    map[string]*Job
-	Users   map[string]*User
-	Dropped map[string]*DroppedEngine
-	Mutes   map[string]*Mute
-	Routes  map[string]*Route
+	Version   uint64
+	Tables    map[string]*Table
+	Views     map[string]*View
+	Engines   map[string]*Engine
+	Jobs      map[string]*Job
+	Users     map[string]*User
+	Dropped   map[string]*DroppedEngine
+	Mutes     map[string]*Mute
+	Routes    map[string]*Route
+	Sequences map[string]*Sequence
 
 	// tablesByID has the system's own tables too.
-	tablesByID map[storage.ID]*Table
+	tablesByID    map[storage.ID]*Table
+	sequencesByID map[storage.ID]*Sequence
 }
 
 // Object is the stored form of one entry of the catalog. One field is set.
 type Object struct {
-	Table   *Table         `json:"table,omitempty"`
-	View    *View          `json:"view,omitempty"`
-	Engine  *Engine        `json:"engine,omitempty"`
-	Job     *Job           `json:"job,omitempty"`
-	User    *User          `json:"user,omitempty"`
-	Dropped *DroppedEngine `json:"dropped,omitempty"`
-	Mute    *Mute          `json:"mute,omitempty"`
-	Route   *Route         `json:"route,omitempty"`
+	Table    *Table         `json:"table,omitempty"`
+	View     *View          `json:"view,omitempty"`
+	Engine   *Engine        `json:"engine,omitempty"`
+	Job      *Job           `json:"job,omitempty"`
+	User     *User          `json:"user,omitempty"`
+	Dropped  *DroppedEngine `json:"dropped,omitempty"`
+	Mute     *Mute          `json:"mute,omitempty"`
+	Route    *Route         `json:"route,omitempty"`
+	Sequence *Sequence      `json:"sequence,omitempty"`
 }
 
 // New returns the catalog of an empty database.
 func New() *Catalog {
 	c := &Catalog{
-		Tables:     map[string]*Table{},
-		Views:      map[string]*View{},
-		Engines:    map[string]*Engine{},
-		Jobs:       map[string]*Job{},
-		Users:      map[string]*User{},
-		Dropped:    map[string]*DroppedEngine{},
-		Mutes:      map[string]*Mute{},
-		Routes:     map[string]*Route{},
-		tablesByID: map[storage.ID]*Table{},
+		Tables:        map[string]*Table{},
+		Views:         map[string]*View{},
+		Engines:       map[string]*Engine{},
+		Jobs:          map[string]*Job{},
+		Users:         map[string]*User{},
+		Dropped:       map[string]*DroppedEngine{},
+		Mutes:         map[string]*Mute{},
+		Routes:        map[string]*Route{},
+		tablesByID:    map[storage.ID]*Table{},
+		Sequences:     map[string]*Sequence{},
+		sequencesByID: map[storage.ID]*Sequence{},
 	}
 	for _, t := range systemTables {
 		c.tablesByID[t.ID] = t
@@ -85,16 +90,18 @@ func Read(s *storage.Snapshot, version uint64) (*Catalog, error) {
 // Next returns a copy with the next version, which may be changed until it is shown.
 func (c *Catalog) Next() *Catalog {
 	return &Catalog{
-		Version:    c.Version + 1,
-		Tables:     maps.Clone(c.Tables),
-		Views:      maps.Clone(c.Views),
-		Engines:    maps.Clone(c.Engines),
-		Jobs:       maps.Clone(c.Jobs),
-		Users:      maps.Clone(c.Users),
-		Dropped:    maps.Clone(c.Dropped),
-		Mutes:      maps.Clone(c.Mutes),
-		Routes:     maps.Clone(c.Routes),
-		tablesByID: maps.Clone(c.tablesByID),
+		Version:       c.Version + 1,
+		Tables:        maps.Clone(c.Tables),
+		Views:         maps.Clone(c.Views),
+		Engines:       maps.Clone(c.Engines),
+		Jobs:          maps.Clone(c.Jobs),
+		Users:         maps.Clone(c.Users),
+		Dropped:       maps.Clone(c.Dropped),
+		Mutes:         maps.Clone(c.Mutes),
+		Routes:        maps.Clone(c.Routes),
+		tablesByID:    maps.Clone(c.tablesByID),
+		Sequences:     maps.Clone(c.Sequences),
+		sequencesByID: maps.Clone(c.sequencesByID),
 	}
 }
 
@@ -105,8 +112,17 @@ func (c *Catalog) Add(o Object) (storage.ID, error) {
 		c.tablesByID[o.Table.ID] = o.Table
 		return o.Table.ID, o.Table.Prepare()
 	case o.Table != nil:
+		if old := c.tablesByID[o.Table.ID]; old != nil {
+			delete(c.Tables, old.Name)
+		}
 		c.Tables[o.Table.Name], c.tablesByID[o.Table.ID] = o.Table, o.Table
 		return o.Table.ID, o.Table.Prepare()
+	case o.Sequence != nil:
+		if old := c.sequencesByID[o.Sequence.ID]; old != nil {
+			delete(c.Sequences, old.Name)
+		}
+		c.Sequences[o.Sequence.Name], c.sequencesByID[o.Sequence.ID] = o.Sequence, o.Sequence
+		return o.Sequence.ID, nil
 	case o.View != nil:
 		c.Views[o.View.Name] = o.View
 		return o.View.ID, nil
@@ -142,6 +158,10 @@ func (c *Catalog) Remove(r Reference) (id storage.ID) {
 	case EngineObject:
 		id = c.Engines[r.Name].ID
 		delete(c.Engines, r.Name)
+	case SequenceObject:
+		id = c.Sequences[r.Name].ID
+		delete(c.Sequences, r.Name)
+		delete(c.sequencesByID, id)
 	case ViewObject:
 		id = c.Views[r.Name].ID
 		delete(c.Views, r.Name)
@@ -169,7 +189,7 @@ func (c *Catalog) AllTables() []*Table {
 	return slices.SortedFunc(maps.Values(c.tablesByID), func(a, b *Table) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// KindOf says what has a name that tables, views and engines share, or is empty.
+// KindOf says what has a name that tables, views, sequences and engines share, or is empty.
 func (c *Catalog) KindOf(name string) ObjectKind {
 	switch {
 	case c.Engines[name] != nil:
@@ -178,6 +198,8 @@ func (c *Catalog) KindOf(name string) ObjectKind {
 		return TableObject
 	case c.Views[name] != nil:
 		return ViewObject
+	case c.Sequences[name] != nil:
+		return SequenceObject
 	}
 	return ""
 }

@@ -15,15 +15,16 @@ type ObjectKind string
 
 // The kinds of object.
 const (
-	TableObject   ObjectKind = "table"
-	ViewObject    ObjectKind = "view"
-	EngineObject  ObjectKind = "engine"
-	HandlerObject ObjectKind = ObjectKind(Handler)
-	SourceObject  ObjectKind = ObjectKind(Source)
-	SinkObject    ObjectKind = ObjectKind(Sink)
-	UserObject    ObjectKind = "role"
-	MuteObject    ObjectKind = "mute"
-	RouteObject   ObjectKind = "route"
+	TableObject    ObjectKind = "table"
+	ViewObject     ObjectKind = "view"
+	EngineObject   ObjectKind = "engine"
+	HandlerObject  ObjectKind = ObjectKind(Handler)
+	SourceObject   ObjectKind = ObjectKind(Source)
+	SinkObject     ObjectKind = ObjectKind(Sink)
+	UserObject     ObjectKind = "role"
+	MuteObject     ObjectKind = "mute"
+	RouteObject    ObjectKind = "route"
+	SequenceObject ObjectKind = "sequence"
 )
 
 func (k ObjectKind) withArticle() string {
@@ -42,7 +43,7 @@ type Reference struct {
 func (r Reference) String() string { return fmt.Sprintf("%s %s", r.Kind, r.Name) }
 
 func (r Reference) isRelation() bool {
-	return r.Kind == TableObject || r.Kind == ViewObject || r.Kind == EngineObject
+	return r.Kind == TableObject || r.Kind == ViewObject || r.Kind == SequenceObject || r.Kind == EngineObject
 }
 
 // ErrDependents refuses to drop an object that others depend on.

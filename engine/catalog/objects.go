@@ -16,7 +16,8 @@ type View struct {
 	Query   string        `json:"query"`
 	Columns column.Schema `json:"columns"`
 	// Uses names the tables, views and engines that the query reads.
-	Uses []string `json:"uses,omitempty"`
+	Uses     []string `json:"uses,omitempty"`
+	Comments Comments `json:"comments,omitempty"`
 }
 
 // Engine is an engine's definition, with what its names stood for.

@@ -20,7 +20,7 @@ type TableKind string
 
 // The kinds of table.
 const (
-	// Stream is append-only.
+	// Stream has rows that are numbered, and never change.
 	Stream TableKind = "stream"
 	// Primary has a primary key, and refuses a duplicate.
 	Primary TableKind = "table"
@@ -35,7 +35,7 @@ type Table struct {
 	ID   uint32    `json:"id"`
 	Name string    `json:"name"`
 	Kind TableKind `json:"kind"`
-	// Columns leaves out _offset. It only ever grows, at its end.
+	// Columns leaves out _offset. It only ever grows, at its end: a dropped column stays, hidden.
 	Columns column.Schema `json:"columns"`
 	// Key holds the places of the primary key's columns.
 	Key       []int     `json:"key,omitempty"`
@@ -43,6 +43,16 @@ type Table struct {
 	// Absent holds, by name, the text form of what an added column has in the
 	// rows older than it, where that is not NULL.
 	Absent map[string]string `json:"absent,omitempty"`
+
+	// KeyName is empty if the key's constraint has the usual name.
+	KeyName string   `json:"key_name,omitempty"`
+	Checks  []Check  `json:"checks,omitempty"`
+	Uniques []Unique `json:"uniques,omitempty"`
+	// Revision counts the changes after which rows that were checked before may no longer fit.
+	Revision int `json:"revision,omitempty"`
+	// Replaces is the ID that the table had until its key was changed.
+	Replaces uint32   `json:"replaces,omitempty"`
+	Comments Comments `json:"comments,omitempty"`
 
 	layout storage.Layout
 }

@@ -192,14 +192,14 @@ func (n *creation) end(s committed.State) (int64, error) {
 		return 0, nil
 	}
 	if s.Catalog.TableByID(n.source.ID) == nil {
-		return 0, errCatalogChanged
+		return 0, ErrChanged
 	}
 	extent, err := s.Extent(n.source.ID)
 	switch {
 	case err != nil || n.replay.Next >= extent.First:
 		return extent.Next, err
 	case n.offset == subscribe.NewRows && !n.fromFile:
-		return 0, errCatalogChanged
+		return 0, ErrChanged
 	}
 	return 0, subscribe.ErrDropped(n.source, n.replay.Next, extent.First)
 }

@@ -16,8 +16,6 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-var errCatalogChanged = errors.New("the catalog changed")
-
 // CreateEngine adds an engine, or replaces one. It returns once the engine has caught up.
 func (d *Definer) CreateEngine(ctx context.Context, def *spec.Definition, replace, ifNotExists bool) ([]sqlerr.Notice, error) {
 	flows, err := d.Host.Flows()
@@ -34,7 +32,7 @@ func (d *Definer) CreateEngine(ctx context.Context, def *spec.Definition, replac
 			return nil, err
 		}
 		notices, err := (&creation{plan: p, host: d.Host, flows: flows}).run(ctx)
-		if !errors.Is(err, errCatalogChanged) {
+		if !errors.Is(err, ErrChanged) {
 			return notices, err
 		}
 	}
@@ -137,7 +135,7 @@ func (n *creation) check(c *flow.Commit) error {
 		}
 	}
 	if !same || n.output != nil && !n.isNew(n.output) && !n.isNew(n.source) && objects.Feeds(n.output.ID, n.source.ID, n.old) {
-		return errCatalogChanged
+		return ErrChanged
 	}
 	return n.host.Store.Room()
 }

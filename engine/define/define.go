@@ -8,6 +8,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
 	"tocsin/storage"
+	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -16,6 +17,8 @@ type Definer struct {
 	Host *flow.Host
 	// RaftGroup is that of the server's cluster, or 0.
 	RaftGroup int64
+	// Verify refuses rows that break their table's NOT NULL or CHECK constraints.
+	Verify func(context.Context, *catalog.Table, *column.Batch) error
 	// Dropped is called after objects may have been dropped.
 	Dropped func()
 }

@@ -29,14 +29,21 @@ func (d *Definer) Drop(ctx context.Context, what catalog.ObjectKind, names []str
 				}
 			}
 		}
+		var sequences []*catalog.Sequence
 		for _, r := range objects {
-			if r.Kind == catalog.EngineObject {
+			switch r.Kind {
+			case catalog.EngineObject:
 				removeFeed(c, r.Name)
-			} else {
+			case catalog.SequenceObject:
+				sequences = append(sequences, c.Catalog.Sequences[r.Name])
+			case catalog.TableObject:
+				sequences = append(sequences, c.Catalog.OwnedSequences(c.Catalog.Tables[r.Name].ID)...)
+				removeTable(c, c.Catalog.Tables[r.Name])
+			default:
 				c.Remove(r)
 			}
 		}
-		return nil
+		return removeSequences(c, sequences)
 	})
 }
 
@@ -110,4 +117,12 @@ func removeFeed(c *flow.Commit, engine string) {
 	if c.Catalog.Tables[engine] != nil {
 		c.Remove(catalog.Reference{Kind: catalog.TableObject, Name: engine})
 	}
+}
+
+// removeTable removes a table with the entries of its UNIQUE constraints.
+func removeTable(c *flow.Commit, t *catalog.Table) {
+	for _, u := range t.Uniques {
+		c.Write.DropRows(u.ID)
+	}
+	c.Remove(catalog.Reference{Kind: catalog.TableObject, Name: t.Name})
 }

@@ -2,7 +2,6 @@ package define
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// CreateTable adds a table, and gives it its ID.
-func (d *Definer) CreateTable(ctx context.Context, t catalog.Table, ifNotExists bool) ([]sqlerr.Notice, error) {
+// CreateTable adds a table, and gives it its ID. The sequences are those of its columns.
+func (d *Definer) CreateTable(ctx context.Context, t catalog.Table, ifNotExists bool, sequences ...catalog.Sequence) ([]sqlerr.Notice, error) {
 	return d.add(ctx, nil, func(c *flow.Commit) error {
 		if ifNotExists && c.Catalog.KindOf(t.Name) != "" {
 			c.Say(sqlerr.Noticef("relation %q already exists, skipping", t.Name).WithCode(sqlerr.DuplicateTable))
@@ -23,11 +22,12 @@ func (d *Definer) CreateTable(ctx context.Context, t catalog.Table, ifNotExists 
 		if err := c.Catalog.CheckNameFree(t.Name); err != nil {
 			return err
 		}
-		t.ID, t.Columns = c.NewID(), slices.Clone(t.Columns)
+		t := t.Clone()
+		t.ID = c.NewID()
 		for _, place := range t.Key {
 			t.Columns[place].NotNull = true
 		}
-		return putTable(c, &t)
+		return putWithSequences(c, t, sequences)
 	})
 }
 
@@ -57,38 +57,53 @@ func (d *Definer) AddColumn(ctx context.Context, table string, added column.Colu
 			if !ifNotExists {
 				return sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", added.Name, table)
 			}
-			c.Say(sqlerr.Noticef("column %q of relation %q already exists, skipping", added.Name, table))
+			c.Say(sqlerr.Noticef("column %q of relation %q already exists, skipping", added.Name, table).WithCode(sqlerr.DuplicateColumn))
 			return nil
 		}
-		t := *old
-		t.Columns, t.Absent = append(slices.Clip(old.Columns), added), map[string]string{}
-		maps.Copy(t.Absent, old.Absent)
-		v := column.NewVector(added.Type)
-		if err := v.AppendDefault(added, 1, c.Wall(), time.UTC); err != nil {
+		t := old.Clone()
+		t.Columns = append(t.Columns, added)
+		if err := fillAbsent(t, added, c.Wall()); err != nil {
 			return err
 		}
-		if extent := c.Extent(t.ID); !v.IsNull(0) {
-			t.Absent[added.Name] = string(v.FormatText(nil, 0, time.UTC))
-		} else if added.NotNull && extent.Next > extent.First {
-			return sqlerr.New(sqlerr.NotNullViolation, "column %q of relation %q contains null values", added.Name, table).
-				WithHint("Give the column a DEFAULT.")
+		if err := checkAdded(t, len(old.Columns), c.Extent(t.ID).Rows()); err != nil {
+			return err
 		}
-		return putTable(c, &t)
+		return putTable(c, t)
 	})
 }
 
-// SetRetention changes a stream's retention. It works on a full disk too.
-func (d *Definer) SetRetention(ctx context.Context, table string, change func(*catalog.Retention)) error {
-	_, err := d.change(ctx, named(table), func(c *flow.Commit) error {
-		old, refusal := c.Catalog.Stream(table)
-		if refusal != nil {
-			return refusal
+// isComputed is true of a column whose default differs from row to row.
+func isComputed(c column.Column) bool {
+	return c.Default != nil && (c.Default.Random || c.Default.Sequence != 0)
+}
+
+// fillAbsent records what an added column has in the rows older than it.
+func fillAbsent(t *catalog.Table, added column.Column, now time.Time) error {
+	if added.Default == nil || isComputed(added) {
+		return nil
+	}
+	v := column.NewVector(added.Type)
+	if err := v.AppendDefault(added, 1, now, time.UTC); err != nil {
+		return err
+	}
+	t.Absent[added.Name] = string(v.FormatText(nil, 0, time.UTC))
+	return nil
+}
+
+// checkAdded refuses the columns from a place on if they have nothing for the rows that are there.
+func checkAdded(t *catalog.Table, from int, rows int64) error {
+	for _, c := range t.Columns[from:] {
+		switch _, filled := t.Absent[c.Name]; {
+		case filled || c.Hidden || rows == 0:
+		case isComputed(c):
+			return sqlerr.New(sqlerr.FeatureNotSupported, "column %q cannot be added to a table that has rows, since each would need its own value", c.Name).
+				WithHint("Add the column without a default, and then use SET DEFAULT and UPDATE.")
+		case c.NotNull:
+			return sqlerr.New(sqlerr.NotNullViolation, "column %q of relation %q contains null values", c.Name, t.Name).
+				WithHint("Give the column a DEFAULT.")
 		}
-		t := *old
-		change(&t.Retention)
-		return putTable(c, &t)
-	})
-	return err
+	}
+	return nil
 }
 
 // Truncate empties tables. A stream's offsets go on, and its engines keep their state.

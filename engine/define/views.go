@@ -12,7 +12,7 @@ import (
 func (d *Definer) CreateView(ctx context.Context, v catalog.View, replace bool) error {
 	_, err := d.add(ctx, nil, func(c *flow.Commit) error {
 		if old := c.Catalog.Views[v.Name]; old != nil && replace {
-			v.ID = old.ID
+			v.ID, v.Comments = old.ID, old.Comments
 		} else if err := c.Catalog.CheckNameFree(v.Name); err != nil {
 			return err
 		} else {
@@ -25,6 +25,19 @@ func (d *Definer) CreateView(ctx context.Context, v catalog.View, replace bool) 
 			return sqlerr.New(sqlerr.InvalidObjectDefinition, "view %q would read itself", v.Name).
 				WithHint("Write a recursive query with WITH RECURSIVE.")
 		}
+		return c.Put(catalog.Object{View: &v})
+	})
+	return err
+}
+
+// CommentOnView changes the comments of a view.
+func (d *Definer) CommentOnView(ctx context.Context, old *catalog.View, comments catalog.Comments) error {
+	_, err := d.add(ctx, nil, func(c *flow.Commit) error {
+		if c.Catalog.Views[old.Name] != old {
+			return ErrChanged
+		}
+		v := *old
+		v.Comments = comments
 		return c.Put(catalog.Object{View: &v})
 	})
 	return err

@@ -82,6 +82,9 @@ func (c *Commit) ChangeRows(changes *table.Changes) error {
 		if err != nil {
 			return err
 		}
+		if change.Unique != nil && !t.HasUnique(change.Unique.ID) {
+			continue
+		}
 		state := c.table(t.ID)
 		held, ok := state.recent.rows[change.Key]
 		if !ok {
@@ -98,6 +101,9 @@ func (c *Commit) ChangeRows(changes *table.Changes) error {
 		}
 		c.Write.PutRow(written.key, written.version, written.row)
 		c.rows = append(c.rows, written)
+		if change.Unique != nil {
+			continue
+		}
 		state.count(held.row, -1)
 		state.count(written.row, 1)
 		state.edits = version
@@ -122,6 +128,9 @@ func (t *tableState) count(row storage.Row, sign int64) {
 func (c *Commit) TruncateKeyed(t *catalog.Table) error {
 	state := c.table(t.ID)
 	c.Write.DropRows(t.ID)
+	for _, u := range t.Uniques {
+		c.Write.DropRows(u.ID)
+	}
 	c.set.host.Store.NoteGarbage(storage.Garbage{Owner: t.ID, Size: state.extent.Bytes})
 	state.extent, state.recent = storage.Extent{}, recentRows{incomplete: true}
 	state.edits = c.set.rowVersion.Add(1)

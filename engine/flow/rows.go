@@ -27,6 +27,10 @@ func (c *Commit) Current(t *catalog.Table) (*catalog.Table, error) {
 	if now == nil {
 		return nil, ErrTableDropped(t)
 	}
+	if now.Revision != t.Revision {
+		return nil, sqlerr.New(sqlerr.SerializationFailure, "relation %q got a constraint while the transaction wrote to it", t.Name).
+			WithHint("Run the transaction again.")
+	}
 	return now, now.CheckAdded(len(t.Columns))
 }
 

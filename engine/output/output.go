@@ -42,6 +42,9 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 			output.Name, m.engine, fmt.Sprintf(format, args...)).At(def.Output.Position).
 			WithHint("This table would fit, and is created if it is missing: %s", createStatement(output.Name, produced))
 	}
+	if len(output.Checks) > 0 {
+		return nil, refuse("it has the CHECK constraint %q, and nothing may refuse an engine's rows", output.Checks[0].Name)
+	}
 	positional := len(produced)
 	if def.Kind == spec.Anomaly {
 		positional = positionalColumns(def)
@@ -55,6 +58,12 @@ func Map(def *spec.Definition, produced column.Schema, source, output *catalog.T
 			from = namedSource(def, produced, output.Columns[positional:], c.Name, positional)
 		}
 		m.from = append(m.from, from)
+		if c.Hidden && from != fromDefault {
+			return nil, refuse("its column %d has been dropped", place+1)
+		}
+		if from == fromDefault && c.Default != nil && c.Default.Sequence != 0 {
+			return nil, refuse("its column %q draws from a sequence, where _offset numbers the rows already", c.Name)
+		}
 		if from == fromDefault {
 			if c.NotNull && c.Default == nil {
 				return nil, refuse("its column %q is NOT NULL and has no default", c.Name)

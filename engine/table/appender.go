@@ -58,9 +58,15 @@ func (a *Appender) Spare(t *catalog.Table) *column.Batch {
 // Add takes ownership of rows, which have the columns of t. Columns may have been
 // added to the stream since the earlier rows.
 func (a *Appender) Add(t *catalog.Table, rows *column.Batch) error {
-	if len(t.Columns) > len(a.Table.Columns) {
+	if len(t.Columns) > len(a.Table.Columns) || a.rows == 0 && t.Revision > a.Table.Revision {
 		if err := t.CheckAdded(len(a.Table.Columns)); err != nil && a.rows > 0 {
 			return err
+		}
+		if a.rows > 0 && t.Revision != a.Table.Revision {
+			// The earlier rows were checked under the earlier revision, and the commit must know.
+			wider := *t
+			wider.Revision = a.Table.Revision
+			t = &wider
 		}
 		a.Table = t
 		if a.tail != nil {

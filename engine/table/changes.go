@@ -3,8 +3,6 @@ package table
 import (
 	"iter"
 	"slices"
-	"strings"
-	"time"
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/memory"
@@ -27,6 +25,9 @@ type ChangeKind uint8
 const (
 	// Insert refuses a duplicate key in a Primary table, and replaces the row of a Keyed one.
 	Insert ChangeKind = iota
+	// PutNew refuses a duplicate key in any table. If another transaction adds the key
+	// meanwhile, that is a conflict, as with Put.
+	PutNew
 	// Put inserts or replaces.
 	Put
 	// Delete reads only the rows' keys.
@@ -38,6 +39,8 @@ type Change struct {
 	Table *catalog.Table
 	Key   string
 	Row   storage.Row
+	// Unique is set if Key is a value of that constraint. Row is then the key of the row that has it.
+	Unique *catalog.Unique
 	// guarded changes hold only if the key still has the version seen. A
 	// violation is a duplicate key if the first of them was an insert.
 	guarded, inserted bool
@@ -54,8 +57,11 @@ func (c *Change) Check(t *catalog.Table, version uint64) error {
 		return nil
 	}
 	rows := column.NewBatch(t.Columns)
+	if c.inserted && c.Row != nil && c.Unique != nil {
+		return errTaken(t, c.Unique.Name)
+	}
 	if c.inserted && c.Row != nil && t.Layout().AppendRow(rows, c.Row) == nil {
-		return errDuplicate(t, rows, 0)
+		return errDuplicate(t, t.PrimaryKeyName(), t.Key, rows, 0)
 	}
 	return sqlerr.New(sqlerr.SerializationFailure, "could not serialize access due to concurrent update").
 		WithDetail("Another transaction changed a row of %q meanwhile.", t.Name).WithHint("Run the transaction again.")
@@ -117,84 +123,4 @@ func (k *Changes) Discard(table storage.ID) {
 			k.size += k.list[i].size() - change.size()
 		}
 	}
-}
-
-// Add changes the keys of rows, which has all of t's columns. snapshot gives what
-// the transaction reads, and is not called if nothing depends on that.
-func (k *Changes) Add(kind ChangeKind, t *catalog.Table, rows *column.Batch, snapshot func() (*storage.Snapshot, error)) error {
-	if k.latest == nil {
-		k.latest = map[string]int{}
-	}
-	if !slices.Contains(k.tables, t.ID) {
-		k.tables = append(k.tables, t.ID)
-	}
-	var finder storage.RowFinder
-	defer finder.Close()
-	for i := range rows.Len() {
-		change := Change{Table: t, Key: storage.RowKey(t.ID, rows, t.Key, i), previous: -1}
-		var held storage.Row
-		if previous, ok := k.latest[change.Key]; ok {
-			p := k.list[previous]
-			held, change.guarded, change.inserted, change.seen, change.previous = p.Row, p.guarded, p.inserted, p.seen, previous
-		} else if kind != Insert || t.Kind == catalog.Primary {
-			s, err := snapshot()
-			if err != nil {
-				return err
-			}
-			if change.seen, held, err = finder.Find(s, change.Key); err != nil {
-				return err
-			}
-			change.guarded, change.inserted = true, kind == Insert
-		}
-		if kind == Insert && t.Kind == catalog.Primary && held != nil {
-			return errDuplicate(t, rows, i)
-		}
-		if kind != Delete {
-			change.Row = storage.PackRow(rows, i)
-		}
-		if limit := maxKeyedBytes(); k.size+change.size() > limit {
-			return sqlerr.New(sqlerr.ProgramLimitExceeded, "one transaction may change at most %d MiB of rows in tables with a primary key", limit>>20).
-				WithHint("Change them in several transactions.")
-		}
-		k.latest[change.Key], k.list, k.size = len(k.list), append(k.list, change), k.size+change.size()
-	}
-	return nil
-}
-
-func errDuplicate(t *catalog.Table, rows *column.Batch, i int) error {
-	var values []string
-	for _, place := range t.Key {
-		values = append(values, string(rows.Columns[place].FormatText(nil, i, time.UTC)))
-	}
-	constraint := t.Name + "_pkey"
-	err := sqlerr.New(sqlerr.UniqueViolation, "duplicate key value violates unique constraint %q", constraint).
-		WithDetail("Key (%s)=(%s) already exists.", strings.Join(t.Columns.Pick(t.Key).Names(), ", "), strings.Join(values, ", "))
-	err.Table, err.Constraint = t.Name, constraint
-	return err
-}
-
-// Lookup returns the rows that t holds, in s and these changes, under the keys of rows, in the same
-// places. Where found is false they are NULL.
-func (k *Changes) Lookup(s *storage.Snapshot, t *catalog.Table, rows *column.Batch) (held *column.Batch, found []bool, err error) {
-	held, found = column.NewBatch(t.Columns), make([]bool, rows.Len())
-	var finder storage.RowFinder
-	defer finder.Close()
-	for i := range found {
-		key := storage.RowKey(t.ID, rows, t.Key, i)
-		var row storage.Row
-		if place, ok := k.latest[key]; ok {
-			row = k.list[place].Row
-		} else if _, row, err = finder.Find(s, key); err != nil {
-			return nil, nil, err
-		}
-		found[i] = row != nil
-		if row == nil {
-			for _, v := range held.Columns {
-				v.AppendNull()
-			}
-		} else if err := t.Layout().AppendRow(held, row); err != nil {
-			return nil, nil, err
-		}
-	}
-	return held, found, nil
 }

@@ -40,7 +40,7 @@ func ScanKeyed(s *storage.Snapshot, t *catalog.Table, sel column.Selection, own 
 	s.Hold()
 	scan := &KeyedScan{snapshot: s, cursor: cursor, table: t, places: sel.Columns, rows: column.NewBatch(t.Columns), changed: map[string]storage.Row{}}
 	for _, change := range own {
-		if change.Table.ID == t.ID {
+		if change.Table.ID == t.ID && change.Unique == nil {
 			scan.changed[change.Key] = change.Row
 		}
 	}

@@ -127,6 +127,10 @@ func (s *tableSource) Scan(_ context.Context, sel column.Selection) (column.Scan
 	if err != nil {
 		return nil, err
 	}
+	if s.table.Replaces != 0 && r.state.Catalog.TableByID(s.table.Replaces) != nil {
+		return nil, sqlerr.New(sqlerr.SerializationFailure, "the key of %q was changed after the snapshot was taken", s.table.Name).
+			WithHint("Run the transaction again.")
+	}
 	if s.table.HasKey() {
 		return table.ScanKeyed(snapshot, s.table, sel, r.changes)
 	}

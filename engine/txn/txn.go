@@ -37,6 +37,8 @@ type Config struct {
 	MaxSize int64
 	// UndoRows replaces the number of rows from which a commit keeps before-images.
 	UndoRows int64
+	// Check refuses rows that break one of their table's CHECK constraints.
+	Check func(context.Context, *catalog.Table, *column.Batch) error
 	// Observe is told how long each transaction took to commit.
 	Observe func(time.Duration)
 }
@@ -146,10 +148,21 @@ func (tx *Txn) recycle() {
 	}
 }
 
+// Verify refuses rows that break a constraint which each row keeps by itself.
+func (c *Config) Verify(ctx context.Context, t *catalog.Table, rows *column.Batch) error {
+	if err := t.CheckNulls(rows); err != nil || len(t.Checks) == 0 || rows.Len() == 0 {
+		return err
+	}
+	if c.Check == nil {
+		return sqlerr.New(sqlerr.FeatureNotSupported, "this server cannot work out the CHECK constraints of %q", t.Name)
+	}
+	return c.Check(ctx, t, rows)
+}
+
 // Insert adds rows, which have all of t's columns, and takes ownership of them.
 // A duplicate key is refused by a Primary table, and replaces the row of a Keyed one.
-func (tx *Txn) Insert(_ context.Context, t *catalog.Table, rows *column.Batch) error {
-	if err := t.CheckNulls(rows); err != nil {
+func (tx *Txn) Insert(ctx context.Context, t *catalog.Table, rows *column.Batch) error {
+	if err := tx.config.Verify(ctx, t, rows); err != nil {
 		return err
 	}
 	if err := tx.admit(rows); err != nil || rows.Len() == 0 {
@@ -177,14 +190,23 @@ func (tx *Txn) Insert(_ context.Context, t *catalog.Table, rows *column.Batch) e
 
 // Put inserts or replaces rows. The commit fails with 40001 if one has changed
 // since the transaction's snapshot.
-func (tx *Txn) Put(t *catalog.Table, rows *column.Batch) error {
-	if err := t.CheckNulls(rows); err != nil {
+func (tx *Txn) Put(ctx context.Context, t *catalog.Table, rows *column.Batch) error {
+	return tx.put(ctx, table.Put, t, rows)
+}
+
+// PutNew is Put for rows whose keys must not be in use, whatever the kind of the table.
+func (tx *Txn) PutNew(ctx context.Context, t *catalog.Table, rows *column.Batch) error {
+	return tx.put(ctx, table.PutNew, t, rows)
+}
+
+func (tx *Txn) put(ctx context.Context, kind table.ChangeKind, t *catalog.Table, rows *column.Batch) error {
+	if err := tx.config.Verify(ctx, t, rows); err != nil {
 		return err
 	}
 	if err := tx.admit(rows); err != nil {
 		return err
 	}
-	return tx.keyed.Add(table.Put, t, rows, tx.snapshot)
+	return tx.keyed.Add(kind, t, rows, tx.snapshot)
 }
 
 // Delete removes the rows with the keys of rows, which has all of t's columns.
@@ -196,14 +218,21 @@ func (tx *Txn) Delete(t *catalog.Table, rows *column.Batch) error {
 	return tx.keyed.Add(table.Delete, t, rows, tx.snapshot)
 }
 
-// Lookup returns the rows that t now holds under the keys of rows, in the same
-// places. Where found is false they are NULL.
-func (tx *Txn) Lookup(t *catalog.Table, rows *column.Batch) (held *column.Batch, found []bool, err error) {
+// Lookup returns the rows that t now holds under the keys of rows, or with their values
+// of u if that is not nil, in the same places. Where found is false they are NULL.
+func (tx *Txn) Lookup(t *catalog.Table, u *catalog.Unique, rows *column.Batch) (held *column.Batch, found []bool, err error) {
 	s, err := tx.snapshot()
 	if err != nil {
 		return nil, nil, err
 	}
-	return tx.keyed.Lookup(s, t, rows)
+	return tx.keyed.Lookup(s, t, u, rows)
+}
+
+// Wrote reports whether the transaction has changed rows of a table.
+func (tx *Txn) Wrote(id storage.ID) bool {
+	s := find(tx.streams, id)
+	return s != nil && s.Rows() > 0 || deletedFrom(tx.deletions, id) != nil ||
+		slices.ContainsFunc(tx.keyed.List(), func(c table.Change) bool { return c.Table.ID == id })
 }
 
 // Mark returns the point that the transaction has reached.

@@ -13,7 +13,7 @@ func TestAMarkTakesBackStreamsAndKeyedRows(t *testing.T) {
 	db.CreateTable(catalog.Table{Name: "keyed", Kind: catalog.Primary, Key: []int{0}})
 	s, keyed := db.Catalog().Tables["s"], db.Catalog().Tables["keyed"]
 	tx := db.Writing("s", embedded.Row{1})
-	db.Must(tx.Put(keyed, embedded.Batch(embedded.Row{1, 1})))
+	db.Must(tx.Put(t.Context(), keyed, embedded.Batch(embedded.Row{1, 1})))
 	mark := tx.Mark()
 	db.Must(tx.Insert(t.Context(), s, embedded.Batch(embedded.Row{2})))
 	db.Must(tx.Delete(keyed, embedded.Batch(embedded.Row{1})))

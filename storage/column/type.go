@@ -146,3 +146,21 @@ func (t Type) Typmod() int32 {
 	}
 	return int32(t.Precision)
 }
+
+// TypeOf returns the type that has PostgreSQL's OID and typmod, if a column can have it.
+func TypeOf(oid uint32, typmod int32) (Type, bool) {
+	const header = 4
+	kind, ok := KindOf(oid)
+	t := Of(kind)
+	switch {
+	case typmod < 0:
+	case kind == Numeric:
+		t.Precision, t.Scale = int(typmod-header)>>16, int(typmod-header)&0xffff
+		ok = t.Precision <= MaxNumericDigits && t.Scale <= t.Precision
+	case kind == Varchar:
+		t.Precision = int(typmod - header)
+	case kind == Time || kind.IsTimestamp():
+		t.Precision = int(typmod)
+	}
+	return t, ok
+}

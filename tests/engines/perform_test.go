@@ -96,7 +96,7 @@ func (st *stage) act(s step, seed uint64) {
 		st.done(tx.Commit(st.ctx))
 	case list, retire:
 		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.ExpectedKeys]
-		change := map[action]func(*catalog.Table, *column.Batch) error{list: tx.Put, retire: tx.Delete}[s.action]
+		change := map[action]func(*catalog.Table, *column.Batch) error{list: func(t *catalog.Table, rows *column.Batch) error { return tx.Put(context.Background(), t, rows) }, retire: tx.Delete}[s.action]
 		st.check(change(table, batchOf(table.Columns, []model.Row{s.key})))
 		st.done(tx.Commit(st.ctx))
 	case create, replace:
