@@ -96,7 +96,7 @@ func (c *conn) serve() {
 	if stopped := c.whyStopped(); stopped != nil {
 		reason = stopped
 	}
-	c.cancelStatement()
+	c.Cancel()
 	if c.session != nil {
 		_ = c.contain(func() error { c.session.Close(); return nil })
 	}
@@ -153,8 +153,14 @@ func (c *conn) Hangup(reason *sqlerr.Error) {
 	c.socket.Close()
 }
 
-// cancelStatement cancels what is running now, if anything is.
-func (c *conn) cancelStatement() {
+// Terminate implements sqlfront.Client.
+func (c *conn) Terminate(reason *sqlerr.Error) { c.stop(reason) }
+
+// Address implements sqlfront.Client.
+func (c *conn) Address() string { return c.socket.RemoteAddr().String() }
+
+// Cancel cancels what is running now, if anything is.
+func (c *conn) Cancel() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cancel()

@@ -188,7 +188,7 @@ func (s *Server) cancel(pid uint32, secret []byte) {
 	c := s.conns[pid]
 	s.mu.Unlock()
 	if c != nil && subtle.ConstantTimeCompare(secret, c.secret[:]) == 1 {
-		c.cancelStatement()
+		c.Cancel()
 	}
 }
 
