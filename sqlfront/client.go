@@ -5,6 +5,7 @@
 package sqlfront
 
 import (
+	"tocsin/sqlfront/activity"
 	"tocsin/sqlfront/plan"
 	"tocsin/storage/sqlerr"
 )
@@ -25,6 +26,8 @@ type Client interface {
 	Notification(channel string, payload []byte) error
 
 	plan.Copier
+	// These alone are called from other sessions' goroutines.
+	activity.Connection
 
 	// Hangup sends a fatal error and closes the connection, as when
 	// idle_in_transaction_session_timeout has passed.

@@ -17,11 +17,12 @@ const maxSavepoints = 100_000
 
 // savepoint is all that ROLLBACK TO restores.
 type savepoint struct {
-	name             string
-	mark             txn.Mark
-	values, lasting  *settings.Values
-	readOnly         bool
-	changes, listens int
+	name                    string
+	mark                    txn.Mark
+	values, lasting         *settings.Values
+	readOnly                bool
+	changes, listens, locks int
+	temporary               []plan.Temporary
 }
 
 // endsFailure is true of the statements that a failed transaction accepts.
@@ -140,7 +141,7 @@ func (s *Session) addSavepoint(name string) error {
 		return sqlerr.New(sqlerr.ProgramLimitExceeded, "a transaction can have at most %d savepoints", maxSavepoints).
 			WithHint("RELEASE those that are no longer needed.")
 	}
-	t.savepoints = append(t.savepoints, savepoint{name, t.tx.Mark(), s.values, s.lasting, t.readOnly, t.changes, len(t.listens)})
+	t.savepoints = append(t.savepoints, savepoint{name, t.tx.Mark(), s.values, s.lasting, t.readOnly, t.changes, len(t.listens), s.locks.Mark(), t.temporary})
 	return nil
 }
 
@@ -181,6 +182,8 @@ func (s *Session) rollbackTo(name string) error {
 	sp := t.savepoints[i]
 	s.dropPortals(func(p *portal) bool { return !p.outlived && p.savepoints > i })
 	t.tx.RollbackTo(sp.mark)
+	s.locks.ReleaseSince(sp.locks)
+	s.setTemporary(sp.temporary)
 	s.values, s.lasting = sp.values, sp.lasting
 	t.savepoints, t.listens = t.savepoints[:i+1], t.listens[:sp.listens]
 	t.readOnly, t.failed = sp.readOnly, false

@@ -58,6 +58,9 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 		if e.s.msg != nil && name == plan.MessageTable {
 			return &query.Relation{Schema: plan.ScratchSchema, Name: name, Source: e.s.msg}, nil
 		}
+		if t := e.s.Temporary(name); t != nil {
+			return &query.Relation{Schema: plan.ScratchSchema, Name: name, Source: &column.Rows{Columns: t.Table.Columns, Batches: t.Batches}}, nil
+		}
 		for _, schema := range slices.Concat([]string{"pg_catalog", plan.PublicSchema}, e.s.values.SearchPath) {
 			if schema == "" {
 				continue
@@ -96,6 +99,10 @@ func (e *env) userRelation(name string) (*query.Relation, error) {
 		r.OID, r.Query, r.Columns = v.ID, ddl.ViewQuery(v), v.Columns.Names()
 		return r, nil
 	}
+	if q := e.catalog.Sequences[name]; q != nil {
+		r.OID, r.Source = q.ID, pgcatalog.SequenceRelation(q, effects{e.s})
+		return r, nil
+	}
 	t, eng := e.catalog.Tables[name], e.catalog.Engines[name]
 	switch {
 	case eng != nil:
@@ -125,6 +132,8 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 	e.system = pgcatalog.New(pgcatalog.State{
 		Catalog:  e.catalog,
 		User:     e.s.user,
+		Session:  effects{e.s},
+		ForDump:  e.s.application() == "pg_dump",
 		Prepared: func() []pgcatalog.Prepared { return e.prepared },
 		Cursors:  func() []pgcatalog.Cursor { return e.cursors },
 		Tables:   func() (column.Source, error) { return e.s.front.db.Views.Source(e.reader, "tables") },

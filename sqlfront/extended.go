@@ -134,6 +134,7 @@ func (s *Session) Execute(ctx context.Context, name string, maxRows int) (suspen
 	}
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
+	s.entry.Begin(p.statement.shown)
 	s.begin()
 	if p.started && p.plan.Fields == nil {
 		return false, sqlerr.New(sqlerr.ObjectNotInPrerequisiteState, "portal %q cannot be run", name).

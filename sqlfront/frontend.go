@@ -11,6 +11,9 @@ import (
 
 	"tocsin/engine"
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/activity"
+	"tocsin/sqlfront/advisory"
+	"tocsin/sqlfront/check"
 	"tocsin/sqlfront/password"
 	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
@@ -31,12 +34,15 @@ type Frontend struct {
 	statements plan.Statements
 	// decoySecret salts the credentials of users who do not exist.
 	decoySecret string
+	sessions    activity.List
+	locks       advisory.Locks
 	// gates holds what gate returns, by table.
 	gates sync.Map
 }
 
 // New returns the frontend of a database. It closes none of its arguments.
 func New(db *engine.DB, queries *query.Engine, log *slog.Logger) *Frontend {
+	db.CheckWith((&check.Checker{Queries: queries, Now: db.Now}).Check)
 	return &Frontend{IdleLimit: 10 * time.Minute, db: db, queries: queries, log: log, statements: allStatements(), decoySecret: rand.Text()}
 }
 

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"sync"
 
 	"tocsin/engine/catalog"
 	"tocsin/engine/txn"
+	"tocsin/sqlfront/activity"
 	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/storage/sqlerr"
@@ -29,15 +31,17 @@ func (f *Frontend) Open(user string, settings map[string]string, to Receiver) (*
 	maps.Copy(startup, settings)
 	startup["user"] = user
 	if to == nil {
-		return f.Connect(nobody{}, 0, startup)
+		to = nobody{}
 	}
-	return f.Connect(local{Receiver: to}, 0, startup)
+	return f.Connect(&local{Receiver: to}, 0, startup)
 }
 
 // Run runs one statement, as a transaction of its own unless BEGIN is in force. params are
 // in text, with nil for NULL. The columns, if it has any, and then the rows in text go to
 // the session's client as they come.
 func (s *Session) Run(ctx context.Context, sql string, params [][]byte) (err error) {
+	ctx, done := s.stoppable(ctx)
+	defer done()
 	if err := s.Parse(ctx, "", sql, nil); err != nil {
 		return err
 	}
@@ -75,9 +79,43 @@ func (s *Session) Write(ctx context.Context, write func(tx *txn.Txn) error) (err
 type local struct {
 	Receiver
 	unconnected
+
+	mu sync.Mutex
+	// cancel stops the call that is running, if any. terminated fails all later ones too.
+	cancel     context.CancelFunc
+	terminated bool
 }
 
-func (local) EmptyQuery() error { return nil }
+func (*local) EmptyQuery() error { return nil }
+
+func (l *local) Cancel() { l.stop(false) }
+
+func (l *local) Terminate(*sqlerr.Error) { l.stop(true) }
+
+func (l *local) stop(forGood bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.terminated = l.terminated || forGood
+	if l.cancel != nil {
+		l.cancel()
+	}
+}
+
+// stoppable lets other sessions cancel a call of a local one. done must be called at its end.
+func (s *Session) stoppable(ctx context.Context) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	if l, ok := s.client.(*local); ok {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.cancel = cancel; l.terminated {
+			cancel()
+		}
+	}
+	return ctx, func() {
+		cancel()
+		s.entry.Rest(activity.Idle, s.application())
+	}
+}
 
 // nobody is the client of a session that has no connection.
 type nobody struct{ unconnected }
@@ -107,3 +145,7 @@ func (unconnected) CopyData([]byte) error   { return errNoConnection() }
 func (unconnected) CopyDone() error         { return errNoConnection() }
 func (unconnected) Flush() error            { return nil }
 func (unconnected) Hangup(*sqlerr.Error)    {}
+
+func (unconnected) Cancel()                 {}
+func (unconnected) Terminate(*sqlerr.Error) {}
+func (unconnected) Address() string         { return "" }

@@ -113,8 +113,10 @@ func (s *Session) start(ctx context.Context, p *portal) (err error) {
 	}
 	s.txn.statements++
 	p.started = true
-	p.outcome, err = p.plan.Run(ctx, &p.Call)
-	return err
+	if p.outcome, err = p.plan.Run(ctx, &p.Call); err != nil {
+		return err
+	}
+	return s.awaitLocks(ctx)
 }
 
 // sendRows sends a portal's rows, but no more than limit if that is above zero.
@@ -124,6 +126,9 @@ func (s *Session) sendRows(ctx context.Context, p *portal, limit int64) (n int64
 	}
 	for ; limit <= 0 || n < limit; n++ {
 		row, err := p.next(ctx, p.Formats)
+		if err == nil {
+			err = s.awaitLocks(ctx)
+		}
 		if err != nil || row == nil {
 			return n, false, err
 		}

@@ -73,8 +73,11 @@ func (st *prepared) weight() int {
 }
 
 func (s *Session) stale(st *prepared) bool {
-	return st.plan == nil || st.plan.Volatile || st.version != s.front.db.Catalog().Version
+	return st.plan == nil || st.plan.Volatile || st.version != s.version()
 }
+
+// version grows whenever a name may have come to mean something else.
+func (s *Session) version() uint64 { return s.front.db.Catalog().Version + s.temporaries }
 
 // check makes sure that a statement may run now, and that its plan is current.
 func (s *Session) check(st *prepared) error {
@@ -84,7 +87,7 @@ func (s *Session) check(st *prepared) error {
 	if !s.stale(st) {
 		return nil
 	}
-	version := s.front.db.Catalog().Version
+	version := s.version()
 	pl, err := s.Plan(plan.Input{Node: st.node, Text: st.text, Shown: st.shown, Params: st.params})
 	if err != nil {
 		return err

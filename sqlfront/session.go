@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/activity"
+	"tocsin/sqlfront/advisory"
 	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/query"
 	"tocsin/sqlfront/settings"
@@ -28,6 +30,9 @@ type Session struct {
 	// values are the settings in force, lasting those that a commit keeps
 	// (without SET LOCAL), and initial those that RESET goes back to.
 	values, lasting, initial *settings.Values
+	// applicationName is the setting as of the values named.
+	named           *settings.Values
+	applicationName string
 	// reported is what the client was last told of.
 	reported shownSettings
 
@@ -46,6 +51,17 @@ type Session struct {
 	// msg holds the new rows in the session of a handler, and is else nil.
 	msg *column.Rows
 
+	// entry lists the session in pg_stat_activity. It is nil for a handler.
+	entry *activity.Entry
+	locks advisory.Holder
+	// wanted are the locks that the running statement has yet to wait for.
+	wanted []advisory.Claim
+	// drawn has the last number that each sequence gave the session, and lastDrawn names the latest.
+	drawn     map[uint32]int64
+	lastDrawn uint32
+	// temporaries counts the times that the transaction's temporary tables have come or gone.
+	temporaries uint64
+
 	listeners map[string]*listener
 	pause     pause
 }
@@ -58,12 +74,15 @@ func (f *Frontend) Connect(client Client, pid uint32, startup map[string]string)
 		return nil, err
 	}
 	s := f.newSession(client, startup["user"], values)
-	s.pid = pid
 	if u := f.db.Catalog().Users[s.user]; u != nil {
 		s.userID = u.ID
 	} else if f.PasswordRequired() {
 		return nil, sqlerr.New(sqlerr.InvalidPassword, "password authentication failed for user %q", s.user)
 	}
+	s.entry = f.sessions.Add(pid, s.user, client)
+	s.pid = s.entry.Row().PID
+	s.locks.PID = s.pid
+	s.entry.Rest(activity.Idle, s.application())
 	return s, nil
 }
 
@@ -75,6 +94,7 @@ func (f *Frontend) newSession(client Client, user string, values *settings.Value
 		portals:    map[string]*portal{},
 		listeners:  map[string]*listener{},
 	}
+	s.locks.Locks = &f.locks
 	s.pause.changed.L = &s.pause.mu
 	return s
 }
@@ -134,6 +154,7 @@ func (s *Session) Query(ctx context.Context, sql string) (err error) {
 func (s *Session) runSimple(ctx context.Context, st *prepared, args query.Args, last bool) error {
 	ctx, cancel := s.limit(ctx)
 	defer cancel()
+	s.entry.Begin(st.shown)
 	if err := s.check(st); err != nil {
 		return err
 	}
@@ -214,13 +235,16 @@ func (s *Session) Ready() Status {
 	s.reportSettings()
 	switch {
 	case s.txn.failed:
+		s.entry.Rest(activity.Failed, s.application())
 		return Failed
 	case s.txn.block:
+		s.entry.Rest(activity.InTransaction, s.application())
 		return InTransaction
 	}
 	for _, l := range s.listeners {
 		s.notify(l)
 	}
+	s.entry.Rest(activity.Idle, s.application())
 	return Idle
 }
 
@@ -231,6 +255,10 @@ func (s *Session) Close() {
 	s.rollback()
 	s.dropPortals(func(*portal) bool { return true })
 	s.unlisten("")
+	s.locks.ReleaseAll()
+	if s.entry != nil {
+		s.front.sessions.Remove(s.entry)
+	}
 	s.pause.watchers.Wait()
 }
 
@@ -240,6 +268,14 @@ func (s *Session) notice(notices ...sqlerr.Notice) {
 			s.client.Notice(n)
 		}
 	}
+}
+
+func (s *Session) application() string {
+	if s.values != s.named {
+		setting, _ := s.values.Get("application_name")
+		s.named, s.applicationName = s.values, setting.Value
+	}
+	return s.applicationName
 }
 
 func (s *Session) now() time.Time { return s.front.db.Now() }

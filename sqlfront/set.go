@@ -223,7 +223,13 @@ func (s *Session) planDiscard(stmt *pg.DiscardStmt, _ plan.Input) (*plan.Plan, e
 	target := stmt.Target
 	tag := strings.ReplaceAll(target.String(), "_", " ")
 	return plan.Command(tag, func(context.Context) error {
-		// Plans follow the catalog, and there are no sequences or temporary tables.
+		// Plans follow the catalog, so there are none to discard.
+		switch target {
+		case pg.DiscardMode_DISCARD_SEQUENCES:
+			s.drawn = nil
+		case pg.DiscardMode_DISCARD_TEMP:
+			s.setTemporary(nil)
+		}
 		if target != pg.DiscardMode_DISCARD_ALL {
 			return nil
 		}
@@ -233,6 +239,8 @@ func (s *Session) planDiscard(stmt *pg.DiscardStmt, _ plan.Input) (*plan.Plan, e
 		s.dropPortals(func(*portal) bool { return true })
 		s.dropStatements()
 		s.unlisten("")
+		s.locks.ReleaseAll()
+		s.drawn = nil
 		s.values, s.lasting, s.txn.before = s.initial, s.initial, s.initial
 		return nil
 	}), nil

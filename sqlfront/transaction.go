@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"tocsin/engine/catalog"
 	"tocsin/engine/txn"
+	"tocsin/sqlfront/plan"
 	"tocsin/sqlfront/settings"
 	"tocsin/storage/sqlerr"
 )
@@ -34,6 +36,8 @@ type transaction struct {
 	// before are the settings that a rollback restores.
 	before     *settings.Values
 	savepoints []savepoint
+	// temporary are the tables that end with it. The list is never changed in place.
+	temporary []plan.Temporary
 	// listens are the LISTEN and UNLISTEN that take effect at the commit.
 	listens []listenChange
 }
@@ -81,7 +85,8 @@ func (s *Session) commit(ctx context.Context) error {
 	}
 	s.notice(notices...)
 	s.applyListens(s.txn.listens)
-	s.values, s.txn = s.lasting, transaction{}
+	s.values = s.lasting
+	s.endTransaction()
 	s.dropPortals(func(p *portal) bool {
 		p.outlived = p.hold
 		return !p.hold
@@ -98,14 +103,42 @@ func (s *Session) rollback() {
 	s.txn.tx.Rollback()
 	s.values, s.lasting = s.txn.before, s.txn.before
 	s.warnOfChanges(0)
+	s.endTransaction()
+}
+
+func (s *Session) endTransaction() {
+	s.locks.ReleaseSince(0)
+	s.setTemporary(nil)
 	s.txn = transaction{}
+}
+
+// CommitWrites implements plan.Session.
+func (s *Session) CommitWrites(ctx context.Context, t *catalog.Table) error {
+	if !s.txn.tx.Wrote(t.ID) {
+		return nil
+	}
+	notices, err := s.txn.tx.Commit(ctx)
+	s.txn.tx = s.front.db.Begin()
+	for i := range s.txn.savepoints {
+		s.txn.savepoints[i].mark = txn.Mark{}
+	}
+	if err != nil {
+		s.txn.doomed = err // no savepoint can bring the writes back
+		return err
+	}
+	s.notice(append(notices, sqlerr.Warningf("the transaction's writes so far have been committed").
+		WithHint("A new constraint on %q takes effect at once, so the rows that it was checked against must too.", t.Name))...)
+	return nil
 }
 
 // abort answers an error: it fails a block, and rolls back anything else.
 func (s *Session) abort() {
-	s.held = nil
+	s.held, s.wanted = nil, nil
 	if s.txn.block {
 		s.txn.failed = true
+		if len(s.txn.savepoints) == 0 {
+			s.locks.ReleaseSince(0)
+		}
 	} else {
 		s.rollback()
 	}

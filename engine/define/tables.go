@@ -72,6 +72,20 @@ func (d *Definer) AddColumn(ctx context.Context, table string, added column.Colu
 	})
 }
 
+// SetRetention changes the retention of a stream, which may be one of the system's. It works on a full disk too.
+func (d *Definer) SetRetention(ctx context.Context, table string, change func(*catalog.Retention)) error {
+	_, err := d.change(ctx, named(table), func(c *flow.Commit) error {
+		old, refusal := c.Catalog.Stream(table)
+		if refusal != nil {
+			return refusal
+		}
+		t := *old
+		change(&t.Retention)
+		return putTable(c, &t)
+	})
+	return err
+}
+
 // isComputed is true of a column whose default differs from row to row.
 func isComputed(c column.Column) bool {
 	return c.Default != nil && (c.Default.Random || c.Default.Sequence != 0)

@@ -1,211 +1,201 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"time"
+	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
-	"tocsin/sqlfront/pgtree"
+	"tocsin/engine/define"
+	"tocsin/engine/sequence"
 	"tocsin/sqlfront/plan"
-	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
-var retentionOptions = []string{"retention", "retention_bytes"}
-
-// retentionChange checks the options of a table, and returns what they do.
-func retentionChange(t *catalog.Table, options []*pg.Node, reset bool) (func(*catalog.Retention), error) {
-	given := map[string]int64{}
-	for _, node := range options {
-		option := node.GetDefElem()
-		name, position := option.Defname, pgtree.At(option.Location)
-		text, _ := pgtree.ConstantText(option.Arg)
-		var value int64
-		var err error
-		switch _, twice := given[name]; {
-		case !slices.Contains(retentionOptions, name) || option.Defnamespace != "":
-			err = sqlerr.New(sqlerr.InvalidParameterValue, "unrecognized parameter %q", name).
-				Suggest(name, retentionOptions, "A stream takes retention and retention_bytes.")
-		case twice:
-			err = sqlerr.New(sqlerr.InvalidParameterValue, "parameter %q specified more than once", name)
-		case t.Kind != catalog.Stream:
-			err = plan.Unsupported("retention on a table that is not a stream", "DELETE the rows that are no longer needed.")
-		case reset:
-		case name == "retention":
-			value, err = column.ParseDuration(text)
-		default:
-			value, err = column.ParseBytes(text)
+// untilSettled repeats a change for as long as another comes between its reading and its commit.
+func untilSettled(change func() ([]sqlerr.Notice, error)) ([]sqlerr.Notice, error) {
+	for {
+		if notices, err := change(); !errors.Is(err, define.ErrChanged) {
+			return notices, err
 		}
-		const longest = 100 * 365 * 24 * time.Hour
-		if err == nil && !reset && (value <= 0 || name == "retention" && value > longest.Microseconds()) {
-			err = sqlerr.New(sqlerr.InvalidParameterValue, "%s is out of range", name).
-				WithHint("Give more than zero, and at most 100 years. RESET (%s) keeps rows for ever.", name)
-		}
-		if err != nil {
-			return nil, sqlerr.From(err).At(position)
-		}
-		given[name] = value
 	}
-	return func(r *catalog.Retention) {
-		if age, ok := given["retention"]; ok {
-			r.Age = time.Duration(age) * time.Microsecond
-		}
-		if bytes, ok := given["retention_bytes"]; ok {
-			r.Bytes = bytes
-		}
-	}, nil
 }
 
-// planAlterTable checks every action before it takes the first.
-func planAlterTable(s plan.Session, stmt *pg.AlterTableStmt, _ plan.Input) (*plan.Plan, error) {
-	return plan.Change(s, "ALTER TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
-			return nil, plan.Unsupported("this kind of ALTER", "Drop the object and create it again.")
-		}
-		t, err := alterable(s, stmt)
-		if stmt.MissingOk && sqlerr.Is(err, sqlerr.UndefinedTable) {
-			return []sqlerr.Notice{sqlerr.Noticef("relation %q does not exist, skipping", stmt.Relation.Relname)}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		altered := *t
-		var actions []func() ([]sqlerr.Notice, error)
-		for _, node := range stmt.Cmds {
-			action, err := alteration(ctx, s, &altered, node.GetAlterTableCmd())
-			if err != nil {
-				return nil, err
-			}
-			actions = append(actions, action)
-		}
-		if err := checkViewsOf(s, &altered); err != nil {
-			return nil, err
-		}
-		var notices []sqlerr.Notice
-		for _, action := range actions {
-			more, err := action()
-			if err != nil {
-				return nil, err
-			}
-			notices = append(notices, more...)
-		}
-		return notices, nil
-	}), nil
+func noticeOfMissing(name string) []sqlerr.Notice {
+	return []sqlerr.Notice{sqlerr.Noticef("relation %q does not exist, skipping", name)}
 }
 
-// alterable finds the table of an ALTER TABLE, which may be the alarm log if only its retention changes.
-func alterable(s plan.Session, stmt *pg.AlterTableStmt) (*catalog.Table, error) {
-	other := func(node *pg.Node) bool {
-		kind := node.GetAlterTableCmd().GetSubtype()
-		return kind != pg.AlterTableType_AT_SetRelOptions && kind != pg.AlterTableType_AT_ResetRelOptions
-	}
-	if r := stmt.Relation; r.Schemaname+"."+r.Relname == catalog.AlarmLog.Name && !slices.ContainsFunc(stmt.Cmds, other) {
-		return s.DB().Catalog().TableByID(catalog.AlarmLog.ID), nil
-	}
-	return plan.TableOf(s, stmt.Relation)
-}
-
-// alteration checks one action, and adds to t the column that it will add.
-func alteration(ctx context.Context, s plan.Session, t *catalog.Table, cmd *pg.AlterTableCmd) (func() ([]sqlerr.Notice, error), error) {
-	db := s.DB()
-	switch cmd.Subtype {
-	case pg.AlterTableType_AT_AddColumn:
-		c, key, err := defineColumn(s, cmd.Def.GetColumnDef())
+// alter has change work on a draft of a table, and then makes all of it take effect at once.
+func alter(ctx context.Context, s plan.Session, relation *pg.RangeVar, ifExists bool, change func(*draft) error) ([]sqlerr.Notice, error) {
+	return untilSettled(func() ([]sqlerr.Notice, error) {
+		objects := s.DB().Catalog()
+		old, err := plan.TableOf(s, relation)
 		switch {
+		case ifExists && sqlerr.Is(err, sqlerr.UndefinedTable):
+			return noticeOfMissing(relation.Relname), nil
 		case err != nil:
 			return nil, err
-		case key != nil:
-			return nil, plan.Unsupported("adding a primary key", "Create a table with the key, and copy the rows with INSERT ... SELECT.")
-		case t.Columns.Index(c.Name) < 0:
-			t.Columns = append(slices.Clip(t.Columns), c)
-		case !cmd.MissingOk:
-			return nil, sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", c.Name, t.Name).
-				WithHint("Use another name, or ADD COLUMN IF NOT EXISTS.")
+		case old != objects.Tables[old.Name]:
+			return nil, define.ErrChanged
 		}
-		return func() ([]sqlerr.Notice, error) { return db.Define.AddColumn(ctx, t.Name, c, cmd.MissingOk) }, nil
-	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
-		change, err := retentionChange(t, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
-		return func() ([]sqlerr.Notice, error) { return nil, db.Define.SetRetention(ctx, t.Name, change) }, err
-	}
-	return nil, plan.Unsupported("this action of ALTER TABLE", "ALTER TABLE can ADD COLUMN, and SET or RESET the retention.")
-}
-
-// removingRows runs DDL that empties or drops the named tables. What the
-// transaction has written to them so far goes too.
-func removingRows(s plan.Session, names []string, do func() ([]sqlerr.Notice, error)) ([]sqlerr.Notice, error) {
-	before := s.DB().Catalog()
-	notices, err := do()
-	if err != nil {
-		return nil, err
-	}
-	s.Tx().Refresh() // even under REPEATABLE READ the rows must be seen to be gone
-	for _, name := range names {
-		if t := before.Tables[name]; t != nil {
-			s.Tx().Discard(t.ID)
+		if _, refusal := objects.Table(old.Name); refusal != nil {
+			return nil, refusal
 		}
-	}
-	return notices, nil
-}
-
-// planCreateIndex lets pass what could only change a query's speed, since tools
-// such as pandas index the tables that they create.
-func planCreateIndex(s plan.Session, stmt *pg.IndexStmt, _ plan.Input) (*plan.Plan, error) {
-	if stmt.Unique {
-		return nil, plan.Unsupported("CREATE UNIQUE INDEX", "Give the table a primary key when you create it.")
-	}
-	return plan.Change(s, "CREATE INDEX", func(context.Context) ([]sqlerr.Notice, error) {
-		t, err := plan.TableOf(s, stmt.Relation)
-		if err != nil {
+		d := &draft{s: s, Alteration: define.Alteration{Objects: objects, Old: old, New: old.Clone()}, restarts: map[int]int64{}}
+		if err := change(d); err != nil {
 			return nil, err
 		}
-		for _, element := range stmt.IndexParams {
-			if name := element.GetIndexElem().GetName(); name != "" && t.Schema().Index(name) < 0 {
-				return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name)
-			}
-		}
-		return []sqlerr.Notice{sqlerr.Noticef("no index was created on %q", t.Name).
-			WithHint("There are no indexes: a scan passes over blocks by their minimum and maximum.")}, nil
-	}), nil
+		return d.apply(ctx)
+	})
 }
 
-func planTruncate(s plan.Session, stmt *pg.TruncateStmt, _ plan.Input) (*plan.Plan, error) {
-	return plan.Change(s, "TRUNCATE TABLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
-		var names []string
-		for _, node := range stmt.Relations {
-			t, err := plan.TableOf(s, node.GetRangeVar())
-			if err != nil {
-				return nil, err
-			}
-			names = append(names, t.Name)
-		}
-		return removingRows(s, names, func() ([]sqlerr.Notice, error) { return nil, s.DB().Define.Truncate(ctx, names) })
-	}), nil
-}
-
-func planDrop(s plan.Session, stmt *pg.DropStmt, _ plan.Input) (*plan.Plan, error) {
-	tag, what := "DROP TABLE", catalog.TableObject
-	switch stmt.RemoveType {
-	case pg.ObjectType_OBJECT_TABLE:
-	case pg.ObjectType_OBJECT_VIEW:
-		tag, what = "DROP VIEW", catalog.ViewObject
-	default:
-		return nil, plan.Unsupported("this kind of DROP", "DROP takes TABLE, VIEW, ENGINE, HANDLER, SOURCE, SINK, MUTE, ROUTE and USER.")
+func (d *draft) apply(ctx context.Context) ([]sqlerr.Notice, error) {
+	if err := d.complete(); err != nil {
+		return nil, err
 	}
-	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
-		var names []string
-		for _, object := range stmt.Objects {
-			path := append([]string{""}, pgtree.Words(object.GetList().GetItems())...)
-			schema, name := path[len(path)-2], path[len(path)-1]
-			if err := plan.PublicName(schema, name, 0); err != nil {
-				return nil, err
-			}
-			names = append(names, name)
+	if err := cmp.Or(d.checkKeyChange(), d.checkViews()); err != nil {
+		return nil, err
+	}
+	if d.Constrains() {
+		// The constraint outlasts a rollback, so it can only be checked against rows that do too.
+		if err := d.s.CommitWrites(ctx, d.Old); err != nil {
+			return nil, err
 		}
-		return removingRows(s, names, func() ([]sqlerr.Notice, error) {
-			return s.DB().Define.Drop(ctx, what, names, stmt.MissingOk, stmt.Behavior == pg.DropBehavior_DROP_CASCADE)
+	}
+	db := d.s.DB()
+	if err := db.Define.AlterTable(ctx, d.Alteration); err != nil {
+		return nil, err
+	}
+	if d.Rekeys() {
+		d.s.Tx().Refresh()
+	}
+	if d.New.HasKey() && !d.Old.HasKey() && !d.New.HasPrimaryKey() {
+		d.notices = append(d.notices, sqlerr.Noticef("%q is no longer a stream, since it has a UNIQUE constraint", d.New.Name))
+	}
+	for place, next := range d.restarts {
+		if err := db.Sequences.Set(ctx, d.New.Columns[place].Default.Sequence, sequence.State{Last: next}); err != nil {
+			return nil, err
+		}
+	}
+	return d.notices, nil
+}
+
+func planAlterTable(s plan.Session, stmt *pg.AlterTableStmt, _ plan.Input) (*plan.Plan, error) {
+	tag := "ALTER " + strings.TrimPrefix(stmt.Objtype.String(), "OBJECT_")
+	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
+		if r := stmt.Relation; r.Schemaname+"."+r.Relname == catalog.AlarmLog.Name && !slices.ContainsFunc(stmt.Cmds, changesMoreThanRetention) {
+			return nil, retainAlarmLog(ctx, s, stmt.Cmds)
+		}
+		if cmd := stmt.Cmds[0].GetAlterTableCmd(); len(stmt.Cmds) == 1 && cmd.Subtype == pg.AlterTableType_AT_ChangeOwner {
+			if s.DB().Catalog().KindOf(stmt.Relation.Relname) != "" {
+				return nil, checkOwner(s, cmd.Newowner)
+			}
+		} else if stmt.Objtype != pg.ObjectType_OBJECT_TABLE {
+			return nil, plan.Unsupported("this kind of ALTER", "Drop the object and create it again.")
+		}
+		return alter(ctx, s, stmt.Relation, stmt.MissingOk, func(d *draft) error {
+			for _, node := range stmt.Cmds {
+				if err := d.take(node.GetAlterTableCmd()); err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 	}), nil
+}
+
+// take takes one action of ALTER TABLE.
+func (d *draft) take(cmd *pg.AlterTableCmd) error {
+	switch cmd.Subtype {
+	case pg.AlterTableType_AT_AddColumn:
+		name := cmd.Def.GetColumnDef().Colname
+		if d.New.Columns.Index(name) < 0 {
+			return d.addElements([]*pg.Node{cmd.Def})
+		}
+		if !cmd.MissingOk {
+			return sqlerr.New(sqlerr.DuplicateColumn, "column %q of relation %q already exists", name, d.New.Name).
+				WithHint("Use another name, or ADD COLUMN IF NOT EXISTS.")
+		}
+		d.notices = append(d.notices, sqlerr.Noticef("column %q of relation %q already exists, skipping", name, d.New.Name).WithCode(sqlerr.DuplicateColumn))
+		return nil
+	case pg.AlterTableType_AT_DropColumn, pg.AlterTableType_AT_ColumnDefault, pg.AlterTableType_AT_SetNotNull, pg.AlterTableType_AT_DropNotNull,
+		pg.AlterTableType_AT_AddIdentity, pg.AlterTableType_AT_SetIdentity, pg.AlterTableType_AT_DropIdentity:
+		return d.alterColumn(cmd)
+	case pg.AlterTableType_AT_AddConstraint:
+		return d.addConstraint(cmd.Def.GetConstraint())
+	case pg.AlterTableType_AT_DropConstraint:
+		return d.dropConstraint(cmd.Name, cmd.MissingOk)
+	case pg.AlterTableType_AT_ChangeOwner:
+		return checkOwner(d.s, cmd.Newowner)
+	case pg.AlterTableType_AT_SetRelOptions, pg.AlterTableType_AT_ResetRelOptions:
+		change, err := retentionChange(d.New, cmd.Def.GetList().GetItems(), cmd.Subtype == pg.AlterTableType_AT_ResetRelOptions)
+		if err == nil {
+			change(&d.New.Retention)
+		}
+		return err
+	case pg.AlterTableType_AT_AlterColumnType:
+		return plan.Unsupported("changing the type of a column", "Add a column of the new type and drop the old one, or use CREATE TABLE AS.")
+	}
+	return plan.Unsupported("this action of ALTER TABLE", "ALTER TABLE can add, drop and rename columns and constraints, and set defaults and the retention.")
+}
+
+// checkOwner accepts OWNER TO if it is true already: everything belongs to the admins.
+func checkOwner(s plan.Session, role *pg.RoleSpec) error {
+	objects, name := s.DB().Catalog(), userName(s, role)
+	switch u := objects.Users[name]; {
+	case u != nil && u.Role == catalog.AdminRole, u == nil && objects.Passwords() == 0:
+		return nil
+	case u == nil:
+		return sqlerr.New(sqlerr.UndefinedObject, "role %q does not exist", name).WithHint("Run pg_dump with --no-owner.")
+	}
+	return plan.Unsupported("an owner who is not an admin", "Everything belongs to the admins. Run pg_dump with --no-owner.")
+}
+
+func planRename(s plan.Session, stmt *pg.RenameStmt, _ plan.Input) (*plan.Plan, error) {
+	tag := "ALTER " + strings.TrimPrefix(stmt.RenameType.String(), "OBJECT_")
+	var change func(*draft) error
+	switch stmt.RenameType {
+	case pg.ObjectType_OBJECT_TABLE:
+		change = func(d *draft) error { return d.rename(stmt.Newname) }
+	case pg.ObjectType_OBJECT_COLUMN:
+		tag, change = "ALTER TABLE", func(d *draft) error { return d.renameColumn(stmt.Subname, stmt.Newname) }
+	case pg.ObjectType_OBJECT_TABCONSTRAINT:
+		tag, change = "ALTER TABLE", func(d *draft) error { return d.renameConstraint(stmt.Subname, stmt.Newname) }
+	case pg.ObjectType_OBJECT_SEQUENCE:
+		return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
+			return alterSequence(ctx, s, stmt.Relation, stmt.MissingOk, func(q *catalog.Sequence) error {
+				q.Name = stmt.Newname
+				return nil
+			})
+		}), nil
+	default:
+		return nil, plan.Unsupported("this kind of RENAME", "Tables, their columns and constraints, and sequences can be renamed. Create anything else anew.")
+	}
+	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
+		return alter(ctx, s, stmt.Relation, stmt.MissingOk, change)
+	}), nil
+}
+
+func (d *draft) rename(name string) error {
+	if _, err := d.indexName(name, nil, ""); err != nil {
+		return err
+	}
+	dependents := d.dependents()
+	for _, e := range catalog.ByName(d.Objects.Engines) {
+		if e.Definition.Like && e.Definition.Source.Value == d.Old.Name {
+			dependents = append(dependents, catalog.Reference{Kind: catalog.EngineObject, Name: e.Name()})
+		}
+	}
+	if len(dependents) > 0 {
+		return errDependents("rename table "+d.Old.Name, dependents)
+	}
+	if d.New.HasPrimaryKey() {
+		d.New.KeyName = d.New.PrimaryKeyName()
+	}
+	d.New.Name = name
+	return nil
 }

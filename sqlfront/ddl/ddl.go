@@ -30,4 +30,9 @@ var Statements = []plan.Entry{
 	plan.For(catalog.ReaderRole, planAlterUser), // an admin, unless it is their own password
 	plan.For(catalog.AdminRole, planDropUser),
 	plan.For(catalog.AdminRole, planCreateView),
+	plan.For(catalog.AdminRole, planCreateTableAs),
+	plan.For(catalog.AdminRole, planRename),
+	plan.For(catalog.AdminRole, planComment),
+	plan.For(catalog.AdminRole, planCreateSequence),
+	plan.For(catalog.AdminRole, planAlterSequence),
 }

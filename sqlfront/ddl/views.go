@@ -33,11 +33,14 @@ func planCreateView(s plan.Session, stmt *pg.ViewStmt, _ plan.Input) (*plan.Plan
 		if len(q.Params) > 0 {
 			return nil, sqlerr.New(sqlerr.UndefinedParameter, "there is no parameter $1").WithHint("A view cannot have parameters.")
 		}
+		if slices.ContainsFunc(q.Uses, func(use query.Name) bool { return use.Schema == plan.ScratchSchema }) {
+			return nil, plan.Unsupported("a view of a temporary table", "Use an ordinary table.")
+		}
 		v := catalog.View{Name: name, Uses: q.Tables()}
 		if v.Columns, err = viewColumns(q.Fields, pgtree.Words(stmt.Aliases)); err != nil {
 			return nil, err
 		}
-		if v.Query, err = pg.Deparse(&pg.ParseResult{Version: treeVersion, Stmts: []*pg.RawStmt{{Stmt: stmt.Query}}}); err != nil {
+		if v.Query, err = deparse(stmt.Query); err != nil {
 			return nil, err
 		}
 		if stmt.Replace && s.DB().Catalog().Views[name] != nil {
@@ -51,6 +54,10 @@ func planCreateView(s plan.Session, stmt *pg.ViewStmt, _ plan.Input) (*plan.Plan
 
 // treeVersion is that of the parser's trees, which Deparse asks for.
 const treeVersion = 170007
+
+func deparse(stmt *pg.Node) (string, error) {
+	return pg.Deparse(&pg.ParseResult{Version: treeVersion, Stmts: []*pg.RawStmt{{Stmt: stmt}}})
+}
 
 func viewColumns(fields []query.Field, names []string) (column.Schema, error) {
 	if len(names) > len(fields) {
@@ -111,14 +118,7 @@ func checkReplacement(s plan.Session, v *catalog.View, fields []query.Field) err
 	})
 }
 
-func checkViewsOf(s plan.Session, t *catalog.Table) error {
-	return checkViews(s, t.Name, func(c *catalog.Catalog) {
-		c.Tables = maps.Clone(c.Tables)
-		c.Tables[t.Name] = t
-	})
-}
-
-// checkViews refuses to give a relation more columns if that would break a view
+// checkViews refuses to change a relation's columns if that would break a view
 // of it, or move its columns. A view is kept as text, so its stars are expanded anew.
 func checkViews(s plan.Session, relation string, change func(*catalog.Catalog)) error {
 	before := s.DB().Catalog()
@@ -144,7 +144,7 @@ func checkViews(s plan.Session, relation string, change func(*catalog.Catalog)) 
 		n := len(v.Columns)
 		if is, err := s.PrepareUnder(&changed, tree); err != nil || len(is.Fields) < n || !slices.EqualFunc(was.Fields[:n], is.Fields[:n], same) {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "this change to %q would change the meaning of view %q", relation, v.Name).
-				WithHint("Replace the view with one that lists its columns, each with its table.")
+				WithHint("Drop the view first, or replace it with one that lists the columns it needs, each with its table.")
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package dml
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,6 +27,9 @@ var rowColumn = column.Column{Name: "(row)", Type: column.Of(column.Int8), Hidde
 type conflict struct {
 	table  *catalog.Table
 	update bool
+	// arbiters are the constraints whose conflicts are handled, with nil for the primary key.
+	// DO UPDATE has one.
+	arbiters []*catalog.Unique
 	// places are those of the columns that DO UPDATE sets.
 	places []int
 	// query gives those columns and rowColumn. It has no Statement if each
@@ -40,13 +44,14 @@ func prepareConflict(s plan.Session, pl *plan.Plan, t *catalog.Table, stmt *pg.I
 		return nil, nil
 	}
 	c := &conflict{table: t, update: clause.Action == pg.OnConflictAction_ONCONFLICT_UPDATE}
-	if err := checkConflictTarget(t, clause, c.update); err != nil || len(t.Key) == 0 {
+	var err error
+	if c.arbiters, err = findArbiters(t, clause, c.update); err != nil || len(t.Key) == 0 {
 		return nil, err
 	}
 	if !c.update {
 		return c, nil
 	}
-	places, values, err := assignments(t, clause.TargetList)
+	places, values, err := assignments(s, t, clause.TargetList)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +60,7 @@ func prepareConflict(s plan.Session, pl *plan.Plan, t *catalog.Table, stmt *pg.I
 	plain := clause.WhereClause == nil && alias != excludedName
 	for i, place := range places {
 		copied := slices.Equal(pgtree.Words(values[i].GetColumnRef().GetFields()), []string{excludedName, t.Columns[place].Name})
-		if !copied && slices.Contains(t.Key, place) {
+		if (!copied || c.arbiters[0] != nil) && slices.Contains(t.Key, place) {
 			return nil, plan.Unsupported("changing the primary key in ON CONFLICT", "Use UPDATE.").At(pgtree.At(clause.TargetList[i].GetResTarget().Location))
 		}
 		plain = plain && copied
@@ -75,31 +80,75 @@ func prepareConflict(s plan.Session, pl *plan.Plan, t *catalog.Table, stmt *pg.I
 	return c, checkPerRow(s, pl, "UPDATE", q, c.relations(nil, nil))
 }
 
-func checkConflictTarget(t *catalog.Table, clause *pg.OnConflictClause, update bool) error {
+func findArbiters(t *catalog.Table, clause *pg.OnConflictClause, update bool) ([]*catalog.Unique, error) {
+	var all []*catalog.Unique
+	if t.HasPrimaryKey() {
+		all = append(all, nil)
+	}
+	for i := range t.Uniques {
+		all = append(all, &t.Uniques[i])
+	}
+	const hint = "Name the columns of the table's primary key, or of a UNIQUE constraint. A stream has none."
 	target := clause.Infer
 	switch {
 	case target == nil && update:
-		return sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
+		return nil, sqlerr.New(sqlerr.SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name").
 			At(pgtree.At(clause.Location)).WithHint("For example, ON CONFLICT (column_name).")
-	case target == nil, len(t.Key) > 0 && target.Conname == t.Name+"_pkey":
-		return nil
+	case target == nil:
+		return all, nil
 	case target.Conname != "":
-		return sqlerr.New(sqlerr.UndefinedObject, "constraint %q for table %q does not exist", target.Conname, t.Name).
-			WithHint("Name the columns of the primary key.")
+		if i := slices.Index(t.IndexNames(), target.Conname); i >= 0 {
+			return all[i : i+1], nil
+		}
+		return nil, sqlerr.New(sqlerr.UndefinedObject, "constraint %q for table %q does not exist", target.Conname, t.Name).WithHint(hint)
 	}
 	var places []int
 	for _, element := range target.IndexElems {
 		name := element.GetIndexElem().Name
 		if name != "" && t.Columns.Index(name) < 0 {
-			return sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name).At(pgtree.At(target.Location)).
-				Suggest(name, t.Columns.Names(), "Name the columns of the primary key.")
+			return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q does not exist", name).At(pgtree.At(target.Location)).
+				Suggest(name, t.Columns.Names(), hint)
 		}
 		places = append(places, t.Columns.Index(name))
 	}
 	slices.Sort(places)
-	if !slices.Equal(slices.Compact(places), slices.Sorted(slices.Values(t.Key))) {
-		return sqlerr.New(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").
-			WithHint("Name the columns of the table's primary key. A stream has none.")
+	places = slices.Compact(places)
+	for i, u := range all {
+		if slices.Equal(places, slices.Sorted(slices.Values(placesOf(t, u)))) {
+			return all[i : i+1], nil
+		}
+	}
+	return nil, sqlerr.New(sqlerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").WithHint(hint)
+}
+
+func placesOf(t *catalog.Table, arbiter *catalog.Unique) []int {
+	if arbiter == nil {
+		return t.Key
+	}
+	return arbiter.Places
+}
+
+// insertUnlessTaken is DO NOTHING under any number of constraints. It goes a row at a time,
+// since a row that one of them turns away takes no value of the others.
+func insertUnlessTaken(ctx context.Context, s plan.Session, c *conflict, b *column.Batch, w *written) error {
+	for i := range b.Len() {
+		row, taken := b.Slice(i, i+1), false
+		for _, u := range c.arbiters {
+			_, found, err := s.Tx().Lookup(c.table, u, row)
+			if err != nil {
+				return err
+			}
+			taken = taken || found[0]
+		}
+		if taken {
+			continue
+		}
+		if err := cmp.Or(ctx.Err(), w.add(row)); err != nil {
+			return err
+		}
+		if err := s.Tx().PutNew(ctx, c.table, row); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -114,8 +163,11 @@ func (c *conflict) relations(held, excluded []*column.Batch) plan.Scratch {
 // upsert writes a batch under ON CONFLICT. met has the keys that the statement
 // has written so far.
 func upsert(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b *column.Batch, met *keySet, w *written) error {
-	t := c.table
-	held, found, err := s.Tx().Lookup(t, b)
+	if len(c.arbiters) != 1 {
+		return insertUnlessTaken(ctx, s, c, b, w)
+	}
+	t, arbiter := c.table, c.arbiters[0]
+	held, found, err := s.Tx().Lookup(t, arbiter, b)
 	if err != nil {
 		return err
 	}
@@ -124,12 +176,17 @@ func upsert(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b *c
 	if err != nil {
 		return err
 	}
-	keys, out := b.Pick(t.Key), column.NewBatch(t.Columns)
+	keys, out := b.Pick(placesOf(t, arbiter)), column.NewBatch(t.Columns)
+	var added, replaced []int32
 	for i := range b.Len() {
 		if found[i] && source[i] < 0 {
 			continue
 		}
-		switch first, err := met.add(keys, i); {
+		first := true
+		if !slices.ContainsFunc(keys.Columns, func(v *column.Vector) bool { return v.IsNull(i) }) {
+			first, err = met.add(keys, i)
+		}
+		switch {
 		case err != nil:
 			return err
 		case !first && c.update:
@@ -137,8 +194,10 @@ func upsert(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b *c
 				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
 		case !first:
 		case !found[i]:
+			added = append(added, int32(out.Len()))
 			out.AppendRange(b, i, i+1)
 		default:
+			replaced = append(replaced, int32(out.Len()))
 			for place, v := range out.Columns {
 				if set := slices.Index(c.places, place); set >= 0 {
 					v.AppendValue(changed.Columns[set], source[i])
@@ -151,7 +210,10 @@ func upsert(ctx context.Context, s plan.Session, p *plan.Call, c *conflict, b *c
 	if err := w.add(out); err != nil || out.Len() == 0 {
 		return err
 	}
-	return s.Tx().Put(t, out)
+	if err := s.Tx().Put(ctx, t, pickRows(out, replaced)); err != nil {
+		return err
+	}
+	return s.Tx().PutNew(ctx, t, pickRows(out, added))
 }
 
 // conflictChanges returns the new values of the columns that are set, and for

@@ -1,6 +1,7 @@
 package dml
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/engine/catalog"
 	"tocsin/sqlfront/copydata"
 	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/pgtree"
@@ -65,6 +67,10 @@ func planCopy(s plan.Session, stmt *pg.CopyStmt, in plan.Input) (*plan.Plan, err
 
 func planCopyIn(s plan.Session, stmt *pg.CopyStmt) (*plan.Plan, error) {
 	t, err := plan.TableOf(s, stmt.Relation)
+	store := insertAll
+	if temporary := s.Temporary(stmt.Relation.Relname); temporary != nil && stmt.Relation.Schemaname == "" {
+		t, store, err = temporary.Table, fillTemporary, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +81,7 @@ func planCopyIn(s plan.Session, stmt *pg.CopyStmt) (*plan.Plan, error) {
 		}
 	}
 	if places == nil {
-		places = allPlaces(t)
+		places = t.Columns.Visible()
 	}
 	options, err := copydata.ReadOptions(stmt, t.Name, t.Columns.Pick(places).Names())
 	if err != nil {
@@ -88,11 +94,27 @@ func planCopyIn(s plan.Session, stmt *pg.CopyStmt) (*plan.Plan, error) {
 		if err != nil {
 			return plan.Outcome{}, err
 		}
-		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.Zone(), Default: defaults(s)}
-		n, err := insertAll(ctx, s, t, copydata.NewDecoder(timedReader{ctx, data}, target, options).Fill)
+		target := copydata.Target{Name: t.Name, Columns: t.Columns, Places: places, Zone: s.Zone(), Default: s.Default}
+		n, err := store(ctx, s, t, copydata.NewDecoder(timedReader{ctx, data}, target, options).Fill)
 		return plan.Affected("COPY", n), err
 	}
 	return pl, nil
+}
+
+// fillTemporary is insertAll for a temporary table.
+func fillTemporary(_ context.Context, s plan.Session, t *catalog.Table, fill filler) (n int64, err error) {
+	for more := true; more; {
+		b := column.NewBatch(t.Columns)
+		if more, err = fill(b); err != nil {
+			return 0, err
+		}
+		n += int64(b.Len())
+		grown := plan.Temporary{Table: t, Batches: append(slices.Clip(s.Temporary(t.Name).Batches), b)}
+		if err := cmp.Or(t.CheckNulls(b), s.PutTemporary(grown)); err != nil {
+			return 0, err
+		}
+	}
+	return n, nil
 }
 
 // timedReader holds data that trickles in to statement_timeout.

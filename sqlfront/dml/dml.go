@@ -15,6 +15,7 @@ var Statements = []plan.Entry{
 	plan.For(catalog.WriterRole, planInsert),
 	plan.For(catalog.ReaderRole, planSelect),
 	plan.For(catalog.ReaderRole, planExplain),
+	plan.For(catalog.ReaderRole, planLock),
 	plan.For(catalog.WriterRole, planDelete),
 	plan.For(catalog.WriterRole, planUpdate),
 }

@@ -45,11 +45,19 @@ func planValues(s plan.Session, stmt *parse.Insert, input plan.Input) (*plan.Pla
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(allPlaces(t), func(place int) bool { return isGenerated(s, t, place) && stmt.Fills(t.Columns, place) }) {
+		// Only the general way tells DEFAULT from a value.
+		tree, err := stmt.Tree()
+		if err != nil {
+			return nil, err
+		}
+		return planInsert(s, tree.GetInsertStmt(), input)
+	}
 	pl := writePlan("INSERT", t, nil)
 	if pl.Params, err = stmt.ParameterTypes(t.Columns, input.Params); err != nil {
 		return nil, err
 	}
-	fillDefault := defaults(s)
+	fillDefault := s.Default
 	pl.Run = func(ctx context.Context, p *plan.Call) (plan.Outcome, error) {
 		rows, err := stmt.Open(t.Columns, parse.Arguments{
 			Values: p.Args.Values, Formats: p.Args.Formats, Types: pl.Params,
@@ -103,7 +111,7 @@ func prepareSource(s plan.Session, pl *plan.Plan, in *insertion, stmt *pg.Insert
 		return err
 	}
 	if len(stmt.Cols) == 0 {
-		in.places = allPlaces(in.table)
+		in.places = in.table.Columns.Visible()
 	}
 	source := stmt.SelectStmt.GetSelectStmt()
 	if stmt.WithClause != nil {
@@ -129,6 +137,30 @@ func prepareSource(s plan.Session, pl *plan.Plan, in *insertion, stmt *pg.Insert
 	default:
 		in.places = in.places[:n]
 	}
+	return checkGenerated(s, in, stmt)
+}
+
+// isGenerated is true of a column that is GENERATED ALWAYS.
+func isGenerated(s plan.Session, t *catalog.Table, place int) bool {
+	return t.Columns[place].Default != nil && s.DB().Catalog().IdentityOf(t, place) == catalog.IdentityAlways
+}
+
+// checkGenerated refuses values for columns that are GENERATED ALWAYS.
+func checkGenerated(s plan.Session, in *insertion, stmt *pg.InsertStmt) error {
+	switch stmt.Override {
+	case pg.OverridingKind_OVERRIDING_SYSTEM_VALUE:
+		return nil
+	case pg.OverridingKind_OVERRIDING_USER_VALUE:
+		return plan.Unsupported("OVERRIDING USER VALUE", "Leave the identity column out.")
+	}
+	rows := stmt.SelectStmt.GetSelectStmt().ValuesLists
+	for i, place := range in.places {
+		given := func(row *pg.Node) bool { return row.GetList().Items[i].GetSetToDefault() == nil }
+		if isGenerated(s, in.table, place) && (rows == nil || slices.ContainsFunc(rows, given)) {
+			return sqlerr.New(sqlerr.GeneratedAlways, "cannot insert a non-DEFAULT value into column %q", in.table.Columns[place].Name).
+				WithHint("It is GENERATED ALWAYS. Use OVERRIDING SYSTEM VALUE to override.")
+		}
+	}
 	return nil
 }
 
@@ -141,7 +173,7 @@ func insert(ctx context.Context, s plan.Session, p *plan.Call, in *insertion) (p
 		for i, c := range t.Columns {
 			if from := slices.Index(in.places, i); from >= 0 {
 				b.Columns[i] = given.Columns[from]
-			} else if err := defaults(s)(b.Columns[i], c, given.Len()); err != nil {
+			} else if err := s.Default(b.Columns[i], c, given.Len()); err != nil {
 				return err
 			}
 		}

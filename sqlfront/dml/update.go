@@ -14,14 +14,14 @@ import (
 )
 
 // assignments returns the columns that a SET list names, and their values.
-func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.Node, err error) {
+func assignments(s plan.Session, t *catalog.Table, list []*pg.Node) (places []int, values []*pg.Node, err error) {
 	if places, err = targetPlaces(t, list); err != nil {
 		if e := sqlerr.From(err); e.Code == sqlerr.DuplicateColumn {
 			e.Code = sqlerr.SyntaxError
 		}
 		return nil, nil, err
 	}
-	for _, node := range list {
+	for i, node := range list {
 		target := node.GetResTarget()
 		value := target.Val
 		if multi := value.GetMultiAssignRef(); multi != nil {
@@ -33,6 +33,9 @@ func assignments(t *catalog.Table, list []*pg.Node) (places []int, values []*pg.
 				return nil, nil, sqlerr.New(sqlerr.SyntaxError, "number of columns does not match number of values").At(pgtree.At(row.Location))
 			}
 			value = row.Args[multi.Colno-1]
+		}
+		if value.GetSetToDefault() == nil && isGenerated(s, t, places[i]) {
+			return nil, nil, sqlerr.New(sqlerr.GeneratedAlways, "column %q can only be updated to DEFAULT", target.Name).WithHint("It is GENERATED ALWAYS.")
 		}
 		values = append(values, value)
 	}
@@ -76,7 +79,7 @@ func changedRows(t *catalog.Table, columns column.Schema, values []*pg.Node, stm
 }
 
 func prepareChange(s plan.Session, command string, t *catalog.Table, stmt changeClauses, params []uint32) (*plan.Plan, *change, error) {
-	places, values, err := assignments(t, stmt.set)
+	places, values, err := assignments(s, t, stmt.set)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -190,7 +193,7 @@ func update(ctx context.Context, s plan.Session, p *plan.Call, c *change) (plan.
 			return err
 		}
 		if !setsKey {
-			return tx.Put(t, changed)
+			return tx.Put(ctx, t, changed)
 		}
 		moved = append(moved, changed.Slice(0, changed.Len()))
 		if err := held.spend(changed.Size(), "rows whose keys change"); err != nil {
@@ -198,11 +201,8 @@ func update(ctx context.Context, s plan.Session, p *plan.Call, c *change) (plan.
 		}
 		return tx.Delete(t, old)
 	})
-	// A KEYED table replaces rows on INSERT, but not on UPDATE.
-	strict := *t
-	strict.Kind = catalog.Primary
 	for i := 0; i < len(moved) && err == nil; i++ {
-		err = tx.Insert(ctx, &strict, moved[i])
+		err = tx.PutNew(ctx, t, moved[i])
 	}
 	if err != nil {
 		return plan.Outcome{}, err

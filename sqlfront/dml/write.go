@@ -38,13 +38,6 @@ func targetPlaces(t *catalog.Table, targets []*pg.Node) (places []int, err error
 
 func allPlaces(t *catalog.Table) []int { return column.Everything(len(t.Columns)).Columns }
 
-// defaults returns what appends n times the default of a column.
-func defaults(s plan.Session) func(v *column.Vector, c column.Column, n int) error {
-	return func(v *column.Vector, c column.Column, n int) error {
-		return v.AppendDefault(c, n, s.Started(), s.Zone())
-	}
-}
-
 // writePlan starts the plan of a statement that changes a table's rows.
 func writePlan(name string, t *catalog.Table, params []uint32) *plan.Plan {
 	return &plan.Plan{Name: name, Needs: catalog.WriterRole, Writes: true, Conflicts: t.HasKey(), Table: t, Params: slices.Clone(params), Uses: []string{t.Name}}

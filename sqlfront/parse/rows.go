@@ -65,6 +65,12 @@ func (in *Insert) places(table column.Schema) ([]int, error) {
 	return places, nil
 }
 
+// Fills reports whether the statement has a value, or DEFAULT, for the column at a place.
+func (in *Insert) Fills(table column.Schema, place int) bool {
+	places, _ := in.places(table)
+	return slices.Contains(places, place)
+}
+
 // Open starts a run into a table with these columns.
 func (in *Insert) Open(table column.Schema, args Arguments) (Rows, error) {
 	if in.Parameters > min(len(args.Values), len(args.Types)) {

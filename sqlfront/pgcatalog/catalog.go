@@ -12,6 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"tocsin/engine/catalog"
 	"tocsin/sqlfront/query/host"
@@ -23,7 +26,11 @@ import (
 type State struct {
 	Catalog *catalog.Catalog
 	// User is the session's. A name that is no user's counts as an admin's.
-	User     string
+	User    string
+	Session Session
+	// ForDump leaves out what PostgreSQL could not restore: the schema tocsin, engines, and
+	// the kinds and retention of tables.
+	ForDump  bool
 	Settings func() []Setting
 	Prepared func() []Prepared
 	Cursors  func() []Cursor
@@ -87,7 +94,7 @@ func (c *Catalog) Relation(schema, name string) *host.Relation {
 }
 
 // contents names what fills each relation. Any other is empty, since the
-// database has no such objects: no triggers, sequences or extensions, say.
+// database has no such objects: no triggers or extensions, say.
 var contents = map[string]func(*Catalog) ([]row, error){
 	"pg_am":                  (*Catalog).pgAM,
 	"pg_attrdef":             (*Catalog).pgAttrdef,
@@ -98,12 +105,20 @@ var contents = map[string]func(*Catalog) ([]row, error){
 	"pg_constraint":          (*Catalog).pgConstraint,
 	"pg_cursors":             (*Catalog).pgCursors,
 	"pg_database":            (*Catalog).pgDatabase,
+	"pg_depend":              (*Catalog).pgDepend,
+	"pg_description":         (*Catalog).pgDescription,
+	"pg_locks":               (*Catalog).pgLocks,
+	"pg_sequence":            (*Catalog).pgSequence,
+	"pg_sequences":           (*Catalog).pgSequences,
+	"pg_stat_activity":       (*Catalog).pgStatActivity,
+	"pg_stat_database":       (*Catalog).pgStatDatabase,
 	"pg_index":               (*Catalog).pgIndex,
 	"pg_indexes":             (*Catalog).pgIndexes,
 	"pg_language":            (*Catalog).pgLanguage,
 	"pg_namespace":           (*Catalog).pgNamespace,
 	"pg_prepared_statements": (*Catalog).pgPreparedStatements,
 	"pg_proc":                (*Catalog).pgProc,
+	"pg_rewrite":             (*Catalog).pgRewrite,
 	"pg_roles":               (*Catalog).pgRoles,
 	"pg_settings":            (*Catalog).pgSettings,
 	"pg_stat_user_tables":    (*Catalog).pgStatUserTables,
@@ -114,6 +129,8 @@ var contents = map[string]func(*Catalog) ([]row, error){
 	"pg_views":               (*Catalog).pgViews,
 
 	"character_sets":          (*Catalog).characterSets,
+	"check_constraints":       (*Catalog).checkConstraints,
+	"sequences":               (*Catalog).sequences,
 	"columns":                 (*Catalog).columns,
 	"constraint_column_usage": (*Catalog).keyColumns,
 	"key_column_usage":        (*Catalog).keyColumns,
@@ -124,12 +141,15 @@ var contents = map[string]func(*Catalog) ([]row, error){
 	"views":                   (*Catalog).views,
 }
 
-// row holds values by column name: strings, booleans, integers of any type, or
+// row holds values by column name: strings, booleans, integers of any type, times, or
 // a later. A column that is left out is NULL, or zero if it is NOT NULL.
 type row map[string]any
 
 // later is a value that is worked out only if its column is read.
 type later func() (any, error)
+
+// tableOID is the hidden column that has the OID of a row's relation.
+const tableOID = "tableoid"
 
 // layout is the shape of a built-in relation.
 type layout struct {
@@ -159,6 +179,9 @@ var layouts = sync.OnceValue(func() layoutIndex {
 			word, notNull := strings.CutSuffix(word, "!")
 			name, typeName, _ := strings.Cut(word, ":")
 			l.add(name, types().byName[typeName], notNull)
+		}
+		if l.kind == tableKind {
+			l.columns, l.types[tableOID] = append(l.columns, column.Column{Name: tableOID, Type: column.Of(column.Int8), Hidden: true}), pgtype.OIDOID
 		}
 		index.all = append(index.all, l)
 		index.byName[words[0]] = l
@@ -212,6 +235,7 @@ func (s source) Scan(ctx context.Context, sel column.Selection) (column.Scanner,
 			table.Batches = append(table.Batches, batch)
 		}
 		batch.Count++
+		r[tableOID] = s.layout.oid
 		for i, c := range table.Columns {
 			if err := appendValue(batch.Columns[i], r[c.Name], c.NotNull); err != nil {
 				return nil, err
@@ -233,6 +257,9 @@ func appendValue(v *column.Vector, value any, notNull bool) error {
 	switch x := reflect.ValueOf(value); {
 	case value == nil && !notNull:
 		v.AppendNull()
+		return nil
+	case x.Kind() == reflect.Struct:
+		v.AppendInt(value.(time.Time).UnixMicro())
 		return nil
 	case value == nil && class == column.BytesClass:
 		v.EndValue()

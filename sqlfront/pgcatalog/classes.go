@@ -18,7 +18,6 @@ import (
 
 // OIDs that PostgreSQL fixes, and ours, which lie in ranges that it leaves free.
 const (
-	databaseOID   = 5
 	ownerOID      = 10
 	tablespaceOID = 1663
 	btreeOID      = 403
@@ -30,7 +29,10 @@ const (
 	// What belongs to a table has the table's OID plus one of these.
 	indexOffset      = 1 << 29
 	constraintOffset = 2 << 29
-	firstDefaultOID  = 3 << 29
+	ruleOffset       = 5 << 28
+	// pgAdmin takes a database with a low OID for one of the system's, and hides it.
+	databaseOID     = 1 << 28
+	firstDefaultOID = 3 << 29
 )
 
 // databaseName is also the name of the admin who owns everything.
@@ -51,9 +53,10 @@ var (
 
 // The values of relkind.
 const (
-	tableKind = "r"
-	viewKind  = "v"
-	indexKind = "i"
+	tableKind    = "r"
+	viewKind     = "v"
+	indexKind    = "i"
+	sequenceKind = "S"
 )
 
 // class is anything that has a row in pg_class.
@@ -65,6 +68,9 @@ type class struct {
 	attributes []attribute
 	table      *catalog.Table // of a user's table, or of its index
 	query      string         // of a user's view
+	index      *index
+	sequence   *catalog.Sequence
+	comments   catalog.Comments
 }
 
 type attribute struct {
@@ -73,7 +79,10 @@ type attribute struct {
 	// leave out as they do PostgreSQL's system columns.
 	number  int
 	notNull bool
-	initial *column.Default
+	// initial is the default as PostgreSQL prints it, or nil.
+	initial  any
+	identity catalog.Identity
+	dropped  bool
 }
 
 type classes struct {
@@ -92,35 +101,33 @@ func (c *Catalog) listClasses() classes {
 		all = append(all, &l.class)
 	}
 	for _, name := range sysview.Names() {
+		if c.state.ForDump {
+			break
+		}
 		columns := sysview.Columns(name)
-		all = append(all, &class{oid: SystemViewOID(name), schema: tocsinSchema, name: name, kind: viewKind, attributes: attributesOf(columns)})
+		all = append(all, &class{oid: SystemViewOID(name), schema: tocsinSchema, name: name, kind: viewKind, attributes: c.attributesOf(&catalog.Table{Columns: columns})})
 	}
 	taken := map[string]bool{}
 	for _, t := range slices.SortedFunc(maps.Values(c.state.Catalog.Tables), func(a, b *catalog.Table) int { return cmp.Compare(a.ID, b.ID) }) {
 		if t.Kind == catalog.Feed {
 			continue
 		}
-		table := &class{oid: t.ID, schema: publicSchema, name: t.Name, kind: tableKind, attributes: attributesOf(t.Columns), table: t}
+		table := &class{oid: t.ID, schema: publicSchema, name: t.Name, kind: tableKind, attributes: c.attributesOf(t), table: t, comments: t.Comments}
 		all = append(all, table)
 		if t.Kind == catalog.Stream {
-			table.attributes = append(table.attributes, attribute{Attribute{column.OffsetName, pgtype.Int8OID, -1}, -1, true, nil})
+			table.attributes = append(table.attributes, attribute{Attribute: Attribute{column.OffsetName, pgtype.Int8OID, -1}, number: -1, notNull: true})
 			continue
 		}
-		index := &class{oid: t.ID + indexOffset, schema: publicSchema, name: t.Name + "_pkey", kind: indexKind, table: t}
-		for n := 1; taken[index.name] || c.state.Catalog.Tables[index.name] != nil || c.state.Catalog.Views[index.name] != nil; n++ {
-			index.name = fmt.Sprintf("%s_pkey%d", t.Name, n)
-		}
-		taken[index.name] = true
-		for i, place := range t.Key {
-			index.attributes = append(index.attributes, attribute{Attribute: table.attributes[place].Attribute, number: i + 1})
-		}
-		all = append(all, index)
+		all = append(all, c.indexesOf(table, taken)...)
 	}
 	for _, v := range c.state.Catalog.Views {
-		all = append(all, &class{oid: v.ID, schema: publicSchema, name: v.Name, kind: viewKind, query: v.Query})
+		all = append(all, &class{oid: v.ID, schema: publicSchema, name: v.Name, kind: viewKind, query: v.Query, comments: v.Comments})
+	}
+	for _, q := range c.state.Catalog.Sequences {
+		all = append(all, &class{oid: q.ID, schema: publicSchema, name: q.Name, kind: sequenceKind, sequence: q, attributes: c.attributesOf(&catalog.Table{Columns: sequenceColumns})})
 	}
 	for name, e := range c.state.Catalog.Engines {
-		if e.Definition.Kind == spec.CrossSection {
+		if e.Definition.Kind == spec.CrossSection && !c.state.ForDump {
 			all = append(all, &class{oid: e.ID, schema: publicSchema, name: name, kind: viewKind})
 		}
 	}
@@ -132,12 +139,42 @@ func (c *Catalog) listClasses() classes {
 	return list
 }
 
-func attributesOf(columns column.Schema) []attribute {
-	attributes := make([]attribute, len(columns))
-	for i, c := range columns {
-		attributes[i] = attribute{Attribute{c.Name, c.Type.Kind.OID(), c.Type.Typmod()}, i + 1, c.NotNull, c.Default}
+func (c *Catalog) attributesOf(t *catalog.Table) []attribute {
+	attributes := make([]attribute, len(t.Columns))
+	for i, of := range t.Columns {
+		a := attribute{Attribute: Attribute{of.Name, of.Type.Kind.OID(), of.Type.Typmod()}, number: i + 1}
+		switch a.identity = c.state.Catalog.IdentityOf(t, i); {
+		case of.Hidden && of.Name != column.OffsetName:
+			a.Name, a.dropped = fmt.Sprintf("........pg.dropped.%d........", i+1), true
+		case of.Default != nil && a.identity == "":
+			a.notNull, a.initial = of.NotNull, DefaultSQL(c.state.Catalog, of, c.state.ForDump)
+		default:
+			a.notNull = of.NotNull
+		}
+		attributes[i] = a
 	}
 	return attributes
+}
+
+// DefaultSQL spells the default of a column that has one as PostgreSQL prints it. With
+// qualified, a sequence's name has its schema.
+func DefaultSQL(objects *catalog.Catalog, of column.Column, qualified bool) string {
+	text, oid := of.Default.Literal, of.Type.Kind.OID()
+	switch q := objects.SequenceOf(of); {
+	case q != nil && qualified:
+		return "nextval(" + column.QuoteLiteral("public."+column.QuoteName(q.Name)) + "::regclass)"
+	case q != nil:
+		return "nextval(" + column.QuoteLiteral(column.QuoteName(q.Name)) + "::regclass)"
+	case of.Default.Now:
+		return "now()"
+	case of.Default.Random:
+		return "gen_random_uuid()"
+	case oid == pgtype.BoolOID:
+		return fmt.Sprint(strings.HasPrefix(text, "t"))
+	case typeOf(oid).category == "N" && strings.Trim(text, "0123456789.") == "":
+		return text
+	}
+	return column.QuoteLiteral(text) + "::" + formatType(oid, -1)
 }
 
 // ofKind lists the classes of the given kinds.
@@ -162,7 +199,9 @@ func (c *Catalog) attributes(k *class) []attribute {
 
 func (k *class) isBuiltIn() bool { return k.schema == catalogSchema || k.schema == informationSchema }
 
-func (k *class) hasIndex() bool { return k.kind == tableKind && k.table != nil && len(k.table.Key) > 0 }
+func (k *class) hasIndex() bool {
+	return k.kind == tableKind && k.table != nil && len(k.table.IndexNames()) > 0
+}
 
 // methods are shown as the access methods of tables, which is where psql's \d+
 // tells a stream from a keyed table.
@@ -181,12 +220,14 @@ func (c *Catalog) pgClass() ([]row, error) {
 		r := row{
 			"oid": k.oid, "relname": k.name, "relnamespace": k.schema.oid, "relowner": ownerOID, "relkind": k.kind,
 			"relpersistence": "p", "relispopulated": true, "relreplident": "n", "reltuples": -1,
-			"relhasindex": k.hasIndex(), "relhasrules": k.kind == viewKind,
+			"relchecks": len(k.checks()), "relhasindex": k.hasIndex(), "relhasrules": k.kind == viewKind,
 			"relnatts": later(func() (any, error) { return len(visible(c.attributes(k))), nil }),
 		}
 		switch {
 		case k.kind == indexKind:
 			r["relam"] = btreeOID
+		case k.table != nil && c.state.ForDump:
+			r["relreplident"] = "d"
 		case k.table != nil:
 			r["relam"], r["relreplident"] = firstMethodOID+slices.Index(methods, k.table.Kind), "d"
 			r["reloptions"], r["reltuples"] = options(k.table.Retention), c.rowCount(k)
@@ -264,7 +305,7 @@ func (c *Catalog) pgAttribute() (rows []row, _ error) {
 				"attrelid": k.oid, "attname": a.Name, "atttypid": a.Type, "attstattarget": -1, "attlen": t.length,
 				"attnum": a.number, "attndims": t.isArray(), "attcacheoff": -1, "atttypmod": a.Typmod, "attbyval": t.byValue,
 				"attalign": t.align, "attstorage": t.storage, "attnotnull": a.notNull, "atthasdef": a.initial != nil,
-				"attislocal": true, "attcollation": collation,
+				"attislocal": true, "attidentity": a.identity, "attisdropped": a.dropped, "attcollation": collation,
 			})
 		}
 	}
@@ -276,28 +317,11 @@ func (c *Catalog) pgAttrdef() (rows []row, _ error) {
 	for _, k := range c.ofKind(tableKind) {
 		for _, a := range k.attributes {
 			if a.initial != nil {
-				rows = append(rows, row{"oid": firstDefaultOID + len(rows), "adrelid": k.oid, "adnum": a.number, "adbin": a.defaultSQL()})
+				rows = append(rows, row{"oid": firstDefaultOID + len(rows), "adrelid": k.oid, "adnum": a.number, "adbin": a.initial})
 			}
 		}
 	}
 	return rows, nil
-}
-
-// defaultSQL spells a column's default as PostgreSQL prints it, or is nil.
-func (a attribute) defaultSQL() any {
-	if a.initial == nil {
-		return nil
-	}
-	text := a.initial.Literal
-	switch {
-	case a.initial.Now:
-		return "now()"
-	case a.Type == pgtype.BoolOID:
-		return fmt.Sprint(strings.HasPrefix(text, "t"))
-	case typeOf(a.Type).category == "N" && strings.Trim(text, "0123456789.") == "":
-		return text
-	}
-	return column.QuoteLiteral(text) + "::" + formatType(a.Type, -1)
 }
 
 func (c *Catalog) pgTables() ([]row, error) {

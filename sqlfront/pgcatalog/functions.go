@@ -2,11 +2,9 @@ package pgcatalog
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"tocsin/sqlfront/query/host"
 	"tocsin/storage/column"
@@ -21,6 +19,8 @@ type function struct {
 	// set, a NULL argument gives NULL without a call.
 	call    func(c *Catalog, in arguments) (any, error)
 	lenient bool
+	// volatile is set if it has an effect, or sees one.
+	volatile bool
 }
 
 // arguments holds the text forms of a call's arguments, and their types' names.
@@ -45,7 +45,7 @@ func (in arguments) number(i int) int64 {
 func (in arguments) oid(i int) uint32 { return uint32(in.number(i)) }
 
 // always is for the functions about what the database does not have, such as
-// comments, triggers and sequences.
+// triggers and partitions.
 func always(value any) func(*Catalog, arguments) (any, error) {
 	return func(*Catalog, arguments) (any, error) { return value, nil }
 }
@@ -127,10 +127,9 @@ var functions = map[string]function{
 	"has_database_privilege":   {signatures: privilegeSignatures(""), result: "bool", call: hasDatabasePrivilege},
 	"pg_has_role":              {signatures: "name text | oid text | name name text | name oid text | oid name text | oid oid text", result: "bool", call: hasRole},
 
-	"obj_description":                 {signatures: "oid | oid name", result: "text", call: always(nil)},
-	"col_description":                 {signatures: "oid int4", result: "text", call: always(nil)},
+	"obj_description":                 {signatures: "oid | oid name", result: "text", call: objectComment},
+	"col_description":                 {signatures: "oid int4", result: "text", call: ofClass(columnComment)},
 	"shobj_description":               {signatures: "oid name", result: "text", call: always(nil)},
-	"pg_get_serial_sequence":          {signatures: "text text", result: "text", call: always(nil)},
 	"pg_get_partkeydef":               {signatures: "oid", result: "text", call: always(nil)},
 	"pg_get_ruledef":                  {signatures: "oid | oid bool", result: "text", call: always(nil)},
 	"pg_get_triggerdef":               {signatures: "oid | oid bool", result: "text", call: always(nil)},
@@ -139,11 +138,14 @@ var functions = map[string]function{
 	"pg_statistics_obj_is_visible":    {signatures: "oid", result: "bool", call: always(nil)},
 	"pg_relation_is_publishable":      {signatures: "regclass", result: "bool", call: always(false)},
 	"pg_is_other_temp_schema":         {signatures: "oid", result: "bool", call: always(false)},
+	"pg_is_wal_replay_paused":         {result: "bool", call: always(false)},
+	"acldefault":                      {signatures: "char oid", result: "_aclitem", call: aclDefault},
 	"pg_my_temp_schema":               {result: "oid", call: always(0)},
 	"pg_tablespace_location":          {signatures: "oid", result: "text", call: always("")},
 
-	"pg_get_function_result":    {signatures: "oid", result: "text", call: ofProcedure(func(o overload) any { return typeList([]string{o.result}) })},
-	"pg_get_function_arguments": {signatures: "oid", result: "text", call: ofProcedure(func(o overload) any { return typeList(o.args) })},
+	"pg_get_function_result":             {signatures: "oid", result: "text", call: ofProcedure(func(o overload) any { return o.resultSQL() })},
+	"pg_get_function_arguments":          procedureArguments,
+	"pg_get_function_identity_arguments": procedureArguments,
 
 	"_pg_char_max_length":         ofType(func(m measures) any { return m.characters }),
 	"_pg_char_octet_length":       ofType(func(m measures) any { return m.octets }),
@@ -161,7 +163,7 @@ func (c *Catalog) Functions(name string) (all []host.Function) {
 	}
 	for signature := range strings.SplitSeq(f.signatures, "|") {
 		args := strings.Fields(signature)
-		all = append(all, host.Function{Args: typeOIDs(args), Result: types().byName[f.result].oid, Call: func(values []*string) (*string, error) {
+		all = append(all, host.Function{Volatile: f.volatile, Args: typeOIDs(args), Result: types().byName[f.result].oid, Call: func(values []*string) (*string, error) {
 			if !f.lenient && slices.Contains(values, nil) {
 				return nil, nil
 			}
@@ -187,14 +189,6 @@ func typeOIDs(names []string) []uint32 {
 	return oids
 }
 
-func typeList(names []string) string {
-	shown := make([]string, len(names))
-	for i, name := range names {
-		shown[i] = types().byName[name].shown
-	}
-	return strings.Join(shown, ", ")
-}
-
 func userByID(c *Catalog, in arguments) (any, error) {
 	for _, a := range c.accounts() {
 		if a.oid == in.oid(0) {
@@ -202,13 +196,6 @@ func userByID(c *Catalog, in arguments) (any, error) {
 		}
 	}
 	return fmt.Sprintf("unknown (OID=%d)", in.oid(0)), nil
-}
-
-func constraintDef(c *Catalog, in arguments) (any, error) {
-	if k := c.classes().byOID[in.oid(0)-constraintOffset+indexOffset]; k != nil && k.kind == indexKind {
-		return "PRIMARY KEY (" + k.keyNames() + ")", nil
-	}
-	return nil, nil
 }
 
 func indexDef(_ *Catalog, k *class, in arguments) (any, error) {
@@ -232,60 +219,4 @@ func databaseSize(c *Catalog, _ arguments) (any, error) {
 		bytes += u.bytes
 	}
 	return bytes, err
-}
-
-// overload is a row of pg_proc.
-type overload struct {
-	procedure
-	args   []string
-	result string
-}
-
-// overloads lists the functions above. It is set in init, as some of them read it.
-var overloads func() []overload
-
-func init() {
-	overloads = sync.OnceValue(func() (all []overload) {
-		for _, name := range slices.Sorted(maps.Keys(functions)) {
-			for signature := range strings.SplitSeq(functions[name].signatures, "|") {
-				all = append(all, overload{procedure{firstFunctionOID + uint32(len(all)), name}, strings.Fields(signature), functions[name].result})
-			}
-		}
-		return all
-	})
-}
-
-func ofProcedure(f func(overload) any) func(*Catalog, arguments) (any, error) {
-	return func(_ *Catalog, in arguments) (any, error) {
-		if i := in.oid(0) - firstFunctionOID; int64(i) < int64(len(overloads())) {
-			return f(overloads()[i]), nil
-		}
-		return nil, nil
-	}
-}
-
-// pgProc lists the catalog functions, and by name those that pg_type refers to.
-func (c *Catalog) pgProc() ([]row, error) {
-	all := slices.Clone(overloads())
-	seen := map[uint32]bool{0: true}
-	for _, t := range types().all {
-		for _, p := range t.io {
-			if !seen[p.oid] {
-				seen[p.oid] = true
-				all = append(all, overload{procedure: p, result: "void"})
-			}
-		}
-	}
-	return each(all, func(o overload) row {
-		schema := catalogSchema
-		if strings.HasPrefix(o.name, "_pg_") {
-			schema = informationSchema
-		}
-		return row{
-			"oid": o.oid, "proname": o.name, "pronamespace": schema.oid, "proowner": ownerOID, "prolang": internalLanguage,
-			"procost": 1, "prokind": "f", "proisstrict": !functions[o.name].lenient, "provolatile": "s", "proparallel": "s",
-			"pronargs": len(o.args), "prorettype": types().byName[o.result].oid, "prosrc": o.name,
-			"proargtypes": strings.Trim(fmt.Sprint(typeOIDs(o.args)), "[]"),
-		}
-	})
 }

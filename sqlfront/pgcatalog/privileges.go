@@ -47,7 +47,7 @@ func (c *Catalog) findClass(in arguments, i int) (*class, error) {
 	if in.types[i] == "oid" || (in.types[i] == "regclass" && in.number(i) != 0) {
 		return c.classes().byOID[in.oid(i)], nil
 	}
-	parts := splitName(in.text(i))
+	parts := SplitName(in.text(i))
 	if parts == nil {
 		return nil, sqlerr.New(sqlerr.InvalidName, "invalid name syntax")
 	}

@@ -16,8 +16,21 @@ const (
 )
 
 func (c *Catalog) pgNamespace() ([]row, error) {
-	return each(namespaces, func(n namespace) row { return row{"oid": n.oid, "nspname": n.name, "nspowner": ownerOID} })
+	return each(c.namespaces(), func(n namespace) row {
+		r := row{"oid": n.oid, "nspname": n.name, "nspowner": ownerOID}
+		if n == publicSchema && c.state.ForDump {
+			// As in a new database of PostgreSQL's, so that the dump says nothing about the schema.
+			r["nspowner"], r["nspacl"] = databaseOwner.oid, "{pg_database_owner=UC/pg_database_owner,=U/pg_database_owner}"
+		}
+		return r
+	})
 }
+
+func (c *Catalog) namespaces() []namespace {
+	return slices.DeleteFunc(slices.Clone(namespaces), func(n namespace) bool { return n == tocsinSchema && c.state.ForDump })
+}
+
+var databaseOwner = account{oid: 6171, name: "pg_database_owner", role: catalog.ReaderRole}
 
 func (c *Catalog) pgDatabase() ([]row, error) {
 	return []row{{
@@ -72,6 +85,9 @@ func (c *Catalog) accounts() []account {
 		}
 	}
 	add(account{firstRoleOID + uint32(len(ranks)), c.state.User, catalog.AdminRole, true})
+	if c.state.ForDump {
+		add(databaseOwner)
+	}
 	for _, role := range ranks {
 		add(account{roleOID(role), string(role), role, false})
 	}

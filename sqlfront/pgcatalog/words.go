@@ -15,8 +15,8 @@ import (
 
 var namePart = regexp.MustCompile(`^\s*(?:"((?:[^"]|"")+)"|([A-Za-z_[:^ascii:]][\w$[:^ascii:]]*))\s*(\.|$)`)
 
-// splitName reads a dotted name as SQL does, or returns nil if it is none.
-func splitName(text string) (parts []string) {
+// SplitName reads a dotted name as SQL does, or returns nil if it is none.
+func SplitName(text string) (parts []string) {
 	for {
 		m := namePart.FindStringSubmatch(text)
 		if m == nil {
@@ -38,7 +38,7 @@ func lowerASCII(r rune) rune {
 }
 
 func parseIdent(_ *Catalog, in arguments) (any, error) {
-	parts := splitName(in.text(0))
+	parts := SplitName(in.text(0))
 	if parts == nil {
 		return nil, sqlerr.New(sqlerr.InvalidParameterValue, `string is not a valid identifier: "%s"`, column.Excerpt([]byte(in.text(0))))
 	}

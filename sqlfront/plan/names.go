@@ -50,11 +50,16 @@ func RelationName(r *pg.RangeVar) (string, error) {
 func Table(s Session, name string, position int) (*catalog.Table, error) {
 	c := s.DB().Catalog()
 	switch {
+	case s.Temporary(name) != nil:
+		return nil, Unsupported("this use of a temporary table", "COPY fills it, and queries read it.").At(position)
 	case c.Tables[name] != nil:
 		return c.Tables[name], nil
 	case c.Views[name] != nil:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a view, not a table", name).At(position).
 			WithHint("Name the table behind the view.")
+	case c.Sequences[name] != nil:
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is a sequence, not a table", name).At(position).
+			WithHint("setval moves a sequence.")
 	case c.Engines[name] != nil:
 		return nil, sqlerr.New(sqlerr.WrongObjectType, "%q is an engine, not a table", name).At(position).
 			WithHint("It reads the stream %q.", c.Engines[name].Definition.Source.Value)
@@ -79,7 +84,7 @@ func AddPlace(places []int, t *catalog.Table, name string, position int) ([]int,
 		return nil, Unsupported("writing "+name, "A stream numbers its rows itself.").At(position)
 	case i < 0:
 		return nil, sqlerr.New(sqlerr.UndefinedColumn, "column %q of relation %q does not exist", name, t.Name).At(position).
-			Suggest(name, t.Columns.Names(), "ALTER TABLE ... ADD COLUMN adds one.")
+			Suggest(name, t.Columns.Pick(t.Columns.Visible()).Names(), "ALTER TABLE ... ADD COLUMN adds one.")
 	case slices.Contains(places, i):
 		return nil, sqlerr.New(sqlerr.DuplicateColumn, "column %q specified more than once", name).At(position)
 	}

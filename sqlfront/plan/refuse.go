@@ -11,18 +11,14 @@ const RoleHint = "A user has one role, given by CREATE USER ... IN ROLE reader, 
 
 // alternatives says what to do in place of the statements that people try most.
 var alternatives = map[string]struct{ name, hint string }{
-	"CreateTableAsStmt": {"creating a table or a materialized view from a query", "Use CREATE TABLE, then INSERT ... SELECT. A time-series engine keeps a roll-up current."},
-	"CreateSchemaStmt":  {"CREATE SCHEMA", "All tables live in the schema public."},
-	"CreatedbStmt":      {"CREATE DATABASE", "There is one database, and any name means it."},
-	"CreateTrigStmt":    {"CREATE TRIGGER", "CREATE HANDLER runs SQL on a stream's new rows."},
-	"CreateSeqStmt":     {"CREATE SEQUENCE", "A stream numbers its rows in the column _offset."},
-	"NotifyStmt":        {"NOTIFY", "Insert a row into a stream: those who LISTEN to it are notified."},
-	"VacuumStmt":        {"VACUUM or ANALYZE", "Storage is kept in order in the background."},
-	"GrantStmt":         {"GRANT or REVOKE", RoleHint},
-	"GrantRoleStmt":     {"GRANT or REVOKE", RoleHint},
-	"MergeStmt":         {"MERGE", "Use INSERT ... ON CONFLICT, or a KEYED table."},
-	"LockStmt":          {"LOCK", "Nothing takes locks. A commit fails with 40001 if a row that it changes was changed meanwhile."},
-	"RenameStmt":        {"RENAME", "Create the object under the new name, and copy the rows with INSERT ... SELECT."},
+	"CreateSchemaStmt": {"CREATE SCHEMA", "All tables live in the schema public."},
+	"CreatedbStmt":     {"CREATE DATABASE", "There is one database, and any name means it."},
+	"CreateTrigStmt":   {"CREATE TRIGGER", "CREATE HANDLER runs SQL on a stream's new rows."},
+	"NotifyStmt":       {"NOTIFY", "Insert a row into a stream: those who LISTEN to it are notified."},
+	"VacuumStmt":       {"VACUUM or ANALYZE", "Storage is kept in order in the background."},
+	"GrantStmt":        {"GRANT or REVOKE", RoleHint},
+	"GrantRoleStmt":    {"GRANT or REVOKE", RoleHint},
+	"MergeStmt":        {"MERGE", "Use INSERT ... ON CONFLICT, or a KEYED table."},
 }
 
 var capitalized = regexp.MustCompile(`[A-Z][a-z]*`)

@@ -26,6 +26,11 @@ type Session interface {
 	InBlock() bool
 	// ReleaseSnapshot lets go of the transaction's snapshot ahead of a long wait.
 	ReleaseSnapshot(reason string)
+	// CommitWrites commits what the transaction has written so far, with a warning, if any of
+	// it is in that table. The transaction goes on.
+	CommitWrites(ctx context.Context, t *catalog.Table) error
+	// Default appends n values of a column's default.
+	Default(v *column.Vector, c column.Column, n int) error
 	Zone() *time.Location
 
 	User() string
@@ -37,6 +42,10 @@ type Session interface {
 	// Changed records a change that no rollback undoes, and sends its notices.
 	Changed(notices []sqlerr.Notice)
 	Copier() Copier
+	// Temporary returns one of the transaction's temporary tables, or nil. PutTemporary adds
+	// one, or gives it other rows.
+	Temporary(name string) *Temporary
+	PutTemporary(t Temporary) error
 
 	// Plan checks a statement, such as one inside another.
 	Plan(in Input) (*Plan, error)
@@ -48,6 +57,12 @@ type Session interface {
 	ExplainQuery(ctx context.Context, q Query, args query.Args, analyze bool) ([]string, error)
 	// CheckHandler plans the body of a new handler, and returns the relations that it names.
 	CheckHandler(job *catalog.Job, stream *catalog.Table) (uses []string, err error)
+}
+
+// Temporary is a table that lives in memory, and ends with its transaction.
+type Temporary struct {
+	Table   *catalog.Table
+	Batches []*column.Batch
 }
 
 // Copier is the client's side of a COPY.

@@ -24,7 +24,7 @@ const (
 type Values struct {
 	Zone *time.Location
 	// A timeout of zero is none.
-	StatementTimeout, IdleInTransactionTimeout, IdleSessionTimeout time.Duration
+	StatementTimeout, LockTimeout, IdleInTransactionTimeout, IdleSessionTimeout time.Duration
 	// DefaultReadOnly and DefaultIsolation are the modes of a new transaction.
 	DefaultReadOnly  bool
 	DefaultIsolation string

@@ -33,8 +33,13 @@ func init() {
 			defer c.builder.lockEnv()()
 			return value.String(value.Must(c.builder.env.SetConfig(a[0].Text(), a[1].Text(), a[2].Int != 0)))
 		}},
-		// No function takes an advisory lock, so there is never one to release.
-		{sig: "pg_advisory_unlock_all() void", run: fact(func(host.Facts) datum { return datum{} })},
+		{sig: "pg_options_to_table(text[]) record", kind: Set, columns: []string{"option_name text", "option_value text"}, run: func(_ *call, a []datum) (rows datum) {
+			for _, option := range a[0].Items {
+				name, setting, given := strings.Cut(option.Text(), "=")
+				rows.Items = append(rows.Items, value.List([]datum{value.String(name), {Bytes: []byte(setting), Null: !given}}))
+			}
+			return rows
+		}},
 		{sig: "pg_sleep(float8) void", flags: volatile, run: func(c *call, a []datum) datum {
 			select {
 			case <-time.After(time.Duration(min(a[0].Float, 1e9) * float64(time.Second))):
