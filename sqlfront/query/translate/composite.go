@@ -105,6 +105,10 @@ func (t *translator) indirection(e *expr, steps []*pg.Node, s *scope) *expr {
 		case e.Type == value.JSONB && !index.IsSlice:
 			key := t.typed(t.expr(index.Uidx, s))
 			e = t.call("jsonb_extract_path", e, t.coerce(key, value.Text))
+		case e.Type == value.Name && !index.IsSlice:
+			// A name is an array of "char" that counts from 0, which pg_dump makes use of.
+			place := fill(value.Int4, "(least($1, 64) + 1)", t.subscript(index.Uidx, 0, s))
+			e = t.call("substr", t.coerce(e, value.Text), place, t.literal(value.Int4, value.Int(1)))
 		case e.Type.Rep != value.RepList && i > 0 && steps[i-1].GetAIndices() != nil:
 			panic(value.Multidimensional())
 		case e.Type.Rep != value.RepList:
