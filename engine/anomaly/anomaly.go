@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/clauses"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
 	"tocsin/storage/column"
@@ -57,7 +58,7 @@ type engine struct {
 
 // New implements spec.Builder.
 func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notice, error) {
-	options, err := window.NewOptions(def, input)
+	options, err := clauses.NewOptions(def, input)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,10 +3,10 @@ package anomaly
 import (
 	"slices"
 
+	"tocsin/engine/clauses"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/sqlerr"
 )
 
@@ -33,7 +33,7 @@ type metric struct {
 	aggregates []int
 	evidence   []expr.Evidence
 	// The durations of FOR, CLEAR AFTER, COOLDOWN and silent.
-	wait, clear, cooldown, silence window.Duration
+	wait, clear, cooldown, silence clauses.Duration
 	// editable is set if an edit to a looked-up table may change its alerts.
 	editable bool
 
@@ -63,7 +63,7 @@ func (m *metric) reads(numbers []int) bool {
 // builder compiles the parts of a definition.
 type builder struct {
 	*expr.Compiler
-	options *window.Options
+	options *clauses.Options
 	carried []carried
 }
 
@@ -148,7 +148,7 @@ func (b *builder) durations(m *metric, written spec.Metric) (err error) {
 	for _, clause := range []struct {
 		name string
 		text spec.Text
-		to   *window.Duration
+		to   *clauses.Duration
 	}{{"FOR", written.For, &m.wait}, {"CLEAR AFTER", written.ClearAfter, &m.clear}, {"COOLDOWN", written.Cooldown, &m.cooldown}} {
 		if *clause.to, err = b.options.KeyDuration(clause.name, clause.text, b.Compiler); err != nil {
 			return err

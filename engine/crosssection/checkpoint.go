@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/pack"
 )
 
@@ -85,7 +85,7 @@ func (e *engine) Drop(slot int32) {
 func (e *engine) DropAll() {
 	e.members, e.sequences, e.across, e.holders, e.rowBytes, e.expiry = nil, nil, nil, 0, 0, keystate.Timers{}
 	e.lookups.Restart(e.keys)
-	e.jumps = map[int32]*window.Jump{}
+	e.jumps = map[int32]*axis.Jump{}
 	for _, number := range e.program.CallLookups {
 		e.met[number] = keystate.NewValues(e.tables.Type(number))
 	}
@@ -158,7 +158,7 @@ func (e *engine) loadKey(r *pack.Reader, slot int32, version int) {
 	if version == 0 {
 		return
 	}
-	if jump := window.LoadJump(r); jump != nil {
+	if jump := axis.LoadJump(r); jump != nil {
 		e.jumps[slot] = jump
 	}
 }

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/axis"
+	"tocsin/engine/clauses"
 	"tocsin/engine/expr"
 	"tocsin/engine/lookup"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -21,8 +22,8 @@ type plan struct {
 	def    *spec.Definition
 	input  column.Schema
 	output column.Schema
-	axis   window.Axis
-	limits window.Limits
+	axis   axis.Axis
+	limits clauses.Limits
 
 	// where and tables are nil without WHERE and LOOKUP.
 	where   *expr.Expression
@@ -41,7 +42,7 @@ type plan struct {
 
 // New is the spec.Builder of cross-section engines.
 func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notice, error) {
-	options, err := window.NewOptions(def, input)
+	options, err := clauses.NewOptions(def, input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,7 +84,7 @@ func checkClauses(def *spec.Definition) error {
 	return nil
 }
 
-func (p *plan) readTrigger(options *window.Options) {
+func (p *plan) readTrigger(options *clauses.Options) {
 	text := options.Text("trigger")
 	word := strings.ToLower(text.Value)
 	p.everyRow = word == "row"
@@ -99,10 +100,10 @@ func (p *plan) readTrigger(options *window.Options) {
 	}
 }
 
-func (p *plan) compile(options *window.Options, language expr.Options) (err error) {
+func (p *plan) compile(options *clauses.Options, language expr.Options) (err error) {
 	// Whether the output has the keys is known only once the metrics are compiled.
 	first := column.Schema{p.axis.Column}
-	if p.metrics, _, err = window.ValueColumns(p.def, expr.NewCompiler(p.input, language), first); err != nil {
+	if p.metrics, _, err = clauses.ValueColumns(p.def, expr.NewCompiler(p.input, language), first); err != nil {
 		return err
 	}
 	p.perKey = slices.ContainsFunc(p.metrics, func(e *expr.Expression) bool { return e.ReadsRow || len(e.Lookups) > 0 })
@@ -114,7 +115,7 @@ func (p *plan) compile(options *window.Options, language expr.Options) (err erro
 		return err
 	}
 	p.where = options.Where
-	p.metrics, p.output, err = window.ValueColumns(p.def, compiler, first)
+	p.metrics, p.output, err = clauses.ValueColumns(p.def, compiler, first)
 	p.program = compiler.Program()
 	if len(p.metrics) == 0 {
 		p.output = nil

@@ -2,12 +2,12 @@ package crosssection
 
 import (
 	"tocsin/engine/aggregate"
+	"tocsin/engine/axis"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/lookup"
 	"tocsin/engine/spec"
 	"tocsin/engine/where"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 )
 
@@ -25,7 +25,7 @@ type engine struct {
 	// met has the looked-up values that calls read, as each key's row met them.
 	met metValues
 	// jumps has the last jump of the clocks of the few keys that have made one.
-	jumps map[int32]*window.Jump
+	jumps map[int32]*axis.Jump
 	// order gives the slot at each place, or keystate.NoSlot where a key has gone.
 	// Aggregates know a key by its place: first and last follow the order, and so
 	// does the rounding of a sum, so unlike a slot a place survives a checkpoint.
@@ -146,7 +146,7 @@ func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *sp
 // applyRun takes rows [from, to), of which the first has the offset e.offset.
 func (e *engine) applyRun(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) {
 	keys, times := e.keys.Pick(rows), rows.Columns[e.axis.Place]
-	inPlace := e.axis.Bounds(now, e.limits)
+	inPlace := e.axis.Bounds(now, e.limits.MaxBehind, e.limits.MaxAhead)
 	e.slots = keystate.Extend(e.slots, to-from)
 	slots := e.slots[:to-from]
 	e.keys.FindAll(keys, from, slots)
@@ -207,7 +207,7 @@ const (
 )
 
 // place decides on a row at t, and counts it if it is out of place.
-func (e *engine) place(slot int32, t int64, inPlace window.Bounds, now spec.Clock) placing {
+func (e *engine) place(slot int32, t int64, inPlace axis.Bounds, now spec.Clock) placing {
 	m, jump := &e.members[slot], e.jumps[slot]
 	switch {
 	case t > inPlace.Last:
@@ -228,7 +228,7 @@ func (e *engine) place(slot int32, t int64, inPlace window.Bounds, now spec.Cloc
 	default:
 		m.lateSince = min(m.lateSince, now.Running)
 		right := jump.PutsRight(t, m.newest, now)
-		if right || now.Running-m.lateSince >= window.SetBackAfter {
+		if right || now.Running-m.lateSince >= axis.SetBackAfter {
 			return afresh
 		}
 	}

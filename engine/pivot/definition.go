@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"tocsin/engine/axis"
+	"tocsin/engine/clauses"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -21,8 +22,8 @@ const defaultSettle = int64(time.Second / time.Microsecond)
 // plan is a checked definition.
 type plan struct {
 	def    *spec.Definition
-	axis   window.Axis
-	limits window.Limits
+	axis   axis.Axis
+	limits clauses.Limits
 	output column.Schema
 	// value is the place in the input of the column that is pivoted.
 	value int
@@ -37,7 +38,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	// KEY and LOOKUP follow other rules here, and are the reader's to check.
 	bare := *def
 	bare.Keys, bare.Lookups = nil, nil
-	options, err := window.NewOptions(&bare, input)
+	options, err := clauses.NewOptions(&bare, input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -99,7 +100,7 @@ func isZero(text spec.Text) bool {
 }
 
 // readSettle takes an interval also with an integer time column, since it is the server's time.
-func readSettle(options *window.Options) int64 {
+func readSettle(options *clauses.Options) int64 {
 	text := options.Text("settle")
 	switch {
 	case !text.Given():

@@ -1,9 +1,9 @@
 package pivot
 
 import (
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/column"
 )
 
@@ -19,7 +19,7 @@ type key struct {
 	began, heard, lateSince int64
 	late, ahead             int64
 	// jump is nil unless the key's clock has made one.
-	jump *window.Jump
+	jump *axis.Jump
 	// newest has the columns of the last row in place, packed, for WHERE to judge again.
 	newest []byte
 	// row is one more than the place of a later one in the rows being applied, or 0.
@@ -42,7 +42,7 @@ func (e *engine) readingsOf(slot int32) []reading {
 // Apply implements spec.Engine.
 func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
 	e.now, e.out = now, out
-	times, inPlace := rows.Columns[e.axis.Place], e.axis.Bounds(now, e.limits)
+	times, inPlace := rows.Columns[e.axis.Place], e.axis.Bounds(now, e.limits.MaxBehind, e.limits.MaxAhead)
 	for from < to && !out.Full() {
 		e.reader.read(rows, from, min(to, from+chunkRows))
 		for i, tag := range e.reader.tags {
@@ -62,7 +62,7 @@ func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *sp
 }
 
 // arrive takes a row of a listed tag, which is the reader's row i.
-func (e *engine) arrive(rows *column.Batch, row, i int, times *column.Vector, inPlace window.Bounds) {
+func (e *engine) arrive(rows *column.Batch, row, i int, times *column.Vector, inPlace axis.Bounds) {
 	if times.IsNull(row) {
 		e.stats.Skipped++
 		return
@@ -116,7 +116,7 @@ func (e *engine) setBack(slot int32, t int64) bool {
 		k.allLate, k.lateSince = true, e.now.Running
 	}
 	right := k.jump.PutsRight(t, k.scan, e.now)
-	if !right && e.now.Running-k.lateSince < window.SetBackAfter {
+	if !right && e.now.Running-k.lateSince < axis.SetBackAfter {
 		return false
 	}
 	e.finishScan(slot)

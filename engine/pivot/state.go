@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unsafe"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/engine/window"
 	"tocsin/storage/pack"
 )
 
@@ -116,7 +116,7 @@ func (e *engine) loadKey(r *pack.Reader, slot int32, _ int) {
 	}
 	k.scanned, k.pending, k.allLate = r.Bool(), r.Bool(), r.Bool()
 	e.setNewest(k, bytes.Clone(r.Bytes()))
-	k.jump = window.LoadJump(r)
+	k.jump = axis.LoadJump(r)
 	for tag := range readings {
 		if r.Bool() {
 			readings[tag] = reading{time: k.scan - r.Int(), known: true, came: r.Bool()}

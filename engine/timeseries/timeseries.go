@@ -6,6 +6,7 @@ package timeseries
 import (
 	"strings"
 
+	"tocsin/engine/clauses"
 	"tocsin/engine/expr"
 	"tocsin/engine/spec"
 	"tocsin/engine/window"
@@ -25,7 +26,7 @@ type engine struct {
 
 // New implements spec.Builder.
 func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notice, error) {
-	options, err := window.NewOptions(def, input)
+	options, err := clauses.NewOptions(def, input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,7 +36,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 		return nil, nil, err
 	}
 	e := &engine{byStart: options.Choice("label", "end", "start") == "start"}
-	if e.metrics, e.output, err = window.ValueColumns(def, compiler, append(column.Schema{options.Axis.Column}, options.Keys.Columns...)); err != nil {
+	if e.metrics, e.output, err = clauses.ValueColumns(def, compiler, append(column.Schema{options.Axis.Column}, options.Keys.Columns...)); err != nil {
 		return nil, nil, err
 	}
 	for i, m := range e.metrics {
@@ -58,7 +59,7 @@ func New(def *spec.Definition, input column.Schema) (spec.Engine, []sqlerr.Notic
 	return e, options.Notices, nil
 }
 
-func (e *engine) readFill(options *window.Options) window.Fill {
+func (e *engine) readFill(options *clauses.Options) window.Fill {
 	fill := strings.ToLower(options.Text("fill").Value)
 	switch {
 	case fill == "none", !options.Text("fill").Given():

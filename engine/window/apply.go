@@ -2,15 +2,13 @@ package window
 
 import (
 	"tocsin/engine/aggregate"
+	"tocsin/engine/axis"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/engine/where"
 	"tocsin/storage/column"
 )
-
-// SetBackAfter is the running time for which a key's rows must all be late
-// before its clock is taken to have been set back.
-const SetBackAfter = 300 * second
 
 // Apply implements spec.Engine.
 func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
@@ -20,7 +18,7 @@ func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *
 		p.call.releasing = !p.releaseOvertaken(p.call.releasingSlot)
 		p.flush()
 	}
-	keys, inPlace := p.Table.Pick(rows), p.Axis.Bounds(now, p.Limits)
+	keys, inPlace := p.Table.Pick(rows), p.Axis.Bounds(now, p.MaxBehind, p.MaxAhead)
 	for from < to && !out.Full() {
 		size := min(p.chunkSize, to-from)
 		p.found = keystate.Extend(p.found, size)
@@ -47,7 +45,7 @@ func (p *Pipeline) Apply(rows *column.Batch, from, to int, now spec.Clock, out *
 
 // scan plans the rows that start at from, whose keys have these slots or none yet,
 // and returns how many it has taken: it stops when it gets ahead of the output.
-func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, inPlace Bounds) int {
+func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, inPlace axis.Bounds) int {
 	v := p.chunk.input.Columns[p.Axis.Place]
 	times := v.Ints[from : from+len(slots)]
 	for i := from; i < min(from+len(slots), len(v.Nulls)); i++ {
@@ -61,14 +59,14 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, inPlace Bou
 	if p.lateness > 0 || p.refill != nil {
 		plain = ^flags(0)
 	}
-	longest := uint64(p.shortest / p.Axis.scale)
+	longest := uint64(p.shortest / p.Axis.Scale)
 	if p.shortest == keystate.Never {
 		longest = ^uint64(0)
 	}
 	// After a gap that is not short, a row that is not old may be a Jump.
-	short, old := longest, minus(p.now.Wall, widestZone)
+	short, old := longest, axis.Minus(p.now.Wall, axis.WidestZone)
 	if p.Axis.Type.Kind.IsTimestamp() {
-		short = min(short, clockTolerance)
+		short = min(short, axis.ClockTolerance)
 	}
 	first, span := inPlace.First, uint64(inPlace.Last-inPlace.First)
 	running, down, period := p.now.Running, p.now.Down, p.store.Period()
@@ -146,7 +144,7 @@ func (p *Pipeline) exclude(keys *column.Batch, row int, t int64) {
 
 // arrive takes any row of a known key. It returns the slot that accepts the row as it
 // stands in the input, or NoSlot.
-func (p *Pipeline) arrive(slot int32, row int, t int64, inPlace Bounds) int32 {
+func (p *Pipeline) arrive(slot int32, row int, t int64, inPlace axis.Bounds) int32 {
 	k, d := &p.keys[slot], &p.details[slot]
 	switch {
 	case p.refill != nil && !p.wanted(slot, row, t):
@@ -208,7 +206,7 @@ func (p *Pipeline) takeLate(slot, second int32, row int, t int64) int32 {
 
 // late reports whether a time is before the key's newest, or in a window that a timer closed.
 func (p *Pipeline) late(k *key, d *detail, t int64) bool {
-	return k.has(accepted) && (t < k.newest || k.flags&(placed|filled) == placed && t < p.grid.end(d.open)+p.grid.right)
+	return k.has(accepted) && (t < k.newest || k.flags&(placed|filled) == placed && t < p.grid.End(d.open)+p.grid.Right)
 }
 
 // setBack notes a late row. If the key's clock has been set back, it restarts
@@ -219,7 +217,7 @@ func (p *Pipeline) setBack(slot int32) bool {
 		k.flags |= allLate
 		m.lateSince = p.now.Running
 	}
-	if p.now.Running-m.lateSince < SetBackAfter {
+	if p.now.Running-m.lateSince < axis.SetBackAfter {
 		return false
 	}
 	p.restart(slot, false, spec.ClockSetBack)
@@ -251,7 +249,7 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 	if !k.has(accepted) {
 		d.first = t
 		p.lookups.SetSent(slot, !k.has(isBacklog))
-	} else if p.watched(slot) && !d.jump().hides(t) {
+	} else if p.watched(slot) && !d.jump().Hides(t) {
 		gap = p.Axis.Elapsed(k.newest, t)
 		if p.Axis.HasTimers() {
 			gap -= max(down-k.down, 0)
@@ -263,7 +261,7 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 		d.reported = 0
 	}
 	switch {
-	case !p.grid.windowed():
+	case !p.grid.Windowed():
 		k.limit = keystate.Never
 	case !k.has(placed) || k.has(drained) || t > k.limit:
 		p.move(slot, t)
@@ -275,26 +273,26 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 // move closes the windows before a row, and opens the pane that will take it.
 func (p *Pipeline) move(slot int32, t int64) {
 	k, d, g := &p.keys[slot], &p.details[slot], &p.grid
-	if k.flags&onGrid == placed|filled && uint64(t-k.limit) <= uint64(g.step) && g.wall == nil {
+	if k.flags&onGrid == placed|filled && uint64(t-k.limit) <= uint64(g.Step) && g.Wall == nil {
 		p.advance(slot, 1)
-		k.limit = plus(k.limit, g.step)
+		k.limit = axis.Plus(k.limit, g.Step)
 		k.flags |= filled
 		return
 	}
-	if !g.fixed {
-		g.fixBy(t)
+	if !g.Fixed {
+		g.FixBy(t)
 	}
-	pane, into := g.locate(t)
+	pane, into := g.Locate(t)
 	if k.has(placed) {
 		p.advance(slot, uint64(pane-d.open))
 	}
 	if !k.has(placed) || k.has(drained) {
-		d.partial = g.panes
-		if into+g.right == 0 {
+		d.partial = g.Panes
+		if into+g.Right == 0 {
 			d.partial--
 		}
 	}
-	d.open, k.limit = pane, g.last(pane, t, into)
+	d.open, k.limit = pane, g.Last(pane, t, into)
 	k.flags = k.flags&^drained | placed | filled
 }
 
@@ -304,22 +302,22 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 	seal := n > 0 && k.has(filled)
 	if seal {
 		k.flags &^= filled
-		p.extraBytes += d.sealed.add(run{d.open, 1})
+		p.extraBytes += d.sealed.Add(grid.Run{First: d.open, Count: 1})
 	}
 	for ; n > 0; n, seal = n-1, false {
 		d.open++
 		var drop int32
-		if !d.sealed.empty() && uint64(d.open-d.sealed.oldest().first) > g.panes {
+		if !d.sealed.Empty() && uint64(d.open-d.sealed.Oldest().First) > g.Panes {
 			drop = 1
-		} else if seal && p.now.Limit == spec.NoGrowth && aggregate.FillsBlock(int(d.sealed.panes()-1)) {
+		} else if seal && p.now.Limit == spec.NoGrowth && aggregate.FillsBlock(int(d.sealed.Panes()-1)) {
 			// The key has no room for another pane, so its windows do without their oldest.
 			drop = 1
 			p.stats.KeepOut(1)
 		}
 		if drop > 0 {
-			p.extraBytes += d.sealed.dropPane()
+			p.extraBytes += d.sealed.DropPane()
 		}
-		if d.sealed.empty() {
+		if d.sealed.Empty() {
 			p.crossGap(slot, n, drop)
 			return
 		}
@@ -332,7 +330,7 @@ func (p *Pipeline) advance(slot int32, n uint64) {
 				continue
 			}
 		}
-		d.lastEnd = g.end(d.open)
+		d.lastEnd = g.End(d.open)
 		p.window(Closed, slot, d.lastEnd, seal, drop)
 	}
 }
@@ -347,15 +345,15 @@ func (p *Pipeline) crossGap(slot int32, n uint64, drop int32) {
 		d.open, n, drop = d.open+int64(lasted), n-lasted, 0
 	}
 	if p.emptyFirst && !k.has(drained) {
-		p.window(Empty, slot, p.grid.end(d.open), false, drop)
+		p.window(Empty, slot, p.grid.End(d.open), false, drop)
 	} else if drop > 0 {
 		p.step(slot, false, drop, false)
 	}
 	if p.plan.Fill != FillNone && p.refill == nil {
 		for i := range int64(min(n, maxFilled)) {
-			p.window(Filled, slot, p.grid.end(d.open+i), false, 0)
+			p.window(Filled, slot, p.grid.End(d.open+i), false, 0)
 		}
-		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-min(n, maxFilled), keystate.Never)))
+		p.stats.Unfilled = axis.Plus(p.stats.Unfilled, int64(min(n-min(n, maxFilled), keystate.Never)))
 	}
 	k.flags |= drained
 	d.open += int64(n - 1)

@@ -1,13 +1,14 @@
 package window
 
 import (
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 )
 
 // A key's backlog is judged in its second slot, which has windows, calls and alerts like
 // any other. It holds no rows back and has one timer, which ends it after backlogIdle.
-const backlogIdle = 60 * second
+const backlogIdle = 60 * axis.Second
 
 // isBacklog reports whether a late row is young enough for its key's backlog.
 func (p *Pipeline) isBacklog(k *key, t int64) bool {
@@ -45,7 +46,7 @@ func (p *Pipeline) acceptBacklog(slot int32, row int, t int64) {
 // endBacklog closes the windows that hold a backlog's rows, and resolves its alerts.
 func (p *Pipeline) endBacklog(slot int32, remove bool) {
 	if p.keys[slot].has(placed) {
-		p.closeUpTo(slot, p.Axis.highest)
+		p.closeUpTo(slot, p.Axis.Highest)
 	}
 	p.restart(slot, remove, "")
 }

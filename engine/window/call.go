@@ -5,6 +5,7 @@ import (
 
 	"tocsin/engine/aggregate"
 	"tocsin/engine/expr"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/overtime"
 	"tocsin/engine/spec"
@@ -48,13 +49,13 @@ type lack struct {
 	from int64
 }
 
-func newCall(c *expr.Call, g *grid) *call {
+func newCall(c *expr.Call, g *grid.Grid) *call {
 	a := &call{bound: c.Call, lacks: map[int32]lack{}}
 	if c.OverTime != nil {
-		a.kernel = c.OverTime.NewKernel(int(g.panes))
+		a.kernel = c.OverTime.NewKernel(int(g.Panes))
 		a.state = a.kernel
 	} else {
-		a.panes = c.NewPanes(int(g.panes))
+		a.panes = c.NewPanes(int(g.Panes))
 		a.state = a.panes
 	}
 	a.closed.Type, a.byRow.Type = c.Result, c.Result
@@ -165,7 +166,7 @@ func (a *call) run(c *pending, in aggregate.Input, p *Pipeline) {
 			continue
 		}
 		l, lacking := a.lacks[e.Slot]
-		if lacking && p.grid.start(e.Time) < l.from {
+		if lacking && p.grid.Start(e.Time) < l.from {
 			a.closed.AppendNull()
 			continue
 		}

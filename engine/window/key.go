@@ -3,6 +3,8 @@ package window
 import (
 	"unsafe"
 
+	"tocsin/engine/axis"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
@@ -71,20 +73,20 @@ type misfits struct {
 	lateSince, late, ahead int64
 	// refused is as in past.
 	refused []mark
-	jump    *Jump
+	jump    *axis.Jump
 }
 
-const misfitsBytes, jumpBytes = int64(unsafe.Sizeof(misfits{})), int64(unsafe.Sizeof(Jump{}))
+const misfitsBytes, jumpBytes = int64(unsafe.Sizeof(misfits{})), int64(unsafe.Sizeof(axis.Jump{}))
 
 // jump returns the key's last, or nil.
-func (d *detail) jump() *Jump {
+func (d *detail) jump() *axis.Jump {
 	if d.misfits == nil {
 		return nil
 	}
 	return d.misfits.jump
 }
 
-func (p *Pipeline) setJump(d *detail, j *Jump) {
+func (p *Pipeline) setJump(d *detail, j *axis.Jump) {
 	if j == nil {
 		return
 	}
@@ -115,7 +117,7 @@ func (p *Pipeline) misfitsOf(d *detail) *misfits {
 type position struct {
 	// open is the open pane. Windows up to that number have been closed.
 	open   int64
-	sealed runs
+	sealed grid.Runs
 	// partial counts the coming windows that start before the key's rows do.
 	partial uint64
 	// lastEnd is the end of the window that its aggregates' last values are from.
@@ -194,7 +196,7 @@ func (p *Pipeline) clearAlerts(slot int32) {
 }
 
 func (d *detail) size() int64 {
-	size := d.sealed.size()
+	size := d.sealed.Size()
 	if d.misfits != nil {
 		size += misfitsBytes + 8*int64(len(d.misfits.refused))
 	}

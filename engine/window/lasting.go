@@ -1,7 +1,9 @@
 package window
 
 import (
+	"tocsin/engine/axis"
 	"tocsin/engine/expr"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/overtime"
 )
@@ -10,7 +12,7 @@ import (
 func lasts(c *expr.Call) bool { return c.OverTime != nil && c.OverTime.Lasts() }
 
 func (p *Pipeline) newTimeline() overtime.Timeline {
-	line := overtime.Timeline{Grid: (*bounds)(&p.grid), Panes: p.grid.panes, Scale: p.Axis.scale, Second: second, Hold: orNever(p.plan.Hold)}
+	line := overtime.Timeline{Grid: (*bounds)(&p.grid), Panes: p.grid.Panes, Scale: p.Axis.Scale, Second: axis.Second, Hold: orNever(p.plan.Hold)}
 	if !p.Axis.HasTimers() {
 		line.Second = 1
 	}
@@ -18,15 +20,15 @@ func (p *Pipeline) newTimeline() overtime.Timeline {
 }
 
 // bounds is a grid as an overtime.Grid.
-type bounds grid
+type bounds grid.Grid
 
 func (b *bounds) Pane(t int64) (pane, limit int64) {
-	pane, into := (*grid)(b).locate(t)
-	return pane, (*grid)(b).last(pane, t, into)
+	pane, into := (*grid.Grid)(b).Locate(t)
+	return pane, (*grid.Grid)(b).Last(pane, t, into)
 }
 
-func (b *bounds) End(window int64) int64 { return (*grid)(b).end(window) }
-func (b *bounds) Ended(t int64) int64    { return (*grid)(b).lastEnded(t) }
+func (b *bounds) End(window int64) int64 { return (*grid.Grid)(b).End(window) }
+func (b *bounds) Ended(t int64) int64    { return (*grid.Grid)(b).LastEnded(t) }
 
 // learnValues has the kernels take the rows planned so far, since only they know which
 // have values. It returns false if planning has got ahead of the output, and must wait.
@@ -57,8 +59,8 @@ func (p *Pipeline) lastingPanes(slot int32) uint64 {
 	if until == newest {
 		return 0
 	}
-	pane, _ := p.grid.locate(newest)
-	return min(uint64(p.grid.lastEnded(until-1)-pane), ^uint64(0)-maxPanes-1)
+	pane, _ := p.grid.Locate(newest)
+	return min(uint64(p.grid.LastEnded(until-1)-pane), ^uint64(0)-grid.MaxPanes-1)
 }
 
 // crossLasting closes the first of n windows without rows, for as long as a value lasts
@@ -71,9 +73,9 @@ func (p *Pipeline) crossLasting(slot int32, n uint64, drop int32) uint64 {
 		return 0
 	}
 	k, open := &p.keys[slot], p.details[slot].open
-	pane, _ := p.grid.locate(k.newest)
+	pane, _ := p.grid.Locate(k.newest)
 	// passed counts the gap's earlier windows.
-	passed := uint64(open-pane) - min(uint64(open-pane), p.grid.panes+1)
+	passed := uint64(open-pane) - min(uint64(open-pane), p.grid.Panes+1)
 	lasting := p.lastingPanes(slot)
 	if lasting <= passed || lasting-passed < n {
 		p.learnValues()
@@ -90,9 +92,9 @@ func (p *Pipeline) crossLasting(slot int32, n uint64, drop int32) uint64 {
 	if p.refill == nil {
 		evaluated := min(n, maxFilled-min(passed, maxFilled))
 		for i := range int64(evaluated) {
-			p.window(Lasted, slot, p.grid.end(open+i), false, 0)
+			p.window(Lasted, slot, p.grid.End(open+i), false, 0)
 		}
-		p.stats.Unfilled = plus(p.stats.Unfilled, int64(min(n-evaluated, keystate.Never)))
+		p.stats.Unfilled = axis.Plus(p.stats.Unfilled, int64(min(n-evaluated, keystate.Never)))
 	}
 	return n
 }

@@ -3,65 +3,14 @@ package window
 import (
 	"slices"
 
+	"tocsin/engine/clauses"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
-	"tocsin/storage/column"
-	"tocsin/storage/sqlerr"
 )
 
-// Duration is the length of FOR, CLEAR AFTER, COOLDOWN or silent, which each key may look up.
-// The zero value is a clause that was not given.
-type Duration struct {
-	fixed int64
-	// unit is the duration that 1 in the looked-up column with that number stands for, or 0.
-	unit   int64
-	number int
-}
-
-// Given reports whether the clause is there.
-func (d Duration) Given() bool { return d != Duration{} }
-
-// Reads reports whether it is one of these looked-up columns.
-func (d Duration) Reads(numbers []int) bool { return d.unit != 0 && slices.Contains(numbers, d.number) }
-
-// KeyDuration is Duration for a clause that may name a looked-up column.
-func (o *Options) KeyDuration(what string, text spec.Text, compiler *expr.Compiler) (Duration, error) {
-	if !text.Column {
-		return Duration{fixed: o.Duration(what, text)}, nil
-	}
-	notLookedUp := spec.Refuse(text, "the duration of %s must be a constant or a looked-up column", what).
-		WithHint("Write an interval in quotes, such as '5 minutes', or a column of a table that LOOKUP names.")
-	if o.Lookups == nil {
-		return Duration{}, notLookedUp
-	}
-	e, err := compiler.AddPlain(text, what)
-	if err != nil {
-		return Duration{}, err
-	}
-	number, t := e.LookedUp()
-	switch a := &o.Axis; {
-	case number < 0:
-		return Duration{}, notLookedUp
-	case t.Kind == column.CalendarInterval && a.HasTimers():
-		return Duration{unit: 1, number: number}, nil
-	case t.Kind.IsInteger():
-		if a.HasTimers() {
-			o.Notices = append(o.Notices, sqlerr.Noticef("%s %s is read in %ss", what, e.Text, a.unitName))
-		}
-		return Duration{unit: a.unit, number: number}, nil
-	}
-	return Duration{}, sqlerr.New(sqlerr.DatatypeMismatch, "the duration of %s is %s, which is of type %s", what, e.Text, t).At(text.Position).
-		WithHint("Use a column of type interval, or an integer that counts the time column's unit. An integer time takes only integers.")
-}
-
 // Span returns a duration's length for a key, or 0 if it has none that is positive.
-func (p *Pipeline) Span(d Duration, slot int32) int64 {
-	if d.unit == 0 {
-		return d.fixed
-	}
-	return max(product(p.lookups.Length(d.number, slot), d.unit), 0)
-}
+func (p *Pipeline) Span(d clauses.Duration, slot int32) int64 { return d.For(p.lookups, slot) }
 
 // NullAmong returns those of some looked-up columns that are NULL for a key.
 func (p *Pipeline) NullAmong(slot int32, numbers []int) []int {
@@ -105,7 +54,7 @@ func (p *Pipeline) edit(slot int32) {
 	k := &p.keys[slot]
 	idle := p.now.Running - k.heard
 	p.stats.RowsOut += alerts.AfterEdit(slot, changed, idle, p.out)
-	if slices.ContainsFunc(p.plan.Silences, func(d Duration) bool { return d.Reads(changed) }) {
+	if slices.ContainsFunc(p.plan.Silences, func(d clauses.Duration) bool { return d.Reads(changed) }) {
 		p.details[slot].reported = 0
 		if p.watched(slot) && p.Axis.HasTimers() {
 			p.reportSilence(slot, idle)

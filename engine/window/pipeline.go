@@ -1,10 +1,16 @@
+// Package window takes an engine's rows through their keys, the hold of lateness,
+// the grid and the aggregates, and runs their timers. It knows nothing of alerts
+// or of the shape of an output.
 package window
 
 import (
 	"slices"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/axis"
+	"tocsin/engine/clauses"
 	"tocsin/engine/expr"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/lookup"
 	"tocsin/engine/overtime"
@@ -44,7 +50,7 @@ type Plan struct {
 	Ready, Late, Ahead bool
 	// Silences are the durations of silence to report. With Expected, only listed
 	// keys are watched.
-	Silences []Duration
+	Silences []clauses.Duration
 	Expected bool
 	// Hold is Options.Hold. With it, Alerts have timers and get Reached events.
 	Hold int64
@@ -79,11 +85,11 @@ type Alerts interface {
 // the aggregates, and runs the timers. It implements spec.Engine, but for Output,
 // Succeed and Adopt, by handing Chunks to its Plan.
 type Pipeline struct {
-	Axis  Axis
+	Axis  axis.Axis
 	Table *keystate.Table
 
 	plan Plan
-	grid grid
+	grid grid.Grid
 	// timeline is the grid as the aggregates over time see it, and lasting lists those whose values last.
 	timeline overtime.Timeline
 	lasting  []*overtime.Kernel
@@ -144,14 +150,14 @@ type Pipeline struct {
 
 // admission is the options that decide which rows are accepted, and when.
 type admission struct {
-	Limits
+	clauses.Limits
 	lateness, backlog int64
 }
 
 // NewPipeline checks the rest of the options, then returns the Options' Err.
-func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) {
+func NewPipeline(o *clauses.Options, input column.Schema, plan Plan) (*Pipeline, error) {
 	program := plan.Program
-	if len(program.Aggregates) > 0 && !o.def.Window.Given() {
+	if len(program.Aggregates) > 0 && !o.Definition.Window.Given() {
 		o.Fail(spec.Refuse(program.Aggregates[0].Text, "an aggregate needs a WINDOW").
 			WithHint("Add a clause such as WINDOW '5 minutes' STEP '1 minute'."))
 	}
@@ -159,7 +165,7 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 		Axis: o.Axis, Table: o.Keys, plan: plan, where: o.Where, tables: o.Lookups,
 		lookups: lookup.NewKeys(o.Lookups, o.Keys), clocked: plan.Hold > 0 && plan.Alerts != nil,
 		shortest: keystate.Never, chunkSize: program.RunRows(),
-		grid:           readGrid(o, plan.Language.Zone, len(program.Aggregates) > 0),
+		grid:           grid.Read(o, plan.Language.Zone, len(program.Aggregates) > 0),
 		admission:      admission{o.Limits(), o.Duration("lateness", o.Text("lateness")), plan.Backlog},
 		closeIdle:      o.Timer("close_idle"),
 		garbage:        o.Count("garbage_size", 2000),
@@ -167,9 +173,9 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 		emptyFirst:     o.Choice("empty_windows", "skip", "first") == "first" && plan.Fill == FillNone,
 	}
 	for _, silence := range plan.Silences {
-		p.shortest = min(p.shortest, orNever(silence.fixed))
-		if p.KeyTTL > 0 && p.KeyTTL <= silence.fixed {
-			o.Fail(spec.Refuse(o.def.Option("key_ttl"), "key_ttl must be longer than every silent duration").
+		p.shortest = min(p.shortest, orNever(silence.Fixed()))
+		if p.KeyTTL > 0 && p.KeyTTL <= silence.Fixed() {
+			o.Fail(spec.Refuse(o.Definition.Option("key_ttl"), "key_ttl must be longer than every silent duration").
 				WithHint("A key would be forgotten before its silence was reported: raise key_ttl."))
 		}
 	}
@@ -177,10 +183,10 @@ func NewPipeline(o *Options, input column.Schema, plan Plan) (*Pipeline, error) 
 		return nil, err
 	}
 	if plan.ClosedRight {
-		p.grid.right = 1
+		p.grid.Right = 1
 	}
 	p.timeline = p.newTimeline()
-	if !p.grid.windowed() {
+	if !p.grid.Windowed() {
 		p.closeIdle = 0
 	}
 	p.timed = p.Axis.HasTimers() && (p.clocked || max(p.lateness, p.closeIdle, p.KeyTTL, int64(len(plan.Silences))) > 0)
@@ -247,7 +253,7 @@ func (p *Pipeline) Columns() column.Schema {
 }
 
 // Start returns the start of the window with this end.
-func (p *Pipeline) Start(end int64) int64 { return p.Axis.clamp(p.grid.start(end)) }
+func (p *Pipeline) Start(end int64) int64 { return p.Axis.Clamp(p.grid.Start(end)) }
 
 // EndTransaction implements spec.Engine. Transactions mean nothing to windows.
 func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}
@@ -256,9 +262,9 @@ func (p *Pipeline) EndTransaction(spec.Clock, *spec.Output) {}
 func (p *Pipeline) Stats() spec.Stats {
 	s := p.stats
 	s.Keys, s.Unmatched, s.Memory = int64(p.Table.Distinct()), p.lookups.Unmatched(), (*saved)(p).Memory()
-	if p.grid.fixed {
-		if p.origin == "" || p.originOf != p.grid.origin {
-			p.origin, p.originOf = p.Axis.Format(p.grid.origin), p.grid.origin
+	if p.grid.Fixed {
+		if p.origin == "" || p.originOf != p.grid.Origin {
+			p.origin, p.originOf = p.Axis.Format(p.grid.Origin), p.grid.Origin
 		}
 		s.Origin = p.origin
 	}

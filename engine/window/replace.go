@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tocsin/engine/aggregate"
+	"tocsin/engine/axis"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
@@ -30,7 +31,7 @@ func (p *Pipeline) inherit(old *Pipeline) inheritance {
 		}
 		return places
 	}
-	same := p.grid.sameWindows(&old.grid) && (p.grid.phase == old.grid.phase || !old.grid.fixed)
+	same := p.grid.SameWindows(&old.grid) && (p.grid.Phase == old.grid.Phase || !old.grid.Fixed)
 	sameRows := where.Same(p.where, old.where) && p.tables.Same(old.tables)
 	return inheritance{
 		sameRows: sameRows, sameGrid: same, sameWindows: same && sameRows,
@@ -43,10 +44,10 @@ func (p *Pipeline) inherit(old *Pipeline) inheritance {
 // false if rows have already been put on another grid.
 func (p *Pipeline) keepOrigin(old *Pipeline) bool {
 	before := p.grid
-	if old.grid.fixed && !p.grid.given {
-		p.grid.fix(old.grid.origin)
+	if old.grid.Fixed && !p.grid.Given {
+		p.grid.Fix(old.grid.Origin)
 	}
-	return !before.fixed || before.phase == p.grid.phase
+	return !before.Fixed || before.Phase == p.grid.Phase
 }
 
 // Succeed is spec.Engine's, for the pipeline of the engine being replaced. During the Adopted
@@ -82,9 +83,9 @@ func (p *Pipeline) Succeed(old *Pipeline, rows, windows []expr.Evidence) spec.Hi
 	if !needed && !everything {
 		return spec.History{}
 	}
-	everything = everything || p.grid.windowed() && !p.grid.fixed || lastValues && !kept.sameWindows
+	everything = everything || p.grid.Windowed() && !p.grid.Fixed || lastValues && !kept.sameWindows
 	// Two windows back, so that the first rows read do not make a needed one partial.
-	reach := plus(product(p.grid.size, 2), p.grid.step)
+	reach := axis.Plus(axis.Product(p.grid.Size, 2), p.grid.Step)
 	for _, slot := range old.Table.Ordered() {
 		k, d := &old.keys[slot], &old.details[slot]
 		first := d.first
@@ -96,12 +97,12 @@ func (p *Pipeline) Succeed(old *Pipeline, rows, windows []expr.Evidence) spec.Hi
 		since := first
 		switch {
 		case everything || !k.has(accepted):
-		case !p.grid.windowed():
+		case !p.grid.Windowed():
 			since = k.newest
 		case kept.sameWindows && old.ready[slot]:
-			since = max(first, minus(min(k.newest, d.lastEnd), reach))
+			since = max(first, axis.Minus(min(k.newest, d.lastEnd), reach))
 		case !kept.sameWindows:
-			since = max(first, minus(k.newest, reach))
+			since = max(first, axis.Minus(k.newest, reach))
 		}
 		p.add(p.store.AddPacked(old.Table.Packed(slot)))
 		p.refill.pasts = append(p.refill.pasts, past{first: first, birth: d.birth, refused: slices.Clone(d.misfitsSoFar().refused), newest: k.newest})
@@ -224,9 +225,9 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, kept inheritance, usable, 
 	if !was.has(accepted) {
 		return nothing
 	}
-	nothing.from = plus(was.newest, 1)
+	nothing.from = axis.Plus(was.newest, 1)
 	if kept.sameWindows {
-		nothing.panes = int32(wasDetail.sealed.panes())
+		nothing.panes = int32(wasDetail.sealed.Panes())
 	}
 	mine := p.Table.FindPacked(old.Table.Packed(slot))
 	if mine == keystate.NoSlot || !usable {
@@ -255,17 +256,17 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, kept inheritance, usable, 
 	if kept.sameGrid && !kept.sameRows && was.has(placed) && k.has(placed) && wasDetail.open-d.open > 0 {
 		p.skip(mine, uint64(wasDetail.open-d.open))
 	}
-	if !kept.sameWindows || !p.grid.windowed() {
+	if !kept.sameWindows || !p.grid.Windowed() {
 		return got
 	}
 	if !was.has(placed) {
 		return nothing
 	}
 	p.skip(mine, uint64(wasDetail.open-d.open))
-	switch missing := int32(wasDetail.sealed.panes() - d.sealed.panes()); {
-	case wasDetail.sealed.endsWith(&d.sealed):
+	switch missing := int32(wasDetail.sealed.Panes() - d.sealed.Panes()); {
+	case wasDetail.sealed.EndsWith(&d.sealed):
 		got.panes = missing
-	case d.sealed.endsWith(&wasDetail.sealed):
+	case d.sealed.EndsWith(&wasDetail.sealed):
 		p.step(mine, false, -missing, false)
 	default:
 		return nothing
@@ -320,15 +321,15 @@ func (p *Pipeline) adoptCalls(old *Pipeline, kept inheritance, slots []int32, so
 func (p *Pipeline) adoptPositions(old *Pipeline, slots []int32, sources []refilled) {
 	for _, slot := range slots {
 		k, d := &old.keys[slot], &old.details[slot]
-		old.extraBytes -= d.sealed.size()
+		old.extraBytes -= d.sealed.Size()
 		k.flags &^= onGrid
 		d.position, old.ready[slot] = position{}, false
-		if !p.grid.windowed() || sources[slot].slot == keystate.NoSlot {
+		if !p.grid.Windowed() || sources[slot].slot == keystate.NoSlot {
 			continue
 		}
 		mine := sources[slot].slot
 		k.flags |= p.keys[mine].flags & onGrid
 		k.limit, d.position, old.ready[slot] = p.keys[mine].limit, p.details[mine].position, p.ready[mine]
-		old.extraBytes += d.sealed.size()
+		old.extraBytes += d.sealed.Size()
 	}
 }

@@ -3,6 +3,8 @@ package window
 import (
 	"unsafe"
 
+	"tocsin/engine/axis"
+	"tocsin/engine/grid"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 	"tocsin/storage/pack"
@@ -127,14 +129,14 @@ func (s *saved) shape() []int64 {
 	if s.plan.Alerts != nil {
 		states++
 	}
-	return []int64{s.grid.size, s.grid.step, int64(len(s.Table.Columns)), int64(len(s.aggregates)), int64(states)}
+	return []int64{s.grid.Size, s.grid.Step, int64(len(s.Table.Columns)), int64(len(s.aggregates)), int64(states)}
 }
 
 func (s *saved) saveHeader(b []byte, _ int32) []byte {
 	for _, n := range s.shape() {
 		b = pack.Int(b, n)
 	}
-	return keystate.SaveStats(pack.Int(pack.Bool(b, s.grid.fixed), s.grid.origin), &s.stats)
+	return keystate.SaveStats(pack.Int(pack.Bool(b, s.grid.Fixed), s.grid.Origin), &s.stats)
 }
 
 func (s *saved) loadHeader(r *pack.Reader, _ int32, version int) {
@@ -145,9 +147,9 @@ func (s *saved) loadHeader(r *pack.Reader, _ int32, version int) {
 	}
 	fixed, origin := r.Bool(), r.Int()
 	if fixed {
-		s.grid.fix(origin)
+		s.grid.Fix(origin)
 	} else {
-		s.grid.fixed, s.grid.origin, s.grid.phase = false, 0, 0
+		s.grid.Fixed, s.grid.Origin, s.grid.Phase = false, 0, 0
 	}
 	keystate.LoadStats(r, &s.stats, version)
 }
@@ -170,10 +172,10 @@ func (s *saved) saveKey(b []byte, slot int32) []byte {
 	for _, t := range times {
 		b = pack.Int(b, *t-k.newest)
 	}
-	sealed := d.sealed.appendAll(make([]run, 0, 4))
+	sealed := d.sealed.AppendAll(make([]grid.Run, 0, 4))
 	b = pack.Len(b, len(sealed))
 	for _, r := range sealed {
-		b = pack.Int(pack.Int(b, d.open-r.first), r.count)
+		b = pack.Int(pack.Int(b, d.open-r.First), r.Count)
 	}
 	b = pack.Len(b, len(strayed.refused))
 	for _, m := range strayed.refused {
@@ -206,7 +208,7 @@ func (s *saved) loadKey(r *pack.Reader, slot int32, version int) {
 		*p.misfitsOf(d) = strayed
 	}
 	for range r.Len() {
-		p.extraBytes += d.sealed.add(run{first: d.open - r.Int(), count: r.Int()})
+		p.extraBytes += d.sealed.Add(grid.Run{First: d.open - r.Int(), Count: r.Int()})
 	}
 	for range r.Len() {
 		p.refuse(d, mark(r.Int()))
@@ -215,6 +217,6 @@ func (s *saved) loadKey(r *pack.Reader, slot int32, version int) {
 		p.keep(d, heldRow{time: r.Int(), arrival: r.Uint(), running: r.Int(), down: r.Int(), values: append([]byte(nil), r.Bytes()...)})
 	}
 	if version > 0 {
-		p.setJump(d, LoadJump(r))
+		p.setJump(d, axis.LoadJump(r))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
 )
@@ -135,7 +136,7 @@ func orNever(duration int64) int64 {
 func (p *Pipeline) due(slot int32, closes int64) int64 {
 	k, d := &p.keys[slot], &p.details[slot]
 	if k.has(isBacklog) {
-		return plus(k.heard, backlogIdle)
+		return axis.Plus(k.heard, backlogIdle)
 	}
 	idle := min(closes, p.expiresAfter(slot))
 	if p.clocked && k.has(accepted) && d.hold == nil {
@@ -144,16 +145,16 @@ func (p *Pipeline) due(slot int32, closes int64) int64 {
 		}
 	}
 	if p.watched(slot) {
-		idle = min(idle, plus(p.silenceFrom(slot, d.reported), 1))
+		idle = min(idle, axis.Plus(p.silenceFrom(slot, d.reported), 1))
 	} else if k.has(quiet) {
 		idle = 0
 	}
 	at := int64(keystate.Never)
 	if idle != keystate.Never {
-		at = plus(k.heard, idle)
+		at = axis.Plus(k.heard, idle)
 	}
 	if d.hold != nil {
-		at = min(at, plus(d.hold.oldest, p.lateness))
+		at = min(at, axis.Plus(d.hold.oldest, p.lateness))
 	}
 	return at
 }
@@ -181,7 +182,7 @@ func (p *Pipeline) expiresAfter(slot int32) int64 {
 	if p.lookups != nil && p.watched(slot) {
 		// A looked-up silence may be the longer, and must not go unreported.
 		for _, d := range p.plan.Silences {
-			ttl = max(ttl, plus(p.Span(d, slot), 1))
+			ttl = max(ttl, axis.Plus(p.Span(d, slot), 1))
 		}
 	}
 	return ttl
@@ -193,7 +194,7 @@ func (p *Pipeline) closesAfter(slot int32) int64 {
 	if p.closeIdle == 0 || !k.has(placed) || p.details[slot].hold != nil || p.closable(slot) == 0 {
 		return keystate.Never
 	}
-	end := plus(k.limit, 1-p.grid.right)
+	end := axis.Plus(k.limit, 1-p.grid.Right)
 	if !p.Axis.Finite(end) {
 		return keystate.Never
 	}
@@ -204,25 +205,25 @@ func (p *Pipeline) closesAfter(slot int32) int64 {
 // key's newest row, those in which a value lasts, and the first empty one if that is
 // asked for. Going further would judge the key's clock by the server's.
 func (p *Pipeline) closable(slot int32) uint64 {
-	n := p.grid.panes
+	n := p.grid.Panes
 	if !p.keys[slot].has(isBacklog) {
 		n += min(p.lastingPanes(slot), maxFilled)
 		if p.emptyFirst {
 			n++
 		}
 	}
-	pane, _ := p.grid.locate(p.keys[slot].newest)
+	pane, _ := p.grid.Locate(p.keys[slot].newest)
 	return n - min(n, uint64(p.details[slot].open-pane))
 }
 
 // closeUpTo closes a key's windows that end at or before t.
 func (p *Pipeline) closeUpTo(slot int32, t int64) {
-	p.skip(slot, min(uint64(p.grid.lastEnded(t)-p.details[slot].open), p.closable(slot)))
+	p.skip(slot, min(uint64(p.grid.LastEnded(t)-p.details[slot].open), p.closable(slot)))
 }
 
 // skip closes a key's next n windows with no row to follow them.
 func (p *Pipeline) skip(slot int32, n uint64) {
 	p.advance(slot, n)
 	k := &p.keys[slot]
-	k.limit = p.grid.limit(p.details[slot].open, k.limit, n)
+	k.limit = p.grid.Limit(p.details[slot].open, k.limit, n)
 }

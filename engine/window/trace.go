@@ -3,6 +3,7 @@ package window
 import (
 	"math"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/where"
 	"tocsin/storage/column"
@@ -27,7 +28,7 @@ func (p *Pipeline) Follow(text string) error {
 }
 
 // excludeOthers leaves out the rows of other keys, which are those with no slot.
-func (t *traced) excludeOthers(times *column.Vector, from int, slots []int32, inPlace Bounds) {
+func (t *traced) excludeOthers(times *column.Vector, from int, slots []int32, inPlace axis.Bounds) {
 	for i, slot := range slots {
 		if slot != keystate.NoSlot {
 			continue

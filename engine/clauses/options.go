@@ -1,4 +1,6 @@
-package window
+// Package clauses reads what all kinds of engine share of a definition: TIME, KEY, WHERE,
+// LOOKUP, durations, options and columns of values. It knows nothing of rows or state.
+package clauses
 
 import (
 	"errors"
@@ -7,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/lookup"
@@ -22,7 +25,8 @@ const MaxMetrics = 1000
 // Options reads a definition's options and durations. It keeps the first fault
 // and then gives harmless values, so a builder checks Err once, at its end.
 type Options struct {
-	Axis Axis
+	Definition *spec.Definition
+	Axis       axis.Axis
 	// Keys is the engine's key table, and Lookups is nil if it has none.
 	Keys    *keystate.Table
 	Lookups *lookup.Tables
@@ -31,14 +35,13 @@ type Options struct {
 	// Notices are for whoever defined the engine.
 	Notices []sqlerr.Notice
 
-	def   *spec.Definition
 	known []string
 	err   error
 }
 
 // NewOptions checks TIME, KEY, LOOKUP and the number of metrics, and starts reading.
 func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
-	axis, err := NewAxis(def, input)
+	times, err := axis.New(def, input)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +49,7 @@ func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
 		return nil, sqlerr.New(sqlerr.ProgramLimitExceeded, "an engine can have at most %d metrics", MaxMetrics).
 			At(def.Metrics[MaxMetrics].Expression.Position).WithHint("Split the metrics among several engines.")
 	}
-	o := &Options{Axis: axis, def: def, known: slices.Clone(spec.HostOptions)}
+	o := &Options{Axis: times, Definition: def, known: slices.Clone(spec.HostOptions)}
 	if o.Keys, err = keystate.NewTable(def, input); err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func NewOptions(def *spec.Definition, input column.Schema) (*Options, error) {
 // Compiler returns one for the engine's metrics, to which WHERE has been added.
 func (o *Options) Compiler(input column.Schema, language expr.Options) (compiler *expr.Compiler, err error) {
 	compiler = expr.NewCompiler(input, language)
-	o.Where, err = where.Compile(o.def, compiler)
+	o.Where, err = where.Compile(o.Definition, compiler)
 	return compiler, err
 }
 
@@ -71,12 +74,12 @@ func (o *Options) Fail(err error) {
 // Err returns the first fault. An option that is repeated, or that nothing has
 // read, is one too.
 func (o *Options) Err() error {
-	for i, option := range o.def.Options {
+	for i, option := range o.Definition.Options {
 		name := option.Name
 		if !slices.Contains(o.known, name.Value) {
-			o.Fail(spec.Refuse(name, "%s engines have no option %q", o.def.Kind, name.Value).Suggest(name.Value, o.known,
+			o.Fail(spec.Refuse(name, "%s engines have no option %q", o.Definition.Kind, name.Value).Suggest(name.Value, o.known,
 				"The options are "+strings.Join(slices.Compact(slices.Sorted(slices.Values(o.known))), ", ")+"."))
-		} else if slices.ContainsFunc(o.def.Options[:i], func(e spec.Option) bool { return e.Name.Value == name.Value }) {
+		} else if slices.ContainsFunc(o.Definition.Options[:i], func(e spec.Option) bool { return e.Name.Value == name.Value }) {
 			o.Fail(spec.Refuse(name, "option %q is given more than once", name.Value).WithHint("Keep one of them."))
 		}
 		if o.err != nil {
@@ -89,12 +92,12 @@ func (o *Options) Err() error {
 // Text returns an option's value, which may not be Given, and makes its name known.
 func (o *Options) Text(name string) spec.Text {
 	o.known = append(o.known, name)
-	return o.def.Option(name)
+	return o.Definition.Option(name)
 }
 
 // Invalid refuses an option's value.
 func (o *Options) Invalid(name, hint string, args ...any) {
-	value := o.def.Option(name)
+	value := o.Definition.Option(name)
 	o.Fail(spec.Refuse(value, "invalid value for option %q: %q", name, column.Excerpt([]byte(value.Value))).WithHint(hint, args...))
 }
 
@@ -154,14 +157,14 @@ func (o *Options) Duration(what string, text spec.Text) int64 {
 	// A quoted number is an interval, which counts seconds.
 	bare := err == nil && (!text.Quoted || !a.HasTimers())
 	switch {
-	case errors.Is(err, strconv.ErrRange), bare && n > 0 && product(n, a.unit) == keystate.Never:
+	case errors.Is(err, strconv.ErrRange), bare && n > 0 && axis.Product(n, a.Unit) == keystate.Never:
 		refuse("it is out of range").Hint = "Use a shorter one."
 		return 0
 	case bare:
 		if n > 0 && a.HasTimers() {
-			o.Notices = append(o.Notices, sqlerr.Noticef("%s %d is read as %s", what, n, a.count(n)))
+			o.Notices = append(o.Notices, sqlerr.Noticef("%s %d is read as %s", what, n, a.Count(n)))
 		}
-		n = product(n, a.unit)
+		n = axis.Product(n, a.Unit)
 	case !a.HasTimers():
 		refuse("the time column is an integer").Hint = "Write a positive integer in the unit of " + column.QuoteName(a.Name) + "."
 		return 0
@@ -204,7 +207,7 @@ func (o *Options) Limits() Limits {
 	l := Limits{MaxAhead: o.Timer("max_ahead"), MaxKeys: min(o.Count("max_keys", 10_000_000), keystate.MaxSlots), KeyTTL: o.Timer("key_ttl")}
 	l.MaxBehind = o.Timer("max_behind")
 	if l.MaxAhead == 0 {
-		l.MaxAhead = day
+		l.MaxAhead = axis.Day
 	}
 	return l
 }
@@ -221,7 +224,7 @@ func (o *Options) Hold() int64 {
 // Language reads semantics and time_zone. The result's Zone is never nil.
 func (o *Options) Language() expr.Options {
 	language := expr.Options{
-		Source:    o.def.Source.Value,
+		Source:    o.Definition.Source.Value,
 		DolphinDB: o.Choice("semantics", "sql", "dolphindb") == "dolphindb",
 		Zone:      time.UTC,
 		Time:      o.Axis.Name,

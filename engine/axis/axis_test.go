@@ -1,4 +1,4 @@
-package window
+package axis
 
 import (
 	"math"
@@ -19,10 +19,10 @@ func TestArithmeticStopsAtTheEnds(t *testing.T) {
 	for _, a := range extremes {
 		for _, b := range extremes {
 			x, y := big.NewInt(a), big.NewInt(b)
-			got := []int64{plus(a, b), minus(a, b)}
+			got := []int64{Plus(a, b), Minus(a, b)}
 			want := []int64{clamp(new(big.Int).Add(x, y)), clamp(new(big.Int).Sub(x, y))}
 			if b > 0 {
-				got = append(got, product(a, b), floorDiv(a, b), floorMod(a, b))
+				got = append(got, Product(a, b), floorDiv(a, b), FloorMod(a, b))
 				want = append(want, clamp(new(big.Int).Mul(x, y)), clamp(new(big.Int).Div(x, y)), clamp(new(big.Int).Mod(x, y)))
 			}
 			if !slices.Equal(got, want) {

@@ -1,8 +1,6 @@
-// Package window takes an engine's rows through their keys, the hold of lateness,
-// the grid and the aggregates, and runs their timers. It also reads what all
-// engines share of a definition: the time column and the options. It knows
-// nothing of alerts or of the shape of an output.
-package window
+// Package axis is an engine's TIME column: its unit, its range, arithmetic that stays within
+// it, and what a key's times say of its clock. It knows nothing of windows or alerts.
+package axis
 
 import (
 	"math"
@@ -17,10 +15,10 @@ import (
 
 // Lengths of time in microseconds.
 const (
-	millisecond = 1000
-	second      = 1000 * millisecond
-	hour        = 3600 * second
-	day         = 24 * hour
+	Millisecond = 1000
+	Second      = 1000 * Millisecond
+	Hour        = 3600 * Second
+	Day         = 24 * Hour
 )
 
 // Axis is the TIME column. A time is a value of that column. A duration counts
@@ -30,15 +28,15 @@ type Axis struct {
 	column.Column
 	// Place is the column's index in the input.
 	Place int
-	// unit is the duration that a bare integer counts, and scale that of one value.
-	unit, scale int64
-	unitName    string
-	// The finite times lie in [lowest, highest].
-	lowest, highest int64
+	// Unit is the duration that a bare integer counts, and Scale that of one value.
+	Unit, Scale int64
+	UnitName    string
+	// The finite times lie in [Lowest, Highest].
+	Lowest, Highest int64
 }
 
-// NewAxis checks a definition's TIME.
-func NewAxis(def *spec.Definition, input column.Schema) (Axis, error) {
+// New checks a definition's TIME.
+func New(def *spec.Definition, input column.Schema) (Axis, error) {
 	if !def.Time.Given() {
 		return Axis{}, spec.Refuse(def.Name, "an engine needs a time column").WithHint("Add TIME and the column's name.")
 	}
@@ -47,23 +45,23 @@ func NewAxis(def *spec.Definition, input column.Schema) (Axis, error) {
 		return Axis{}, err
 	}
 	const firstDay = -2440588 // 4714-11-24 BC, as in PostgreSQL
-	a := Axis{Column: column.Column{Name: input[place].Name, Type: input[place].Type}, Place: place, unit: 1, scale: 1}
+	a := Axis{Column: column.Column{Name: input[place].Name, Type: input[place].Type}, Place: place, Unit: 1, Scale: 1}
 	switch a.Type.Kind {
 	case column.Int2:
-		a.lowest, a.highest = math.MinInt16, math.MaxInt16
+		a.Lowest, a.Highest = math.MinInt16, math.MaxInt16
 	case column.Int4:
-		a.lowest, a.highest = math.MinInt32, math.MaxInt32
+		a.Lowest, a.Highest = math.MinInt32, math.MaxInt32
 	case column.Int8:
-		a.lowest, a.highest = math.MinInt64, math.MaxInt64
+		a.Lowest, a.Highest = math.MinInt64, math.MaxInt64
 	case column.Date:
-		a.unit, a.scale, a.unitName = day, day, "day"
-		a.lowest, a.highest = firstDay, column.InfiniteDate-1
+		a.Unit, a.Scale, a.UnitName = Day, Day, "day"
+		a.Lowest, a.Highest = firstDay, column.InfiniteDate-1
 	case column.Timestamp, column.TimestampTZ:
-		a.unit, a.unitName = millisecond, "millisecond"
+		a.Unit, a.UnitName = Millisecond, "millisecond"
 		if a.Type.Precision == 0 {
-			a.unit, a.unitName = second, "second"
+			a.Unit, a.UnitName = Second, "second"
 		}
-		a.lowest, a.highest = firstDay*day, column.InfiniteTimestamp-1
+		a.Lowest, a.Highest = firstDay*Day, column.InfiniteTimestamp-1
 	default:
 		return Axis{}, sqlerr.New(sqlerr.DatatypeMismatch, "time column %q is of type %s", a.Name, a.Type).
 			At(def.Time.Position).WithHint("TIME takes a timestamp, timestamptz, date or integer column.")
@@ -75,20 +73,20 @@ func NewAxis(def *spec.Definition, input column.Schema) (Axis, error) {
 func (a *Axis) HasTimers() bool { return !a.Type.Kind.IsInteger() }
 
 // Finite is false of the two infinite times.
-func (a *Axis) Finite(t int64) bool { return a.lowest <= t && t <= a.highest }
+func (a *Axis) Finite(t int64) bool { return a.Lowest <= t && t <= a.Highest }
 
 // Elapsed is the duration from one time to another.
-func (a *Axis) Elapsed(from, to int64) int64 { return product(minus(to, from), a.scale) }
+func (a *Axis) Elapsed(from, to int64) int64 { return Product(Minus(to, from), a.Scale) }
 
 // Add returns the time that is a duration after t.
-func (a *Axis) Add(t, duration int64) int64 { return a.clamp(plus(t, duration/a.scale)) }
+func (a *Axis) Add(t, duration int64) int64 { return a.Clamp(Plus(t, duration/a.Scale)) }
 
 // Round drops the digits of a time that the column's precision does not keep.
 func (a *Axis) Round(t int64) int64 {
 	if !a.Type.Kind.IsTimestamp() || a.Type.Precision == column.Unspecified {
 		return t
 	}
-	return t - floorMod(t, int64(math.Pow10(6-a.Type.Precision)))
+	return t - FloorMod(t, int64(math.Pow10(6-a.Type.Precision)))
 }
 
 // Now returns the server's time as a time of the column, which is read as UTC
@@ -97,14 +95,14 @@ func (a *Axis) Now(now spec.Clock) int64 {
 	if !a.HasTimers() {
 		return 0
 	}
-	return a.Round(a.clamp(floorDiv(now.Wall, a.scale)))
+	return a.Round(a.Clamp(floorDiv(now.Wall, a.Scale)))
 }
 
 // After returns the first time of the column that is a duration or more after t, or Never if it has none.
 func (a *Axis) After(t, duration int64) int64 {
-	after := plus(t, floorDiv(duration-1, a.scale)+1)
+	after := Plus(t, floorDiv(duration-1, a.Scale)+1)
 	if rounded := a.Round(after); rounded < after {
-		after = plus(rounded, int64(math.Pow10(6-a.Type.Precision)))
+		after = Plus(rounded, int64(math.Pow10(6-a.Type.Precision)))
 	}
 	if !a.Finite(after) {
 		return keystate.Never
@@ -116,13 +114,13 @@ func (a *Axis) After(t, duration int64) int64 {
 type Bounds struct{ First, Last int64 }
 
 // Bounds returns those that max_behind and max_ahead set on the rows of a commit.
-func (a *Axis) Bounds(now spec.Clock, limits Limits) Bounds {
-	b := Bounds{a.lowest, a.highest}
+func (a *Axis) Bounds(now spec.Clock, maxBehind, maxAhead int64) Bounds {
+	b := Bounds{a.Lowest, a.Highest}
 	if a.HasTimers() {
-		b.Last = a.clamp(floorDiv(plus(now.Wall, limits.MaxAhead), a.scale))
+		b.Last = a.Clamp(floorDiv(Plus(now.Wall, maxAhead), a.Scale))
 	}
-	if limits.MaxBehind > 0 {
-		b.First = min(a.clamp(floorDiv(minus(now.Wall-1, limits.MaxBehind), a.scale)+1), b.Last)
+	if maxBehind > 0 {
+		b.First = min(a.Clamp(floorDiv(Minus(now.Wall-1, maxBehind), a.Scale)+1), b.Last)
 	}
 	return b
 }
@@ -133,19 +131,19 @@ func (a *Axis) Format(t int64) string {
 	return string(v.FormatText(nil, 0, time.UTC))
 }
 
-func (a *Axis) clamp(t int64) int64 { return min(max(t, a.lowest), a.highest) }
+// Clamp returns the finite time that is nearest to t.
+func (a *Axis) Clamp(t int64) int64 { return min(max(t, a.Lowest), a.Highest) }
 
-// count spells a number of the column's units.
-func (a *Axis) count(n int64) string {
+// Count spells a number of the column's units.
+func (a *Axis) Count(n int64) string {
 	if n == 1 {
-		return "1 " + a.unitName
+		return "1 " + a.UnitName
 	}
-	return strconv.FormatInt(n, 10) + " " + a.unitName + "s"
+	return strconv.FormatInt(n, 10) + " " + a.UnitName + "s"
 }
 
-// plus, minus and product stop at the ends of int64's range.
-
-func plus(a, b int64) int64 {
+// Plus adds. Like Minus and Product, it stops at the ends of int64's range.
+func Plus(a, b int64) int64 {
 	sum := a + b
 	if (sum < a) != (b < 0) {
 		return math.MaxInt64 ^ (b >> 63)
@@ -153,7 +151,8 @@ func plus(a, b int64) int64 {
 	return sum
 }
 
-func minus(a, b int64) int64 {
+// Minus subtracts.
+func Minus(a, b int64) int64 {
 	difference := a - b
 	if (difference > a) != (b < 0) {
 		return math.MinInt64 ^ (b >> 63)
@@ -161,7 +160,8 @@ func minus(a, b int64) int64 {
 	return difference
 }
 
-func product(a, positive int64) int64 {
+// Product multiplies.
+func Product(a, positive int64) int64 {
 	if p := a * positive; positive == 1 || p/positive == a {
 		return p
 	}
@@ -170,7 +170,8 @@ func product(a, positive int64) int64 {
 
 func floorDiv(a, positive int64) int64 { return a/positive + (a%positive)>>63 }
 
-func floorMod(a, positive int64) int64 {
+// FloorMod is the remainder of a division that rounds down.
+func FloorMod(a, positive int64) int64 {
 	r := a % positive
 	return r + positive&(r>>63)
 }

@@ -1,16 +1,18 @@
-package window
+package grid
 
 import (
 	"time"
 
+	"tocsin/engine/axis"
 	"tocsin/engine/calendar"
+	"tocsin/engine/clauses"
 	"tocsin/engine/spec"
 	"tocsin/storage/column"
 )
 
 // readLengths reads WINDOW and STEP as durations, in which a month is as long as any.
-func readLengths(o *Options) (size, step int64, inMonths bool) {
-	def := o.def
+func readLengths(o *clauses.Options) (size, step int64, inMonths bool) {
+	def := o.Definition
 	months := func(text spec.Text) int64 {
 		parts, err := column.ParseInterval(text.Value, "second")
 		if err != nil || parts.Months <= 0 || !o.Axis.HasTimers() {
@@ -33,7 +35,7 @@ func readLengths(o *Options) (size, step int64, inMonths bool) {
 }
 
 // readCalendar reports whether windows of that size lie on the wall clock.
-func readCalendar(o *Options, inMonths bool, size int64) bool {
+func readCalendar(o *clauses.Options, inMonths bool, size int64) bool {
 	on := o.Bool("calendar", inMonths)
 	switch {
 	case inMonths && !on:
@@ -41,7 +43,7 @@ func readCalendar(o *Options, inMonths bool, size int64) bool {
 	case on && !o.Axis.HasTimers():
 		o.Invalid("calendar", "An integer time column has no calendar. Leave the option out.")
 	case on && size > calendar.Longest:
-		o.Fail(spec.Refuse(o.def.Window, "a calendar window can last at most 1,000 years").WithHint("Use a shorter one."))
+		o.Fail(spec.Refuse(o.Definition.Window, "a calendar window can last at most 1,000 years").WithHint("Use a shorter one."))
 	default:
 		return on
 	}
@@ -49,33 +51,33 @@ func readCalendar(o *Options, inMonths bool, size int64) bool {
 }
 
 // layOnCalendar gives the grid its origin, and its bounds unless they are evenly spaced.
-func (g *grid) layOnCalendar(o *Options, zone *time.Location, inMonths bool) {
+func (g *Grid) layOnCalendar(o *clauses.Options, zone *time.Location, inMonths bool) {
 	a := &o.Axis
 	zoned := a.Type.Kind == column.TimestampTZ
 	if !zoned {
 		zone = time.UTC
 	}
 	// A zone that has since moved by part of an hour, as Sri Lanka's has, gets the hours that it has now.
-	const recentNewYear = calendar.Monday + 8400*day
+	const recentNewYear = calendar.Monday + 8400*axis.Day
 	wall := calendar.Monday
 	switch {
-	case !g.given && !inMonths && g.step <= hour && zoned:
-		g.origin = calendar.Reaches(wall, zone) + (calendar.Offset(wall, zone)-calendar.Offset(recentNewYear, zone))%hour
-	case !g.given:
-		g.origin = calendar.Reaches(wall, zone) / a.scale
-	case max(g.origin, -g.origin) > calendar.Last/a.scale:
+	case !g.Given && !inMonths && g.Step <= axis.Hour && zoned:
+		g.Origin = calendar.Reaches(wall, zone) + (calendar.Offset(wall, zone)-calendar.Offset(recentNewYear, zone))%axis.Hour
+	case !g.Given:
+		g.Origin = calendar.Reaches(wall, zone) / a.Scale
+	case max(g.Origin, -g.Origin) > calendar.Last/a.Scale:
 		o.Invalid("origin", "Use an earlier time.")
 	default:
-		wall = wallClock(o.def.Option("origin").Value, g.origin*a.scale, zone)
+		wall = wallClock(o.Definition.Option("origin").Value, g.Origin*a.Scale, zone)
 	}
-	g.given, g.scale = true, a.scale
+	g.Given, g.scale = true, a.Scale
 	if inMonths {
-		g.wall = calendar.Monthly(g.step*a.scale/calendar.LongestMonth, wall, zone)
-		if g.wall == nil {
+		g.Wall = calendar.Monthly(g.Step*a.Scale/calendar.LongestMonth, wall, zone)
+		if g.Wall == nil {
 			o.Invalid("origin", "Windows of months start on a day that every month has. Use one from the 1st to the 28th.")
 		}
-	} else if zoned && g.step > hour {
-		g.wall = calendar.Every(g.step, wall, zone)
+	} else if zoned && g.Step > axis.Hour {
+		g.Wall = calendar.Every(g.Step, wall, zone)
 	}
 }
 

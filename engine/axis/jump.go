@@ -1,0 +1,99 @@
+package axis
+
+import (
+	"tocsin/engine/spec"
+	"tocsin/storage/column"
+	"tocsin/storage/pack"
+)
+
+// SetBackAfter is the running time for which a key's rows must all be late
+// before its clock is taken to have been set back.
+const SetBackAfter = 300 * Second
+
+const (
+	// ClockTolerance is how far apart two lags may be, and still be those of one clock.
+	ClockTolerance = 300 * Second
+	// WidestZone bounds how far a time without a zone is from UTC if its clock is right.
+	WidestZone = 15 * Hour
+)
+
+// Jump is a row that was dated much further on than the time that had passed since its
+// key's row before. If the key's clock then comes back, two rows put the key right.
+type Jump struct {
+	// time is the row's, before that of the row before it, and lag how long after
+	// its own time that one was committed.
+	time, before, lag int64
+	// future is set if the row was dated well after its commit. If it was not, it may
+	// as well be a live row that came ahead of a backlog.
+	future bool
+	// returned is set if the key's last row, at returnedAt, was one of the clock before.
+	returned   bool
+	returnedAt int64
+}
+
+// JumpTo returns the Jump that a row at t makes, or nil. Its key's row before was at
+// previous, and was committed that long ago.
+func (a *Axis) JumpTo(t, previous, elapsed int64, now spec.Clock) *Jump {
+	if !a.Type.Kind.IsTimestamp() || Minus(Minus(t, previous), elapsed) <= ClockTolerance {
+		return nil
+	}
+	lag, future := Minus(now.Wall-elapsed, previous), Minus(t, now.Wall) > ClockTolerance
+	wasLive := elapsed > 0 && -WidestZone <= lag && lag <= WidestZone
+	if future && lag >= -ClockTolerance || wasLive && (future || a.Type.Kind == column.Timestamp) {
+		return &Jump{time: t, before: previous, lag: lag, future: future}
+	}
+	return nil
+}
+
+// Then returns the jump to remember when another, which may be nil, follows j, which may be too.
+// Of two in a row it is the first, since that knows the right clock.
+func (j *Jump) Then(next *Jump) *Jump {
+	j.Interrupt()
+	if next == nil || j != nil && j.time == next.before {
+		return j
+	}
+	return next
+}
+
+// Future reports whether the row was dated well after its commit.
+func (j *Jump) Future() bool { return j.future }
+
+// Interrupt notes a row that is not one of the clock before.
+func (j *Jump) Interrupt() {
+	if j != nil {
+		j.returned = false
+	}
+}
+
+// PutsRight takes a row at t that is older than its key's newest, and reports whether it
+// is the second in a row of the clock before the jump. j may be nil.
+func (j *Jump) PutsRight(t, newest int64, now spec.Clock) bool {
+	if j == nil {
+		return false
+	}
+	off := Minus(Minus(now.Wall, t), j.lag)
+	fits := newest >= j.time && t >= j.before && Minus(newest, t) > ClockTolerance && -ClockTolerance <= off && off <= ClockTolerance
+	second := fits && j.returned && t >= j.returnedAt
+	j.returned, j.returnedAt = fits, t
+	return second
+}
+
+// Hides reports whether the gap before a row at t is only that of a wrong clock.
+func (j *Jump) Hides(t int64) bool { return j != nil && j.future && j.time == t }
+
+// Save appends a jump, or nil.
+func (j *Jump) Save(b []byte) []byte {
+	b = pack.Bool(b, j != nil)
+	if j == nil {
+		return b
+	}
+	return pack.Int(pack.Bool(pack.Bool(pack.Int(pack.Int(pack.Int(b, j.time), j.before), j.lag), j.future), j.returned), j.returnedAt)
+}
+
+// LoadJump reads what Save wrote.
+func LoadJump(r *pack.Reader) *Jump {
+	if !r.Bool() {
+		return nil
+	}
+	return &Jump{r.Int(), r.Int(), r.Int(), r.Bool(), r.Bool(), r.Int()}
+}
