@@ -46,6 +46,8 @@ var experiments = []experiment{
 	{"keys", (*bench).manyKeys},
 	{"panes", (*bench).manyPanes},
 	{"metrics", (*bench).manyMetrics},
+	{"lookups", (*bench).lookedUpLimits},
+	{"edit", (*bench).limitEdits},
 	{"history", (*bench).longHistory},
 	{"crosssection", (*bench).crossSection},
 }
