@@ -32,7 +32,7 @@ type Grid struct {
 	// Size and Step count values of the time column. They are 0 without windows.
 	Size, Step int64
 	Panes      uint64
-	// Wall is set if panes differ in length, so that size and Step are only rough.
+	// Wall is set if panes differ in length, so that Size and Step are only rough.
 	// It counts microseconds, of which one value of the column has scale.
 	Wall  *calendar.Grid
 	scale int64
