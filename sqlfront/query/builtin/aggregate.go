@@ -52,7 +52,7 @@ func init() {
 		{sig: "regr_sxx(float8,float8) float8", aggregate: squares(1)}, {sig: "regr_syy(float8,float8) float8", aggregate: squares(0)},
 		{sig: "regr_sxy(float8,float8) float8", aggregate: checked("regr_sxy", true)},
 		{sig: "regr_count(float8,float8) int8", aggregate: native("regr_count")},
-		{sig: "regr_avgx(float8,float8) float8", aggregate: native("regr_avgx")}, {sig: "regr_avgy(float8,float8) float8", aggregate: native("regr_avgy")},
+		{sig: "regr_avgx(float8,float8) float8", aggregate: center("regr_avgx", 1)}, {sig: "regr_avgy(float8,float8) float8", aggregate: center("regr_avgy", 0)},
 		{sig: "corr(float8,float8) float8", aggregate: regression("corr")}, {sig: "regr_r2(float8,float8) float8", aggregate: regression("regr_r2")},
 		{sig: "regr_slope(float8,float8) float8", aggregate: regression("regr_slope")}, {sig: "regr_intercept(float8,float8) float8", aggregate: regression("regr_intercept")},
 		{sig: "string_agg(text,text) text", aggregate: stringAgg},

@@ -43,6 +43,13 @@ func (b *Builder) checkSum(sum, finite Term, spoils bool) Term {
 	}}, value.Float8, sum, finite, b.Literal(value.Bool, value.Truth(spoils)))
 }
 
+// center is the mean of the argument at a place.
+func center(name string, place int) aggregator {
+	return func(b *Builder, over Over, a []Term) Term {
+		return b.checkSum(Raw(value.Float8, over(name, a...)), allFinite(over, a, a[place]), false)
+	}
+}
+
 // squares is the sum of the squared deviations of the argument at a place.
 func squares(place int) aggregator {
 	return func(b *Builder, over Over, a []Term) Term {

@@ -66,6 +66,8 @@ func open(tempDir string, memory int64, files bool) (*Database, error) {
 		// With no tables there is no state for an internal error to damage, so
 		// it need end only its own statement.
 		{"disable_database_invalidation", "true"},
+		// This one fails on ROLLUP and CUBE in a correlated subquery.
+		{"disabled_optimizers", "grouping_sets"},
 		{"allowed_configs", "['streaming_buffer_size', 'max_streaming_buffer_size']"},
 		{"enable_external_access", fmt.Sprint(files)},
 	} {

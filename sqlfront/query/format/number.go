@@ -53,6 +53,9 @@ func ParseNumber(template string) *Number {
 		}
 		f.add(it)
 	}
+	if f.has["RN"] || f.has["EEEE"] {
+		panic(value.Unsupported("RN or EEEE in a number format"))
+	}
 	f.signFirst = beforeSign >= 0 && beforeSign != f.whole
 	return f
 }
@@ -78,12 +81,11 @@ func cutLiteral(template string) (text, rest string) {
 // excluded lists the keywords that each must not follow.
 var excluded = map[string]string{
 	"9": "PR", "0": "PR", ".": ". V", "V": ".", "S": "S MI PL SG PR", "MI": "S", "PL": "S", "SG": "S", "PR": "S MI PL SG",
-	"EEEE": "B FM S MI PL SG PR RN V",
 }
 
 func (f *Number) add(it item) {
-	for other := range strings.FieldsSeq(excluded[it.keyword] + " EEEE") {
-		if f.has[other] && it.keyword != "" {
+	for other := range strings.FieldsSeq(excluded[it.keyword]) {
+		if f.has[other] {
 			value.Raise(sqlerr.SyntaxError, `"%s" cannot follow "%s" in a number format`, it.text, other)
 		}
 	}
@@ -107,17 +109,14 @@ func (f *Number) add(it item) {
 
 // Number writes an integer or a numeric.
 func (f *Number) Number(x value.Number) string {
-	if f.has["RN"] || f.has["EEEE"] {
-		panic(value.Unsupported("RN or EEEE in a number format"))
-	}
 	x = x.Mul(value.ParseNumber(fmt.Append(nil, "1e", f.shift)))
 	return f.write(x.Rescale(f.decimals, value.Round).Datum().Text(), f.decimals)
 }
 
 // Float writes a float, with no more than that many digits that count.
 func (f *Number) Float(x float64, precision int) string {
-	if math.IsNaN(x) || math.IsInf(x, 0) || f.has["RN"] || f.has["EEEE"] {
-		panic(value.Unsupported("to_char of %v in this format", x))
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		panic(value.Unsupported("to_char of %v", x))
 	}
 	if x *= math.Pow10(f.shift); precision < 15 {
 		x = float64(float32(x))

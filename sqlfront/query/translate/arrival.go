@@ -73,6 +73,12 @@ func (t *translator) tieBreakers(q *query, s *scope, sorted, picks bool) (keys [
 	if q.distinct != "" && !picks {
 		return nil
 	}
+	if len(q.rows) > 1 && len(s.outer) > 0 { // each row of VALUES gets its number as a last column
+		for i, row := range q.rows {
+			q.rows[i] = append(row, t.literal(value.Int4, value.Int(i)))
+		}
+		return []sortKey{keyOf(q.alias + ".c" + strconv.Itoa(len(q.targets)))}
+	}
 	// DuckDB computes a subquery by a join, and a window by a sort, as PostgreSQL does.
 	joined := s.passesOn() && !sorted && (len(s.outer) > 0 || s.hasSubLinks)
 	if !s.aggregated && (picks || (joined || s.expandsRows()) && (sorted || !s.windowed)) {

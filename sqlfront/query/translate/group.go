@@ -120,6 +120,10 @@ func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source strin
 	for _, e := range g.checked {
 		g.check(e, s.level)
 	}
+	if empty := slices.DeleteFunc(slices.Clone(g.sets), func(set []*expr) bool { return len(set) > 0 }); len(empty) > 1 && len(s.outer) > 0 {
+		// With no rows, DuckDB would give only one total.
+		panic(value.Unsupported("repeating the empty grouping set in a correlated subquery").WithHint("Use GROUP BY DISTINCT."))
+	}
 	source, expanded := t.expandKeys(slices.Concat(g.sets...))
 	rules, kept := rewrite.Rules{}, slices.Clone(s.calls)
 	sets := each(g.sets, func(set []*expr) string {

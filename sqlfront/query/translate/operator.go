@@ -148,7 +148,10 @@ func (t *translator) in(pos int, left *expr, items []*expr) *expr {
 	})
 	all := append([]*expr{left}, constants...)
 	if common, clash := cast.Common(types(all)); len(constants) > 1 && clash < 0 && common.Rep != value.RepStruct {
-		resolveOperator("=", pos, common, common)
+		m := resolveOperator("=", pos, left.Type, common)
+		// The items take the common type, but the subject only what = needs: an integer meets a real as a float8.
+		all = each(constants, func(e *expr) *expr { return t.coerce(t.coerce(e, common.General()), m.Params[1].General()) })
+		all = slices.Insert(all, 0, t.coerce(left, m.Params[0].General()))
 		all, _ = t.unify(all, "IN")
 		alternatives = []*expr{t.among(all[0], all[1:])}
 	} else {

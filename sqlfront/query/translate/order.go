@@ -183,7 +183,10 @@ func (t *translator) distinct(q *query, stmt *pg.SelectStmt, s *scope, sorted []
 func (t *translator) sortAndPick(q *query, s *scope, sorted []sortKey, on []*expr) (own []orderTerm) {
 	own, q.ordered = t.orderTerms(sorted), len(sorted) > 0 || s.expands || s.passesOn() && !s.aggregated && !s.windowed && q.distinct == ""
 	keys := append(each(sorted, func(k sortKey) *expr { return k.expr }), on...)
-	if on != nil && len(sorted) > 0 && s.expands && !slices.ContainsFunc(keys, func(e *expr) bool { return e.find(func(e *expr) bool { return e.set || e.window }) != nil }) {
+	if on != nil && len(sorted) > 0 && s.expands && setsIn(keys) == nil {
+		if window := derive(builtin.Term{}, keys...).find(func(e *expr) bool { return e.window }); window != nil {
+			panic(value.Unsupported("DISTINCT ON with a set-returning function, sorted by a window function,").WithHint("Expand the rows in an outer query.").At(window.pos))
+		}
 		// The rows are picked before they expand.
 		picking := sorted
 		if !s.aggregated {

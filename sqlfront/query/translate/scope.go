@@ -54,6 +54,8 @@ type scope struct {
 	*level
 	items []*item
 	ctes  []*cte
+	// later names the queries of a WITH RECURSIVE that are still to be translated.
+	later []string
 	// arguments are what $1 and so on mean in a function's body.
 	arguments []*expr
 	// defined is the record that a column definition list describes, for the call that it follows.

@@ -63,7 +63,11 @@ func (q *query) sql(further ...string) string {
 	columns = append(columns, further...)
 	from := q.from
 	if q.alias != "" {
-		from = " FROM (" + q.source() + ") AS " + q.alias + columnList(len(q.targets))
+		width := len(q.targets)
+		if q.rows != nil {
+			width = len(q.rows[0])
+		}
+		from = " FROM (" + q.source() + ") AS " + q.alias + columnList(width)
 	}
 	return builtin.Raw(nil, q.with+"SELECT "+q.rules.Apply(q.distinct+strings.Join(columns, ", "))+from+q.groups+q.rules.Apply(q.tail)).SQL
 }

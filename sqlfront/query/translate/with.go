@@ -39,8 +39,11 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 		return ""
 	}
 	var definitions []string
-	for _, node := range clause.Ctes {
+	for i, node := range clause.Ctes {
 		def := node.GetCommonTableExpr()
+		if clause.Recursive {
+			s.later = each(clause.Ctes[i+1:], func(node *pg.Node) string { return node.GetCommonTableExpr().Ctename })
+		}
 		pos := t.at(def.Location)
 		if def.SearchClause != nil || def.CycleClause != nil {
 			panic(value.Unsupported("SEARCH or CYCLE"))
@@ -75,6 +78,9 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 // fromCTE returns the item of the WITH query of that name, or nil.
 func (t *translator) fromCTE(name string, s *scope) (*item, string) {
 	for owner := s; owner != nil; owner = owner.parent {
+		if slices.Contains(owner.later, name) {
+			panic(value.Unsupported("using a WITH query before its definition").WithHint("Put %s first.", name))
+		}
 		for _, c := range owner.ctes {
 			if c.name != name {
 				continue

@@ -55,7 +55,7 @@ var (
 		{"k", "int4", "int4"}, {"i", "int4", "int4"}, {"s", "int2", "int2"}, {"l", "int8", "int8"}, {"b", "bool", "bool"}, {"r", "float4", "float4"},
 		{"d", "float8", "float8"}, {"n", "numeric", "numeric(14,3)"}, {"m", "numeric", "numeric(12,1)"}, {"t", "text", "text"}, {"u", "text", "text"},
 		{"v", "varchar", "varchar(30)"}, {"y", "bytea", "bytea"}, {"g", "uuid", "uuid"}, {"da", "date", "date"}, {"ti", "time", "time"},
-		{"ts", "timestamp", "timestamp"}, {"tz", "timestamptz", "timestamptz"}, {"j", "json", "json"}, {"jb", "jsonb", "jsonb"},
+		{"ts", "timestamp", "timestamp"}, {"tz", "timestamptz", "timestamptz"}, {"iv", "interval", "interval"}, {"j", "json", "json"}, {"jb", "jsonb", "jsonb"},
 	}
 	tables = []struct {
 		name string

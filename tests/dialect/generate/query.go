@@ -254,7 +254,7 @@ func (g *generator) groups(rows *scope) (sql string, s *scope) {
 		}
 	}
 	if all := strings.Join(keys, ", "); keys != nil && g.chance(25) {
-		sql = " GROUP BY " + pick(g, "ROLLUP ("+all+")", "CUBE ("+all+")", "GROUPING SETS (("+all+"), ("+keys[0]+"))", "GROUPING SETS (("+all+"), (), ())")
+		sql = " GROUP BY " + pick(g, "ROLLUP ("+all+")", "CUBE ("+all+")", "GROUPING SETS (("+all+"), ("+keys[0]+"))", "GROUPING SETS (("+all+"), ())")
 		s.columns = append(s.columns, column{"GROUPING(" + all + ")", "int4", true})
 	} else if keys != nil {
 		sql = " GROUP BY " + all
