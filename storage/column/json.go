@@ -3,21 +3,18 @@ package column
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
+	"tocsin/storage/jsonscan"
 	"tocsin/storage/sqlerr"
 )
 
-const (
-	maxJSONDepth = 1000
-	// maxJSONGrowth bounds what writing out numbers such as 1e100000 may add.
-	maxJSONGrowth = 256 << 10
-)
+// maxJSONGrowth bounds what writing out numbers such as 1e100000 may add.
+const maxJSONGrowth = 256 << 10
 
 // FormatJSON appends value i as to_jsonb prints it. NULL gives null.
 func (v *Vector) FormatJSON(b []byte, i int, zone *time.Location) []byte {
@@ -71,8 +68,11 @@ func AppendJSONString(b, s []byte) []byte {
 // CanonicalJSON appends jsonb's text form of a JSON text: keys ordered by
 // length and then bytes, the last of equal keys kept, numbers written out.
 func CanonicalJSON(b, text []byte) ([]byte, error) {
-	r := jsonReader{rest: text, out: b, limit: len(b) + 2*len(text) + maxJSONGrowth, canonical: true}
-	if err := r.document(); err != nil {
+	r := canonicalizer{Scanner: jsonscan.Scanner{Text: text}, out: b, limit: len(b) + 2*len(text) + maxJSONGrowth}
+	if err := CheckEncoding(text); err != nil {
+		return b, err
+	}
+	if err := endJSON(&r.Scanner, r.value(0)); err != nil {
 		return b, err
 	}
 	return r.out, nil
@@ -80,12 +80,12 @@ func CanonicalJSON(b, text []byte) ([]byte, error) {
 
 func (v *Vector) parseJSON(text []byte) error {
 	if v.Type.Kind == JSON {
-		r := jsonReader{rest: text, out: v.Data, limit: math.MaxInt}
-		if err := r.document(); err != nil {
-			return err
+		s := jsonscan.Scanner{Text: text}
+		_, err := s.Value()
+		if err = cmp.Or(CheckEncoding(text), endJSON(&s, err)); err == nil {
+			v.AppendBytes(text)
 		}
-		v.AppendBytes(text)
-		return nil
+		return err
 	}
 	data, err := CanonicalJSON(v.Data, text)
 	if err == nil {
@@ -95,133 +95,128 @@ func (v *Vector) parseJSON(text []byte) error {
 	return err
 }
 
-// jsonReader checks a JSON text. Its output counts only if it is canonical.
-type jsonReader struct {
-	rest, out []byte
-	limit     int
-	canonical bool
-	// members and keys are stacks that hold those of the open objects.
-	members []jsonMember
-	keys    []byte
-}
-
-// jsonMember locates a key in keys, and the whole printed member in out.
-type jsonMember struct{ keyStart, keyEnd, start, end int }
-
-func (r *jsonReader) document() error {
-	if err := CheckEncoding(r.rest); err != nil {
+// endJSON takes the outcome of reading a text's value, and returns what is wrong with the text.
+func endJSON(s *jsonscan.Scanner, err error) error {
+	if err == nil {
+		err = s.End()
+	}
+	syntax, malformed := errors.AsType[*jsonscan.SyntaxError](err)
+	switch {
+	case errors.Is(err, jsonscan.ErrTooDeep):
+		return sqlerr.New(sqlerr.StatementTooComplex, "JSON is nested more than %d deep", jsonscan.MaxDepth)
+	case !malformed:
 		return err
+	case syntax.At == len(s.Text):
+		return invalidJSON().WithDetail("The input string ended unexpectedly.")
+	case s.Text[syntax.At] < ' ':
+		return invalidJSON().WithDetail("Character with value 0x%02x must be escaped.", s.Text[syntax.At])
 	}
-	if err := r.value(0); err != nil {
-		return err
-	}
-	if r.peek() != 0 {
-		return r.unexpected("the end of the input")
-	}
-	return nil
+	return invalidJSON().WithDetail(`Expected %s, but found "%s".`, syntax.Wanted, Excerpt(s.Text[syntax.At:]))
 }
 
 func invalidJSON() *sqlerr.Error {
 	return sqlerr.New(sqlerr.InvalidTextRepresentation, "invalid input syntax for type json")
 }
 
-func (r *jsonReader) unexpected(wanted string) error {
-	if len(r.rest) == 0 {
-		return invalidJSON().WithDetail("The input string ended unexpectedly.")
-	}
-	return invalidJSON().WithDetail(`Expected %s, but found "%s".`, wanted, Excerpt(r.rest))
+// canonicalizer prints a JSON text as jsonb does.
+type canonicalizer struct {
+	jsonscan.Scanner
+	out   []byte
+	limit int
+	// members and keys are stacks that hold those of the open objects.
+	members        []jsonMember
+	keys, unquoted []byte
 }
 
-// peek skips white space and returns the next byte, or 0 at the end.
-func (r *jsonReader) peek() byte {
-	for ; len(r.rest) > 0; r.rest = r.rest[1:] {
-		if c := r.rest[0]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			return c
+// jsonMember locates a key in keys, and the whole printed member in out.
+type jsonMember struct{ keyStart, keyEnd, start, end int }
+
+func (r *canonicalizer) value(depth int) error {
+	if c := r.Peek(); c == '{' || c == '[' {
+		return r.nested(c, depth+1)
+	}
+	raw, err := r.Value()
+	switch {
+	case err != nil:
+	case raw[0] == '"':
+		_, err = r.quoted(raw)
+	case raw[0] == '-' || isDigit(raw[0]):
+		d, _ := scanDecimal(raw) // JSON's numbers are among SQL's
+		if r.out, err = d.appendPlain(r.out); len(r.out) > r.limit {
+			return sqlerr.New(sqlerr.ProgramLimitExceeded, "the numbers in this jsonb value are too long when written out")
 		}
+	default:
+		r.out = append(r.out, raw...)
 	}
-	return 0
+	return err
 }
 
-// pass copies c to the output if it comes next.
-func (r *jsonReader) pass(c byte) bool {
-	if r.peek() != c {
-		return false
+func (r *canonicalizer) nested(opening byte, depth int) error {
+	if depth > jsonscan.MaxDepth {
+		return jsonscan.ErrTooDeep
 	}
-	r.rest, r.out = r.rest[1:], append(r.out, c)
-	if c == ',' || c == ':' {
-		r.out = append(r.out, ' ')
-	}
-	return true
-}
-
-func (r *jsonReader) value(depth int) error {
-	switch c := r.peek(); {
-	case depth > maxJSONDepth:
-		return sqlerr.New(sqlerr.StatementTooComplex, "JSON is nested more than %d deep", maxJSONDepth)
-	case r.pass('{'):
-		return r.object(depth + 1)
-	case r.pass('['):
-		return r.array(depth + 1)
-	case c == '"':
-		mark := len(r.keys)
-		err := r.quoted()
-		r.keys = r.keys[:mark]
-		return err
-	case c == '-' || isDigit(c):
-		return r.number()
-	}
-	for _, word := range [...]string{"true", "false", "null"} {
-		if rest, ok := bytes.CutPrefix(r.rest, []byte(word)); ok {
-			r.rest, r.out = rest, append(r.out, word...)
-			return nil
-		}
-	}
-	return r.unexpected("a JSON value")
-}
-
-func (r *jsonReader) array(depth int) error {
-	for first := true; !r.pass(']'); first = false {
-		if !first && !r.pass(',') {
-			return r.unexpected(`"," or "]"`)
-		}
-		if err := r.value(depth); err != nil {
+	base, keyBase, closing := len(r.members), len(r.keys), jsonscan.Closing(opening)
+	r.At, r.out = r.At+1, append(r.out, opening)
+	for n := 0; ; n++ {
+		more, err := r.More(n, closing)
+		if err != nil {
 			return err
+		} else if !more {
+			break
 		}
-	}
-	return nil
-}
-
-func (r *jsonReader) object(depth int) error {
-	base, keyBase := len(r.members), len(r.keys)
-	for first := true; r.peek() != '}'; first = false {
-		if !first && !r.pass(',') {
-			return r.unexpected(`"," or "}"`)
+		if n > 0 {
+			r.out = append(r.out, ", "...)
 		}
-		if r.peek() != '"' {
-			return r.unexpected("a string")
+		if opening == '{' {
+			err = r.member(depth)
+		} else {
+			err = r.value(depth)
 		}
-		m := jsonMember{keyStart: len(r.keys), start: len(r.out)}
-		if err := r.quoted(); err != nil {
+		if err != nil {
 			return err
-		}
-		if m.keyEnd = len(r.keys); !r.pass(':') {
-			return r.unexpected(`":"`)
-		}
-		if err := r.value(depth); err != nil {
-			return err
-		}
-		if m.end = len(r.out); r.canonical {
-			r.members = append(r.members, m)
 		}
 	}
 	r.order(r.members[base:])
-	r.members, r.keys = r.members[:base], r.keys[:keyBase]
-	r.pass('}')
+	r.members, r.keys, r.out = r.members[:base], r.keys[:keyBase], append(r.out, closing)
 	return nil
 }
 
+func (r *canonicalizer) member(depth int) error {
+	m := jsonMember{keyStart: len(r.keys), start: len(r.out)}
+	key, err := r.Name()
+	if err == nil {
+		key, err = r.quoted(key)
+	}
+	if err != nil {
+		return err
+	}
+	r.keys, r.out = append(r.keys, key...), append(r.out, ": "...)
+	m.keyEnd = len(r.keys)
+	err = r.value(depth)
+	m.end = len(r.out)
+	r.members = append(r.members, m)
+	return err
+}
+
+// quoted prints a string, and returns its content.
+func (r *canonicalizer) quoted(raw []byte) ([]byte, error) {
+	text, paired := jsonscan.Unquote(raw, &r.unquoted)
+	switch {
+	case len(text) == len(raw)-len(`""`):
+		r.out = append(r.out, raw...)
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence").
+			WithDetail(`\u0000 cannot be converted to text.`)
+	case !paired:
+		return nil, invalidJSON().WithDetail("Unicode surrogates must come in pairs.")
+	default:
+		r.out = AppendJSONString(r.out, text)
+	}
+	return text, nil
+}
+
 // order rewrites the members, which end the output, in jsonb's order.
-func (r *jsonReader) order(members []jsonMember) {
+func (r *canonicalizer) order(members []jsonMember) {
 	compare := func(a, b jsonMember) int {
 		x, y := r.keys[a.keyStart:a.keyEnd], r.keys[b.keyStart:b.keyEnd]
 		return cmp.Or(len(x)-len(y), bytes.Compare(x, y))
@@ -241,81 +236,4 @@ func (r *jsonReader) order(members []jsonMember) {
 		}
 	}
 	r.out = append(r.out[:start], r.out[end:len(r.out)-len(", ")]...)
-}
-
-func (r *jsonReader) number() (err error) {
-	n := 0
-	for n < len(r.rest) && (isDigit(r.rest[n]) || bytes.IndexByte([]byte("+-.eE"), r.rest[n]) >= 0) {
-		n++
-	}
-	d, ok := scanDecimal(r.rest[:n])
-	if !ok || len(d.whole) == 0 || len(d.whole) > 1 && d.whole[0] == '0' ||
-		len(d.fraction) == 0 && bytes.IndexByte(r.rest[:n], '.') >= 0 {
-		return r.unexpected("a number")
-	}
-	if r.rest = r.rest[n:]; r.canonical {
-		r.out, err = d.appendPlain(r.out)
-	}
-	if len(r.out) > r.limit {
-		return sqlerr.New(sqlerr.ProgramLimitExceeded, "the numbers in this jsonb value are too long when written out")
-	}
-	return err
-}
-
-// quoted reads a string, pushes its value on keys, and prints it.
-func (r *jsonReader) quoted() error {
-	start := len(r.keys)
-	for r.rest = r.rest[1:]; len(r.rest) > 0; {
-		switch c := r.rest[0]; {
-		case c == '"':
-			r.rest, r.out = r.rest[1:], AppendJSONString(r.out, r.keys[start:])
-			return nil
-		case c < ' ':
-			return invalidJSON().WithDetail("Character with value 0x%02x must be escaped.", c)
-		case c == '\\':
-			if err := r.escape(); err != nil {
-				return err
-			}
-		default:
-			r.rest, r.keys = r.rest[1:], append(r.keys, c)
-		}
-	}
-	return r.unexpected("a quote")
-}
-
-func (r *jsonReader) escape() error {
-	if len(r.rest) > 1 {
-		if i := bytes.IndexByte([]byte(`"\/bfnrt`), r.rest[1]); i >= 0 {
-			r.rest, r.keys = r.rest[2:], append(r.keys, "\"\\/\b\f\n\r\t"[i])
-			return nil
-		}
-	}
-	c, ok := r.codeUnit()
-	switch {
-	case !ok:
-		return r.unexpected("an escape sequence")
-	case !r.canonical:
-	case c == 0:
-		return sqlerr.New(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence").
-			WithDetail(`\u0000 cannot be converted to text.`)
-	case utf16.IsSurrogate(c):
-		low, _ := r.codeUnit()
-		if c = utf16.DecodeRune(c, low); c == utf8.RuneError {
-			return invalidJSON().WithDetail("Unicode surrogates must come in pairs.")
-		}
-	}
-	r.keys = utf8.AppendRune(r.keys, c)
-	return nil
-}
-
-func (r *jsonReader) codeUnit() (rune, bool) {
-	if len(r.rest) < 6 || r.rest[0] != '\\' || r.rest[1] != 'u' {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(borrow(r.rest[2:6]), 16, 16)
-	if err != nil {
-		return 0, false
-	}
-	r.rest = r.rest[6:]
-	return rune(n), true
 }

@@ -3,9 +3,9 @@ package value
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"iter"
 
+	"tocsin/storage/jsonscan"
 	"tocsin/storage/sqlerr"
 )
 
@@ -14,46 +14,15 @@ import (
 // TrimJSON removes the space around a json value.
 func TrimJSON(doc []byte) []byte { return bytes.Trim(doc, spaces) }
 
-// cutJSON splits the first value from what follows it.
-func cutJSON(text []byte) (first, rest []byte) {
-	text = bytes.TrimLeft(text, ",:"+spaces)
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			for i++; text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		case ',', ':', ' ', '\t', '\n', '\r':
-			if depth == 0 {
-				return text[:i], text[i:]
-			}
-		}
-	}
-	return text, nil
-}
-
 // JSONParts yields the members of an object, each with its key still quoted,
 // or the elements of an array, with no key. A scalar has none.
 func JSONParts(doc []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, part []byte) bool) {
-		if doc[0] != '{' && doc[0] != '[' {
-			return
-		}
-		for rest := doc[1 : len(doc)-1]; ; {
-			var key, part []byte
-			if doc[0] == '{' {
-				key, rest = cutJSON(rest)
-			}
-			if part, rest = cutJSON(rest); len(part) == 0 || !yield(key, part) {
-				return
-			}
+		var err error
+		s := jsonscan.Scanner{Text: doc}
+		s.Parts(&err)(yield)
+		if err != nil { // of valid JSON, only that which a function has built can be too deep
+			Raise(sqlerr.StatementTooComplex, "JSON is nested more than %d deep", jsonscan.MaxDepth)
 		}
 	}
 }
@@ -74,16 +43,13 @@ func JSONText(doc []byte) Datum {
 		return Null
 	case doc[0] != '"':
 		return Bytes(doc)
-	case bytes.IndexByte(doc, '\\') < 0:
-		return Bytes(doc[1 : len(doc)-1])
 	}
-	var s string
-	Check(json.Unmarshal(doc, &s))
-	text := String(s)
-	if bytes.IndexByte(text.Bytes, 0) >= 0 {
+	var scratch []byte
+	text, _ := jsonscan.Unquote(doc, &scratch)
+	if bytes.IndexByte(scratch, 0) >= 0 {
 		Raise(sqlerr.UntranslatableCharacter, "unsupported Unicode escape sequence")
 	}
-	return text
+	return Bytes(text)
 }
 
 // JSONType is json_typeof.
