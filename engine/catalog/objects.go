@@ -76,6 +76,10 @@ type Job struct {
 	Connector string            `json:"connector,omitempty"`
 	Options   map[string]string `json:"options,omitempty"`
 	Body      string            `json:"body,omitempty"`
+	// Rows and Columns are a source's clauses of those names, and Where a source's or a sink's.
+	Rows    spec.Text     `json:"rows,omitzero"`
+	Columns []spec.Mapped `json:"columns,omitempty"`
+	Where   spec.Text     `json:"where,omitzero"`
 	// Shown is the definition in tocsin.jobs. It holds no credentials.
 	Shown string `json:"shown"`
 	// Uses names the other relations that the job reads or writes.

@@ -29,6 +29,16 @@ type Text struct {
 // Given reports whether the statement has this piece.
 func (t Text) Given() bool { return t.Value != "" || t.Quoted }
 
+// Mapped is one entry of a source's COLUMNS.
+type Mapped struct {
+	Column Text `json:"column"`
+	// Path is not Given for NAME.
+	Path Text `json:"path,omitzero"`
+}
+
+// IsName reports whether the column takes the name of its row's element.
+func (m Mapped) IsName() bool { return !m.Path.Given() }
+
 // Metric is one entry of METRICS.
 type Metric struct {
 	Expression Text `json:"expression"`

@@ -1,205 +1,213 @@
-// Package payload decodes JSON messages straight into column batches. It
-// knows nothing of where messages come from, or of transactions.
 package payload
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
+	"tocsin/engine/catalog"
 	"tocsin/storage/column"
+	"tocsin/storage/jsonscan"
 )
 
 // maxRowBytes bounds the rows of one message, whose absent fields take memory too.
 const maxRowBytes = 64 << 20
 
-// Target says what rows are made of.
-type Target struct {
-	Columns column.Schema
-	// Times holds the places of columns that must not be NULL, though the table allows it.
-	Times []int
-	// FromTopic holds the places of the columns that Decode is given values for.
-	FromTopic []int
-	// Epoch is the unit of times that are numbers. If it is 0 they are refused.
-	Epoch time.Duration
-	// Default appends the value of a column that a message leaves out.
-	Default func(*column.Vector, column.Column) error
-}
+var errTooLarge = fmt.Errorf("the rows of one message may take at most %d MiB", maxRowBytes>>20)
 
-// Decoder belongs to one goroutine.
+// Decoder reads messages for one table. It belongs to one goroutine.
 type Decoder struct {
-	Target
-	scanner
-	// places has each column under its name, and under that in lower case.
-	places map[string]int
-	// expected holds the fields of the last object. The next is likely to have the same.
-	expected []field
-	required []bool
-	instant  column.Vector
+	mapping Mapping
+	columns column.Schema
+	*plan
+	converter
+	judge
+	defaults Defaults
+	adviser  adviser
+	lines    lineReader
+
+	// rows is the batch that the message at hand goes to, from its row first on.
+	rows            *column.Batch
+	first, rowCount int
+	sizeLimit       int
+	// found has the text of each column's value, until that is stored, or nil.
+	found [][]byte
+	store func(*column.Vector, []byte) error
+
+	json jsonscan.Scanner
+	// name is that of the innermost member around what is being read, with its quotes.
+	name []byte
+	// matched is set once a field of the element has a use, and sawEmpty once a wildcard has met nothing.
+	matched, sawEmpty bool
 }
 
-// field is a name with its quotes, as it was spelled, and its column's place or ignored.
-type field struct {
-	spelled []byte
-	place   int
+// New returns a decoder for rows of t, or says what is wrong with the mapping.
+// It holds for as long as t and its engines stay as they are in objects.
+func New(m Mapping, objects *catalog.Catalog, t *catalog.Table) (_ *Decoder, err error) {
+	unit := m.Epoch
+	if m.Zone = cmp.Or(m.Zone, time.UTC); m.Format == Influx {
+		m.TimeField, m.Epoch, unit = pointTime, cmp.Or(m.Epoch, time.Nanosecond), time.Microsecond
+	}
+	d := &Decoder{
+		mapping: m, columns: t.Columns, found: make([][]byte, len(t.Columns)),
+		converter: converter{epoch: unit, zone: m.Zone}, json: jsonscan.Scanner{NaN: true},
+	}
+	if d.plan, err = newPlan(&m, objects, t); err != nil {
+		return nil, err
+	}
+	if d.where, err = newFilter(&m, t); err != nil {
+		return nil, err
+	}
+	d.adviser = newAdviser(&m, t.Columns, d.rowsPath)
+	if d.store = d.storeJSON; m.Format == Value || m.Format == CSV {
+		d.store = d.storeBare
+	}
+	return d, nil
 }
 
-const (
-	ignored = -1
-	// Only so many fields are remembered, and only with names this short.
-	maxExpected, maxExpectedName = 2048, 128
-)
+// Defaults appends n values of a column's default. Its error rejects the message.
+type Defaults func(v *column.Vector, c column.Column, n int) error
 
-// New returns a decoder for the target.
-func New(t Target) *Decoder {
-	d := &Decoder{Target: t, places: map[string]int{}, required: make([]bool, len(t.Columns))}
-	for place, c := range t.Columns {
-		d.places[strings.ToLower(c.Name)], d.required[place] = place, c.NotNull
-	}
-	for place, c := range t.Columns {
-		d.places[c.Name] = place
-	}
-	for _, place := range t.Times {
-		d.required[place] = true
-	}
-	return d
+// Begin starts the messages of a transaction, which arrived at now.
+func (d *Decoder) Begin(now time.Time, defaults Defaults) {
+	d.now, d.defaults, d.adviser.budget = now, defaults, adviceBytes
 }
 
-// Decode appends the rows of a message, which is an object or an array of
-// them: all, or none with an error that gives the reason. fromTopic has the
-// text of each of Target.FromTopic, which overrides a field of that name.
-func (d *Decoder) Decode(rows *column.Batch, message []byte, fromTopic [][]byte) error {
-	first := rows.Len()
-	d.text, d.at = bytes.TrimPrefix(message, []byte("\uFEFF")), 0
+// Decode appends the rows of a message to a batch with all the table's columns. fromTopic has
+// the text of each of Mapping.FromTopic, which overrides a field of that name. The outcome is
+// valid until the next call.
+func (d *Decoder) Decode(rows *column.Batch, message []byte, fromTopic [][]byte) *Outcome {
+	d.start(rows)
+	message = bytes.TrimPrefix(message, []byte("\uFEFF"))
 	var err error
-	if d.pass('[') {
-		err = d.array(rows, first, fromTopic)
-	} else {
-		err = d.object(rows, first, fromTopic)
+	switch d.mapping.Format {
+	case JSON:
+		err = d.document(message)
+	case Value:
+		err = d.bareValue(message)
+	case JSONLines:
+		err = d.jsonLines(message)
+	case CSV:
+		err = d.csvLines(message)
+	case Influx:
+		err = d.points(message)
 	}
-	if d.peek(); err == nil && d.at < len(d.text) {
-		err = d.malformed("the end of the message")
+	if err == nil {
+		err = d.fillFromTopic(fromTopic)
 	}
 	if err != nil {
-		for _, v := range rows.Columns {
-			v.Truncate(min(first, v.Len()))
-		}
+		d.abandon(d.first)
+		return d.Refuse(rows, err, fromTopic)
 	}
-	return err
+	d.decide()
+	if d.adviser.budget > 0 && (d.outcome.Rejected != nil || rows.Len() > d.first) {
+		d.outcome.Advice = d.adviser.search(message)
+	}
+	return &d.outcome
 }
 
-func (d *Decoder) array(rows *column.Batch, first int, fromTopic [][]byte) error {
-	if d.pass(']') {
+// Refuse is Decode for a message that cannot be read. It is rejected, unless its topic alone makes WHERE drop it.
+func (d *Decoder) Refuse(rows *column.Batch, reason error, fromTopic [][]byte) *Outcome {
+	d.start(rows)
+	if d.where != nil && d.where.topicOnly && d.endRow() == nil && d.spreadDefaults() == nil &&
+		d.fillFromTopic(fromTopic) == nil && len(d.faults) == 0 && d.where.holds(rows, d.first)[0] == 0 {
+		d.outcome.Dropped = 1
+	} else {
+		d.outcome.Rejected = asRefusal(reason)
+	}
+	d.abandon(d.first)
+	return &d.outcome
+}
+
+func (d *Decoder) start(rows *column.Batch) {
+	d.rows, d.first, d.rowCount, d.name = rows, rows.Len(), 0, nil
+	d.judge.reset()
+}
+
+// next is the place in the batch of the row to come. Until a message ends, some columns are shorter.
+func (d *Decoder) next() int { return d.first + d.rowCount }
+
+// abandon takes back the rows from one on, and what is known of them.
+func (d *Decoder) abandon(from int) {
+	d.rows.Truncate(from)
+	d.rowCount = from - d.first
+	d.judge.forget(from, d.rowCount)
+	clear(d.found)
+}
+
+// endRow stores what has been found for the element's own columns.
+func (d *Decoder) endRow() error {
+	row := d.next()
+	for _, place := range d.own {
+		if err := d.put(place, row, row+1, d.store); err != nil {
+			return err
+		}
+	}
+	const period = 64
+	switch d.rowCount++; {
+	case d.rowCount == period:
+		d.sizeLimit = d.rows.Size() + maxRowBytes
+	case d.rowCount%period == 0 && d.rows.Size()+len(d.faults)*faultBytes > d.sizeLimit:
+		return errTooLarge
+	}
+	return nil
+}
+
+// put appends a column's value once, or else its default for each of the rows [from, to). A value
+// that does not fit is NULL, and a fault of those rows.
+func (d *Decoder) put(place, from, to int, store func(*column.Vector, []byte) error) error {
+	v, raw := d.rows.Columns[place], d.found[place]
+	if raw == nil {
+		return d.defaults(v, d.columns[place], to-from)
+	}
+	d.found[place], d.adviser.settled[place] = nil, true
+	if err := store(v, raw); err != nil {
+		v.Truncate(from)
+		v.AppendNull()
+		d.noteFault(from, to, place, err)
+	}
+	return nil
+}
+
+// spread gives one value to a column in the rows from one on.
+func (d *Decoder) spread(place, from int, store func(*column.Vector, []byte) error) error {
+	v, to := d.rows.Columns[place], d.next()
+	if from == to {
+		d.found[place] = nil
 		return nil
 	}
-	limit := rows.Size() + maxRowBytes
-	for n := 1; ; n++ {
-		if err := d.object(rows, first+n-1, fromTopic); err != nil {
-			return fmt.Errorf("element %d: %w", n, err)
-		}
-		switch {
-		case n%64 == 0 && rows.Size() > limit:
-			return fmt.Errorf("the rows of one message may take at most %d MiB", maxRowBytes>>20)
-		case d.pass(']'):
-			return nil
-		case !d.pass(','):
-			return d.malformed(`"," or "]"`)
-		}
+	if to-from > 1 && (to-from)*(8+len(d.found[place])) > maxRowBytes-d.rows.Size() {
+		return errTooLarge
 	}
+	if err := d.put(place, from, to, store); err != nil {
+		return err
+	}
+	for v.Len() < to {
+		v.AppendValue(v, from)
+	}
+	return nil
 }
 
-func (d *Decoder) object(rows *column.Batch, row int, fromTopic [][]byte) error {
-	if !d.pass('{') {
-		return d.malformed("an object")
-	}
-	matched := false
-	for n := 0; !d.pass('}'); n++ {
-		if n > 0 && !d.pass(',') {
-			return d.malformed(`"," or "}"`)
-		}
-		place, err := d.name(n)
-		if err != nil {
+func (d *Decoder) spreadDefaults() error {
+	for _, place := range d.shared {
+		if err := d.spread(place, d.first, d.store); err != nil {
 			return err
-		}
-		if !d.pass(':') {
-			return d.malformed(`":"`)
-		}
-		raw, err := d.value()
-		if err != nil {
-			return err
-		}
-		if place == ignored {
-			continue
-		}
-		matched = true
-		if err := d.store(without(rows.Columns[place], row), raw); err != nil {
-			return fmt.Errorf("column %q: %w", d.Columns[place].Name, err)
-		}
-	}
-	if !matched {
-		return errors.New("no field has the name of a column")
-	}
-	for i, place := range d.FromTopic {
-		if err := d.storeText(without(rows.Columns[place], row), fromTopic[i]); err != nil {
-			return fmt.Errorf("column %q, from the topic: %w", d.Columns[place].Name, err)
-		}
-	}
-	return d.complete(rows, row)
-}
-
-// without takes back v's value in the last row, so that of two with one name the later counts.
-func without(v *column.Vector, row int) *column.Vector {
-	if v.Len() > row {
-		v.Truncate(row)
-	}
-	return v
-}
-
-func (d *Decoder) complete(rows *column.Batch, row int) error {
-	for place, v := range rows.Columns {
-		if v.Len() == row {
-			if err := d.Default(v, d.Columns[place]); err != nil {
-				return err
-			}
-		}
-		if d.required[place] && v.IsNull(row) {
-			c := d.Columns[place]
-			if c.NotNull {
-				return fmt.Errorf("column %q is NOT NULL, and its field is missing or null", c.Name)
-			}
-			return fmt.Errorf("the time, %q, is missing or null", c.Name)
 		}
 	}
 	return nil
 }
 
-// name reads the name of an object's nth field, and finds its column.
-func (d *Decoder) name(n int) (place int, err error) {
-	if d.peek() != '"' {
-		return 0, d.malformed("a field's name")
-	}
-	if n < len(d.expected) && bytes.HasPrefix(d.text[d.at:], d.expected[n].spelled) {
-		d.at += len(d.expected[n].spelled)
-		return d.expected[n].place, nil
-	}
-	spelled, err := d.value()
-	if err != nil {
-		return 0, err
-	}
-	name := d.unquote(spelled)
-	place, found := d.places[string(name)]
-	if !found {
-		if place, found = d.places[string(bytes.ToLower(name))]; !found {
-			place = ignored
+func (d *Decoder) fillFromTopic(levels [][]byte) error {
+	for i, place := range d.mapping.FromTopic {
+		// Of two levels with one name, the later counts.
+		d.rows.Columns[place].Truncate(d.first)
+		if d.found[place] = levels[i]; levels[i] == nil {
+			d.found[place] = []byte{}
+		}
+		if err := d.spread(place, d.first, d.storeText); err != nil {
+			return err
 		}
 	}
-	if n < maxExpected && n <= len(d.expected) && len(spelled) <= maxExpectedName {
-		if n == len(d.expected) {
-			d.expected = append(d.expected, field{})
-		}
-		d.expected[n] = field{append(d.expected[n].spelled[:0], spelled...), place}
-	}
-	return place, nil
+	return nil
 }
