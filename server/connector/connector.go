@@ -50,6 +50,9 @@ func (j *Job) Dropped() bool {
 	return now == nil || now.ID != j.Run.Job.ID
 }
 
+// Warn shows an error that the job carries on from.
+func (j *Job) Warn(err error) { j.Run.Warn(j.secrets.scrub(err)) }
+
 func (r Runner) read(j *catalog.Job) (*Definition, Work, error) {
 	connect := r.Protocols[j.Connector]
 	if connect == nil {
@@ -57,18 +60,27 @@ func (r Runner) read(j *catalog.Job) (*Definition, Work, error) {
 		return nil, nil, sqlerr.New(sqlerr.FeatureNotSupported, "there is no %s for %q", j.Kind, j.Connector).
 			Suggest(j.Connector, names, "There are: "+strings.ToUpper(strings.Join(names, ", "))+".")
 	}
+	d, err := r.Define(j)
+	if err != nil {
+		return nil, nil, err
+	}
+	work := connect(d)
+	return d, work, d.check()
+}
+
+// Define returns a job's definition, of which no option has been read yet.
+func (r Runner) Define(j *catalog.Job) (*Definition, error) {
 	d := &Definition{Job: j, Catalog: r.DB.Catalog(), shown: map[string]string{}}
 	d.Table = d.Catalog.Readable(j.Stream)
 	switch {
 	case d.Table == nil:
-		return nil, nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).
+		return nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).
 			Suggest(j.Stream, slices.Sorted(maps.Keys(d.Catalog.Tables)), "Create the table first.")
 	case j.Kind == catalog.Source && d.Table.Kind == catalog.Primary:
-		return nil, nil, sqlerr.New(sqlerr.WrongObjectType, "a source cannot write to %q, which refuses duplicate keys", j.Stream).
+		return nil, sqlerr.New(sqlerr.WrongObjectType, "a source cannot write to %q, which refuses duplicate keys", j.Stream).
 			WithHint("Use a stream, or a KEYED table, where a row replaces the one before.")
 	}
-	work := connect(d)
-	return d, work, d.check()
+	return d, nil
 }
 
 // Check implements jobs.Runner.
@@ -85,9 +97,33 @@ func (r Runner) Check(j *catalog.Job) error {
 			options = append(options, name+" = "+column.QuoteLiteral(value))
 		}
 	}
-	j.Shown = fmt.Sprintf(r.Statement, column.QuoteName(j.Name), column.QuoteName(j.Stream), strings.ToUpper(j.Connector)) +
-		" WITH (" + strings.Join(options, ", ") + ")"
+	j.Shown = fmt.Sprintf(r.Statement, column.QuoteName(j.Name), column.QuoteName(j.Stream), strings.ToUpper(j.Connector)) + clauses(j)
+	if options != nil {
+		j.Shown += " WITH (" + strings.Join(options, ", ") + ")"
+	}
 	return nil
+}
+
+// clauses spells a job's ROWS, COLUMNS and WHERE.
+func clauses(j *catalog.Job) (text string) {
+	if j.Rows.Given() {
+		text += " ROWS " + column.QuoteLiteral(j.Rows.Value)
+	}
+	var entries []string
+	for _, m := range j.Columns {
+		from := "NAME"
+		if !m.IsName() {
+			from = column.QuoteLiteral(m.Path.Value)
+		}
+		entries = append(entries, column.QuoteName(m.Column.Value)+" = "+from)
+	}
+	if entries != nil {
+		text += " COLUMNS (" + strings.Join(entries, ", ") + ")"
+	}
+	if j.Where.Given() {
+		text += " WHERE " + j.Where.Value
+	}
+	return text
 }
 
 // Continue implements jobs.Continuer. A replacement keeps the name by which brokers and receivers know the job.

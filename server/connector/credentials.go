@@ -57,18 +57,22 @@ func (d *Definition) Secret(name string) string {
 	return value
 }
 
-// URL returns the option of that name. All but its scheme, host and port is
+// URL returns the option url. All but its scheme, host and port is
 // secret: the path of a Slack webhook, for one, is its password.
 func (d *Definition) URL(example string, schemes ...string) *url.URL {
-	u, err := url.Parse(d.Required("url", example))
+	return d.parseURL("url", d.Required("url", example), example, schemes...)
+}
+
+func (d *Definition) parseURL(option, text, example string, schemes ...string) *url.URL {
+	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
-		d.Refuse("url", "is not a URL that starts with "+strings.Join(schemes, ":// or ")+"://",
-			"For example: url = '"+example+"'. Give a password as the option password.")
+		d.Refuse(option, "is not a URL that starts with "+strings.Join(schemes, ":// or ")+"://",
+			"For example: "+option+" = '"+example+"'. Give a password as the option password.")
 		return &url.URL{}
 	}
-	d.shown["url"] = u.Scheme + "://" + u.Host
+	d.shown[option] = u.Scheme + "://" + u.Host
 	if rest := u.RequestURI(); rest != "/" {
-		d.shown["url"] += "/" + hidden
+		d.shown[option] += "/" + hidden
 		parts := slices.Concat([]string{rest, u.EscapedPath(), u.Path, u.RawQuery},
 			strings.Split(u.Path, "/"), strings.FieldsFunc(rest, func(r rune) bool { return strings.ContainsRune("/?&=", r) }))
 		for _, values := range u.Query() {

@@ -49,7 +49,7 @@ func (d *Definition) Kafka() *Kafka {
 		kgo.SeedBrokers(brokers...), kgo.ClientID("tocsin"), kgo.DialTimeout(k.Timeout), kgo.WithHooks(k),
 		kgo.MetadataMinAge(time.Second), kgo.DisableClientMetrics(),
 	}
-	if mechanism := d.sasl(); mechanism != nil {
+	if mechanism := d.sasl(k.Timeout); mechanism != nil {
 		k.options = append(k.options, kgo.SASL(mechanism))
 	}
 	if config := d.TLS(d.Choice("tls", "false", "true") == "true", "Add tls = true."); config != nil {
@@ -58,9 +58,12 @@ func (d *Definition) Kafka() *Kafka {
 	return k
 }
 
-func (d *Definition) sasl() sasl.Mechanism {
-	name := d.Choice("sasl", "", "plain", "scram-sha-256", "scram-sha-512")
+func (d *Definition) sasl(timeout time.Duration) sasl.Mechanism {
+	name := d.Choice("sasl", "", "plain", "scram-sha-256", "scram-sha-512", "oauthbearer")
 	username, password := d.Login(nil)
+	if name == "oauthbearer" {
+		return d.oauth(username, password, timeout)
+	}
 	if (name == "") != (username == "") || (name == "") != (password == "") {
 		d.Refuse("sasl", "goes with a username and a password", "Give all three, such as sasl = 'scram-sha-256', or none.")
 	}

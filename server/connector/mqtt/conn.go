@@ -1,4 +1,4 @@
-// Package mqtt is an MQTT 5 connection that moves QoS 1 messages a batch at a
+// Package mqtt is an MQTT 5 or 3.1.1 connection that moves QoS 1 messages a batch at a
 // time. It is built on paho's packets and not its client, which acknowledges on
 // a timer and holds every message whole however large. It knows nothing of rows.
 package mqtt
@@ -29,19 +29,31 @@ const (
 
 // Config says how to connect.
 type Config struct {
-	Address            string
-	TLS                *tls.Config
+	Address string
+	TLS     *tls.Config
+	// WebSocket, unless empty, is the ws:// or wss:// URL to use in the place of Address.
+	WebSocket string
+	// Version3 speaks MQTT 3.1.1.
+	Version3           bool
 	ClientID           string
 	Username, Password string
 	// Session is how long the broker keeps messages for an absent client. With 0 it keeps nothing.
+	// In MQTT 3.1.1 the broker decides how long.
 	Session time.Duration
 	// Timeout bounds connecting, writing, and the wait for an acknowledgement.
 	Timeout time.Duration
+	// Will, unless nil, is published and retained when the connection ends.
+	Will *Message
 }
 
 // Conn belongs to one goroutine. After an error it can only be closed.
 type Conn struct {
+	// Resumed says that the broker still had the session.
+	Resumed bool
+
+	config  Config
 	socket  net.Conn
+	writing sync.Mutex
 	in      *bufio.Reader
 	timeout time.Duration
 	// silence is how long a broker that answers pings can say nothing.
@@ -56,19 +68,14 @@ type Conn struct {
 
 // Dial connects and logs in. When ctx ends, so does every read.
 func Dial(ctx context.Context, config Config) (*Conn, error) {
-	dialer := &net.Dialer{Timeout: config.Timeout}
-	dial := dialer.DialContext
-	if config.TLS != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: config.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", config.Address)
+	socket, err := dial(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, timeout: config.Timeout, closed: make(chan struct{})}
+	c := &Conn{config: config, socket: socket, timeout: config.Timeout, closed: make(chan struct{})}
 	c.in = bufio.NewReaderSize(patientReader{ctx, c}, batchBytes)
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
-	err = c.login(config)
+	err = c.login()
 	if stop(); err != nil {
 		socket.Close()
 		return nil, err
@@ -80,6 +87,17 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 	c.silence = interval + c.timeout
 	c.watching.Go(func() { c.watch(ctx, interval/2) })
 	return c, nil
+}
+
+func dial(ctx context.Context, config Config) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: config.Timeout}
+	switch {
+	case config.WebSocket != "":
+		return dialWebSocket(ctx, config)
+	case config.TLS != nil:
+		return (&tls.Dialer{NetDialer: dialer, Config: config.TLS}).DialContext(ctx, "tcp", config.Address)
+	}
+	return dialer.DialContext(ctx, "tcp", config.Address)
 }
 
 // patientReader gives each read its own deadline, so a slow link is not taken for a dead one.
@@ -102,31 +120,33 @@ func (r patientReader) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (c *Conn) login(config Config) error {
-	hello := &packets.Connect{
-		ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: config.ClientID, CleanStart: config.Session == 0,
-		Username: config.Username, UsernameFlag: config.Username != "",
-		Password: []byte(config.Password), PasswordFlag: config.Password != "",
-		KeepAlive: uint16(keepAlive / time.Second),
-		Properties: &packets.Properties{
-			SessionExpiryInterval: new(uint32(config.Session / time.Second)), ReceiveMaximum: new(uint16(unacknowledged)),
-		},
-	}
-	if err := c.send(hello); err != nil {
+// refusals3 has MQTT 3.1.1's reasons to refuse a connection.
+var refusals3 = map[byte]string{
+	1: "it speaks another version of MQTT; see the option protocol", 2: "the client_id is not allowed",
+	3: "it is unavailable", 4: "bad user name or password", 5: "not authorized",
+}
+
+func (c *Conn) login() error {
+	c.appendConnect()
+	if err := c.flush(); err != nil {
 		return err
+	}
+	version := "MQTT 5"
+	if c.config.Version3 {
+		version = "MQTT 3.1.1"
 	}
 	answer, err := c.control()
 	if err != nil {
-		return fmt.Errorf("no answer in MQTT 5: %w", err)
+		return fmt.Errorf("no answer in %s: %w", version, err)
 	}
 	ack, ok := answer.(*packets.Connack)
 	switch {
 	case !ok:
-		return errors.New("no answer in MQTT 5")
+		return errors.New("no answer in " + version)
 	case ack.ReasonCode != packets.ConnackSuccess:
-		return refusal("the connection", ack.ReasonCode, ack.Reason())
+		return refusal("the connection", ack.ReasonCode, cmp.Or(refusals3[ack.ReasonCode], ack.Reason()))
 	}
-	c.broker = *ack.Properties
+	c.broker, c.Resumed = *ack.Properties, ack.SessionPresent
 	return nil
 }
 
@@ -151,21 +171,15 @@ func (c *Conn) watch(ctx context.Context, interval time.Duration) {
 	}
 }
 
-// write sends whole packets. The socket keeps concurrent writes apart.
+// write sends whole packets, from any goroutine.
 func (c *Conn) write(b []byte) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	if err := c.socket.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 		return err
 	}
 	_, err := c.socket.Write(b)
 	return err
-}
-
-func (c *Conn) send(p packets.Packet) error {
-	c.out.Reset()
-	if _, err := p.WriteTo(&c.out); err != nil {
-		return err
-	}
-	return c.write(c.out.Bytes())
 }
 
 // header looks at the next packet's first byte, and the lengths of its header and of the rest.
@@ -187,7 +201,7 @@ var errMalformed = errors.New("the broker sent a malformed packet")
 
 // control reads a packet that is not a message. The broker's farewell is an error.
 func (c *Conn) control() (packets.Packet, error) {
-	first, _, rest, err := c.header()
+	first, length, rest, err := c.header()
 	switch {
 	case err != nil:
 		return nil, err
@@ -196,7 +210,7 @@ func (c *Conn) control() (packets.Packet, error) {
 	case first>>4 == packets.DISCONNECT && rest == 0:
 		return nil, errors.New("the broker ended the connection")
 	}
-	p, err := packets.ReadPacket(c.in)
+	p, err := c.readPacket(first, length, rest)
 	if err != nil {
 		return nil, err
 	}
@@ -210,11 +224,33 @@ func (c *Conn) control() (packets.Packet, error) {
 func (c *Conn) Close(forget bool) {
 	close(c.closed)
 	c.watching.Wait()
-	farewell := &packets.Disconnect{Properties: &packets.Properties{}}
-	if forget {
-		farewell.Properties.SessionExpiryInterval = new(uint32(0))
-	}
 	c.timeout = min(c.timeout, time.Second)
-	_ = c.send(farewell) // the connection may be what failed
+	c.out.Reset()
+	if will := c.config.Will; will != nil {
+		c.appendPublish(Message{Topic: will.Topic, Payload: will.Payload, Retained: true}, lastID)
+	}
+	if forget && !c.config.Version3 {
+		c.appendPacket(packets.DISCONNECT, 0, []byte{packets.DisconnectNormalDisconnection}, c.properties(sessionExpiry(0)...))
+	} else {
+		c.appendPacket(packets.DISCONNECT, 0)
+	}
+	// The broker hangs up once it has read that. Hanging up first could reset the connection, and lose it.
+	if c.flush() == nil && c.socket.SetReadDeadline(time.Now().Add(c.timeout)) == nil {
+		_, _ = io.Copy(io.Discard, c.socket)
+	}
 	c.socket.Close()
+	if forget && c.config.Version3 {
+		c.forget3()
+	}
+}
+
+// forget3 ends a session in the only way that MQTT 3.1.1 has: by starting one that does not last.
+func (c *Conn) forget3() {
+	ctx, cancel := context.WithTimeout(context.Background(), c.timeout)
+	defer cancel()
+	config := c.config
+	config.Session, config.Will = 0, nil
+	if clean, err := Dial(ctx, config); err == nil {
+		clean.Close(false)
+	}
 }

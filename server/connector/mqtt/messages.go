@@ -15,6 +15,8 @@ const (
 	batchBytes     = 1 << 20
 	// maxPreamble is room for a message's topic and properties.
 	maxPreamble = 128 << 10
+	// Publish numbers its packets from 1 up, and all else from lastID down.
+	lastID = 1<<16 - 1
 )
 
 // Message is what is published.
@@ -22,6 +24,8 @@ type Message struct {
 	Topic, Payload []byte
 	// Size is the length of a received payload, of which Payload may be only the start.
 	Size int
+	// Retained is set on a message that the broker keeps for new subscribers.
+	Retained bool
 }
 
 // inbox holds the messages of the last Receive.
@@ -29,14 +33,45 @@ type inbox struct {
 	messages []Message
 	bodies   []byte
 	acks     []byte
+	// awaited counts the changes to subscriptions that the broker has yet to confirm.
+	awaited int
+	// seenRetained is set if retained messages are repeats.
+	seenRetained bool
 }
 
-// Subscribe asks for the messages that match filter. A session that had
-// subscribed before is not sent the retained ones again. Receive reports a refusal.
-func (c *Conn) Subscribe(filter string) error {
-	return c.send(&packets.Subscribe{PacketID: 1, Properties: &packets.Properties{}, Subscriptions: []packets.SubOptions{
-		{Topic: filter, QoS: 1, RetainHandling: packets.RetainSendOnSubscribeIfNew},
-	}})
+// Subscribe asks for the messages that match filters, and ends those of the session's earlier
+// subscriptions that are not among them. A session that had subscribed before is not given the
+// retained messages again. Receive reports a refusal.
+func (c *Conn) Subscribe(filters, earlier []string) error {
+	const flags, onlyIfNew = 2, packets.RetainSendOnSubscribeIfNew << 4
+	options := byte(1 | onlyIfNew)
+	if c.config.Version3 {
+		options, c.seenRetained = 1, c.Resumed && slices.Contains(earlier, filters[0])
+	}
+	for _, filter := range filters {
+		c.awaited++
+		c.appendPacket(packets.SUBSCRIBE, flags, short(lastID-c.awaited), c.properties(), counted(filter), []byte{options})
+	}
+	for _, filter := range earlier {
+		if c.Resumed && !slices.Contains(filters, filter) {
+			c.awaited++
+			c.appendPacket(packets.UNSUBSCRIBE, flags, short(lastID-c.awaited), c.properties(), counted(filter))
+		}
+	}
+	return c.flush()
+}
+
+// Subscribed reports whether Receive has seen the broker confirm all that Subscribe asked for.
+func (c *Conn) Subscribed() bool { return c.awaited == 0 }
+
+// Send publishes a message between calls of Receive, and waits for nothing. It has QoS 1 if it is retained, and else 0.
+func (c *Conn) Send(m Message) error {
+	id := 0
+	if m.Retained {
+		id = lastID
+	}
+	c.appendPublish(m, id)
+	return c.flush()
 }
 
 // Receive waits for the broker, and returns the messages that have arrived,
@@ -52,7 +87,7 @@ func (c *Conn) Receive(limit int) ([]Message, error) {
 		if first>>4 == packets.PUBLISH {
 			err = c.message(first, length, rest, limit)
 		} else {
-			err = c.checkSubscription()
+			err = c.answer()
 		}
 		if err != nil {
 			return nil, err
@@ -61,20 +96,29 @@ func (c *Conn) Receive(limit int) ([]Message, error) {
 	return c.messages, nil
 }
 
-func (c *Conn) checkSubscription() error {
+// answer reads a packet that is not a message.
+func (c *Conn) answer() error {
 	p, err := c.control()
-	ack, ok := p.(*packets.Suback)
-	switch {
-	case !ok:
-		return err
-	case len(ack.Reasons) != 1:
-		return errMalformed
-	case ack.Reasons[0] >= firstFailure:
-		return refusal("the subscription", ack.Reasons[0], ack.Reason(0))
-	case ack.Reasons[0] == packets.SubackGrantedQoS0:
-		return errors.New("the broker does not grant QoS 1")
+	switch p := p.(type) {
+	case *packets.Pubrel:
+		c.acks = binary.BigEndian.AppendUint16(append(c.acks, packets.PUBCOMP<<4, 2), p.PacketID)
+	case *packets.Puback:
+		if p.ReasonCode >= firstFailure {
+			return refusal("a message", p.ReasonCode, p.Reason())
+		}
+	case *packets.Unsuback:
+		c.awaited-- // if the broker refuses, the old subscription's messages show as rejected
+	case *packets.Suback:
+		switch c.awaited--; {
+		case len(p.Reasons) != 1:
+			return errMalformed
+		case p.Reasons[0] >= firstFailure:
+			return refusal("the subscription", p.Reasons[0], p.Reason(0))
+		case p.Reasons[0] == packets.SubackGrantedQoS0:
+			return errors.New("the broker does not grant QoS 1")
+		}
 	}
-	return nil
+	return err
 }
 
 func (c *Conn) message(first byte, length, rest, limit int) error {
@@ -92,22 +136,27 @@ func (c *Conn) message(first byte, length, rest, limit int) error {
 		return errMalformed
 	}
 	qos, afterTopic := int(first>>1&3), 2+int(binary.BigEndian.Uint16(body))
-	afterID := afterTopic + 2*qos
-	if qos > 1 || afterID >= len(body) {
+	payload := afterTopic + 2*min(qos, 1)
+	if qos > 2 || payload > len(body) {
 		return errMalformed
 	}
-	properties, n := binary.Uvarint(body[afterID:])
-	if n <= 0 || properties > uint64(rest-afterID-n) {
-		return errMalformed
+	if !c.config.Version3 {
+		properties, n := binary.Uvarint(body[payload:])
+		if n <= 0 || properties > uint64(rest-payload-n) {
+			return errMalformed
+		}
+		payload += n + int(properties)
 	}
-	payload := afterID + n + int(properties)
 	m := Message{Topic: body[2:afterTopic], Payload: body[min(payload, kept):], Size: rest - payload}
 	if kept < rest {
 		m.Size = max(m.Size, rest-maxPreamble) // outsize properties count too
 	}
-	c.messages = append(c.messages, m)
-	if qos == 1 {
-		c.acks = append(c.acks, packets.PUBACK<<4, 2, body[afterTopic], body[afterTopic+1])
+	if !c.seenRetained || first&(retained|duplicate) != retained {
+		c.messages = append(c.messages, m)
+	}
+	// QoS 2 comes from a subscription that another client made in this session.
+	if qos > 0 {
+		c.acks = append(c.acks, [...]byte{1: packets.PUBACK, 2: packets.PUBREC}[qos]<<4, 2, body[afterTopic], body[afterTopic+1])
 	}
 	return nil
 }

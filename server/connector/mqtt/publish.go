@@ -23,15 +23,12 @@ func (c *Conn) Window() int {
 func (c *Conn) Publish(messages []Message) (taken int, err error) {
 	c.out.Reset()
 	for i, m := range messages {
-		p := packets.Publish{PacketID: uint16(i + 1), QoS: 1, Topic: string(m.Topic), Payload: m.Payload, Properties: &packets.Properties{}}
 		if len(m.Topic) > maxTopic {
 			return 0, fmt.Errorf("a topic may have at most %d bytes", maxTopic)
 		}
-		if _, err := p.WriteTo(&c.out); err != nil {
-			return 0, err
-		}
+		c.appendPublish(m, i+1)
 	}
-	if err := c.write(c.out.Bytes()); err != nil {
+	if err := c.flush(); err != nil {
 		return 0, err
 	}
 	for deadline := time.Now().Add(c.timeout); taken < len(messages); {
