@@ -185,6 +185,9 @@ func (e *env) TableFunction(schema, name string, args []*string) (column.Source,
 	if schema != plan.SystemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, plan.SystemSchema)) {
 		return nil, nil
 	}
+	if name == "try_source" {
+		return e.trySource(args)
+	}
 	return e.engineFunction(name, args)
 }
 

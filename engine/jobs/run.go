@@ -11,6 +11,7 @@ import (
 	"tocsin/engine/flow"
 	"tocsin/engine/subscribe"
 	"tocsin/engine/txn"
+	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -23,6 +24,8 @@ type Run struct {
 	txns     *txn.Config
 	flows    *flow.Set
 	position []byte
+	keeping  sync.Once
+	kept     any
 
 	mu     sync.Mutex
 	health Health
@@ -67,9 +70,44 @@ func (r *Run) CommitOffset(ctx context.Context, next int64) error {
 	return err
 }
 
-// Save has tx commit a new position with its writes.
+// Save has tx commit a new position with its writes, or with nil keep the one that is stored.
+// Either way, tx fails if the job has been dropped or replaced.
 func (r *Run) Save(tx *txn.Txn, value []byte) {
-	tx.SavePosition(r.flows, txn.Position{Job: r.Job, Value: value, Saved: func() { r.position = value }})
+	tx.SavePosition(r.flows, txn.Position{Job: r.Job, Value: value, Saved: func() {
+		if value != nil {
+			r.position = value
+		}
+	}})
+}
+
+// sharedID owns the record that Shared reads. No object has it.
+const sharedID = catalog.FirstID - 1
+
+// Shared returns the record that all jobs share, and that outlives them, or nil.
+func (r *Run) Shared() ([]byte, error) { return readProgress(r.host, sharedID) }
+
+// SaveShared commits a new shared record. Its users must take turns from Shared to here.
+func (r *Run) SaveShared(ctx context.Context, record []byte) error {
+	_, err := r.flows.Run(ctx, flow.Request{Defines: true, Change: func(c *flow.Commit) error {
+		c.Write.PutProgress(sharedID, record)
+		return nil
+	}})
+	return err
+}
+
+func readProgress(host *flow.Host, id storage.ID) ([]byte, error) {
+	s, err := host.Latest.Acquire()
+	if err != nil {
+		return nil, err
+	}
+	defer s.Release()
+	return s.Progress(id)
+}
+
+// Keep returns what first returned the first time, so that a runner can remember something from one call of Run to the next.
+func (r *Run) Keep(first func() any) any {
+	r.keeping.Do(func() { r.kept = first() })
+	return r.kept
 }
 
 // SaveOffset is Save for a handler or sink, whose next row is at next.

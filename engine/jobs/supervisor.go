@@ -130,14 +130,8 @@ func (j *supervised) keepRunning(ctx context.Context, runner Runner, previous *s
 	pauses.InitialInterval, pauses.MaxInterval = minJobPause, maxJobPause
 	for {
 		started := time.Now()
-		err := sqlerr.Protect(r.host.Log, func() error {
-			s, err := r.host.Latest.Acquire()
-			if err != nil {
-				return err
-			}
-			r.position, err = s.Progress(r.Job.ID)
-			s.Release()
-			if err != nil {
+		err := sqlerr.Protect(r.host.Log, func() (err error) {
+			if r.position, err = readProgress(r.host, r.Job.ID); err != nil {
 				return err
 			}
 			return runner.Run(ctx, r)
@@ -155,6 +149,19 @@ func (j *supervised) keepRunning(ctx context.Context, runner Runner, previous *s
 		case <-time.After(pauses.NextBackOff()):
 		}
 	}
+}
+
+// Running returns a job at work, or why it is not.
+func (s *Supervisor) Running(job *catalog.Job) (*Run, error) {
+	if _, err := s.host.Flows(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j := s.running[job.ID]; j != nil && j.run.Job == job {
+		return j.run, nil
+	}
+	return nil, sqlerr.New(sqlerr.SerializationFailure, "%s %q is starting or stopping", job.Kind, job.Name).WithHint("Try again.")
 }
 
 // Health reports on a job, if it is running here.

@@ -100,10 +100,14 @@ func (tx *Txn) write(c *flow.Commit) (err error) {
 		return err
 	}
 	for _, p := range tx.positions {
-		if c.Catalog.Jobs[p.Job.Name] != p.Job {
+		switch job := c.Catalog.Jobs[p.Job.Name]; {
+		case job == nil:
 			return sqlerr.New(sqlerr.UndefinedObject, "%s %q was dropped", p.Job.Kind, p.Job.Name)
+		case job != p.Job:
+			return sqlerr.New(sqlerr.SerializationFailure, "%s %q was replaced", p.Job.Kind, p.Job.Name).WithHint("Try again.")
+		case p.Value != nil:
+			c.Write.PutProgress(p.Job.ID, p.Value)
 		}
-		c.Write.PutProgress(p.Job.ID, p.Value)
 	}
 	for _, s := range tx.streams {
 		if _, err := c.Current(s.Table); err != nil {

@@ -2,89 +2,76 @@ package source
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"encoding/hex"
+	"errors"
+	"strings"
 	"time"
 
-	"tocsin/engine/catalog"
+	"tocsin/engine"
+	"tocsin/engine/jobs"
 	"tocsin/engine/txn"
-	"tocsin/server/connector"
 	"tocsin/server/payload"
 	"tocsin/storage/column"
+	"tocsin/storage/sqlerr"
 )
 
-// messageFormat holds the options that every source has.
-type messageFormat struct {
-	epoch     time.Duration
-	limit     int
-	fromTopic []int
-}
+// Of the messages in which a column's value became NULL, tocsin.rejected gets so many in a period.
+const samplesPerPeriod, samplePeriod = 10, time.Minute
 
-func readMessageFormat(d *connector.Definition) messageFormat {
-	units := map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
-	return messageFormat{
-		epoch: units[d.Choice("epoch", "", "s", "ms", "us", "ns")],
-		limit: int(d.Quantity("max_message", column.ParseBytes, 1<<20, 1<<10, 16<<20, "'1kB' to '16MB'")),
-	}
-}
-
-// intake turns a source's messages into transactions: begin, add, commit.
+// intake turns a source's messages into transactions: begin, add, and commit or finish.
 type intake struct {
-	*connector.Job
-	messageFormat
-	// objects is the one that table and decoder were made for.
-	catalog *catalog.Catalog
-	table   *catalog.Table
-	decoder *payload.Decoder
+	*reader
+	db  *engine.DB
+	run *jobs.Run
+	// samples counts, by column, those taken since sampledFrom.
+	samples     map[string]int
+	sampledFrom time.Time
 
 	tx   *txn.Txn
-	now  time.Time
 	rows *column.Batch
-	// err is the transaction's first failure, which commit returns.
+	tally
+	// err is the transaction's first failure.
 	err error
 }
 
-func (in *intake) begin() error {
-	if objects := in.DB.Catalog(); objects != in.catalog {
-		if in.table = objects.Tables[in.Run.Job.Stream]; in.table == nil {
-			return fmt.Errorf("table %q was dropped", in.Run.Job.Stream)
+// tally counts a transaction's messages, and those of them that were rejected, whole or in part.
+type tally struct{ messages, rejected int }
+
+func (in *intake) begin(ctx context.Context, tx *txn.Txn) error {
+	now := in.db.Now()
+	defaults := in.db.Default(ctx, now, time.UTC)
+	err := in.reader.begin(in.db.Catalog(), now, func(v *column.Vector, c column.Column, n int) error {
+		err := defaults(v, c, n)
+		if err != nil && in.err == nil {
+			in.err = err // it is not the message's fault, so that must come again
 		}
-		in.catalog = objects
-		in.decoder = payload.New(payload.Target{
-			Columns: in.table.Columns, Times: timeColumns(objects, in.table), FromTopic: in.fromTopic, Epoch: in.epoch,
-			Default: func(v *column.Vector, c column.Column) error { return v.AppendDefault(c, 1, in.now, time.UTC) },
-		})
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	in.tx, in.now, in.err = in.DB.Begin(), in.DB.Now(), nil
-	in.rows = in.tx.NewBatch(in.table)
+	in.tx, in.rows, in.tally, in.err = tx, tx.NewBatch(in.table), tally{}, nil
 	return nil
 }
 
-// timeColumns returns the columns that a row is of no use without: its
-// engines' times, or else a stream's first timestamp.
-func timeColumns(objects *catalog.Catalog, t *catalog.Table) (places []int) {
-	for _, e := range objects.Engines {
-		if e.Source == t.ID {
-			places = append(places, t.Columns.Index(e.Definition.Time.Value))
-		}
-	}
-	first := slices.IndexFunc(t.Columns, func(c column.Column) bool { return c.Type.Kind.IsTimestamp() })
-	if places == nil && first >= 0 && t.Kind == catalog.Stream {
-		return []int{first}
-	}
-	return places
-}
-
-// add takes the rows of a message of size bytes, or returns why it does not fit.
-func (in *intake) add(ctx context.Context, payload []byte, size int, fromTopic [][]byte) (reason error) {
-	if size > in.limit {
-		return fmt.Errorf("the message has %d bytes, and max_message is %d", size, in.limit)
-	}
-	if reason = in.decoder.Decode(in.rows, payload, fromTopic); reason == nil && in.rows.Full() {
+// add takes a message's rows. The outcome is nil unless something did not fit, and is then for record.
+func (in *intake) add(ctx context.Context, m message) *payload.Outcome {
+	outcome := in.read(in.rows, m)
+	in.messages++
+	if len(in.table.Checks)+len(in.table.Uniques) > 0 && in.rows.Len() > 0 {
+		in.insertAlone(ctx, outcome)
+	} else if in.rows.Full() {
 		in.insert(ctx)
 		in.rows = in.tx.NewBatch(in.table)
 	}
-	return reason
+	if outcome.Advice != "" {
+		in.run.Warn(errors.New(outcome.Advice))
+	}
+	if outcome.Rejected == nil && len(outcome.Misfits) == 0 {
+		return nil
+	}
+	in.rejected++
+	return outcome
 }
 
 func (in *intake) insert(ctx context.Context) {
@@ -93,21 +80,75 @@ func (in *intake) insert(ctx context.Context) {
 	}
 }
 
-// reject records a message in tocsin.rejected, with where it came from.
-func (in *intake) reject(payload []byte, reason error, origin string) {
-	if in.err == nil {
-		in.err = in.Run.Reject(in.tx, payload, fmt.Sprintf("%v (%s)", reason, origin))
+// insertAlone rejects the last message if the table's constraints refuse its rows.
+func (in *intake) insertAlone(ctx context.Context, outcome *payload.Outcome) {
+	rows, before := in.rows, in.tx.Mark()
+	if in.rows = column.NewBatch(in.table.Columns); in.err != nil {
+		return
+	}
+	const badData, violation = "22", "23"
+	if in.err = in.tx.Insert(ctx, in.table, rows); in.err == nil {
+		return
+	}
+	if class := sqlerr.From(in.err).Code[:2]; class == badData || class == violation {
+		in.tx.RollbackTo(before)
+		outcome.Rejected, in.err = in.err, nil
 	}
 }
 
-// commit makes the rows, the rejections and the position durable together. It
-// fails if the source has been dropped, or this server no longer leads.
+// record has tx put a message in tocsin.rejected, with where it came from. One that has only lost values is sampled.
+func (in *intake) record(tx *txn.Txn, m message, outcome *payload.Outcome, origin string) {
+	var reasons []string
+	if outcome.Rejected != nil {
+		reasons = []string{outcome.Rejected.Error()}
+	} else if in.sample(outcome.Misfits) {
+		for _, misfit := range outcome.Misfits {
+			reasons = append(reasons, describe(misfit).Error())
+		}
+	}
+	if reasons == nil || in.err != nil {
+		return
+	}
+	if in.host != nil { // as tocsin.try_source takes it
+		m.payload = hex.AppendEncode([]byte(`\x`), m.payload)
+	}
+	in.err = in.run.Reject(tx, m.payload, strings.Join(reasons, "; ")+" ("+origin+")")
+}
+
+// sample reports whether a message with these misfits is to be recorded.
+func (in *intake) sample(misfits []payload.Misfit) (wanted bool) {
+	if in.now.Sub(in.sampledFrom) >= samplePeriod {
+		in.samples, in.sampledFrom = map[string]int{}, in.now
+	}
+	for _, m := range misfits {
+		wanted = wanted || m.Nulled == "" || in.samples[m.Nulled] < samplesPerPeriod
+	}
+	for i, m := range misfits {
+		if wanted && (i == 0 || m.Nulled != misfits[i-1].Nulled) {
+			in.samples[m.Nulled]++
+		}
+	}
+	return wanted
+}
+
+// finish hands the last rows to the transaction, with a position unless that is nil. The
+// transaction then fails if the source has been dropped, or this server no longer leads.
+func (in *intake) finish(ctx context.Context, position []byte) error {
+	if in.insert(ctx); in.err == nil {
+		in.run.Save(in.tx, position)
+	}
+	return in.err
+}
+
+// commit makes the rows, the rejections and the position durable together.
 func (in *intake) commit(ctx context.Context, position []byte) error {
 	defer in.tx.Rollback()
-	if in.insert(ctx); in.err != nil {
-		return in.err
+	if err := in.finish(ctx, position); err != nil {
+		return err
 	}
-	in.Run.Save(in.tx, position)
-	_, err := in.tx.Commit(ctx)
-	return err
+	if _, err := in.tx.Commit(ctx); err != nil {
+		return err
+	}
+	in.run.Count(in.messages, in.rejected)
+	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"tocsin/server/connector"
 )
@@ -29,14 +31,16 @@ const (
 type kafkaSource struct {
 	*connector.Kafka
 	intake
-	share  partitionSet
-	latest bool
-	client *kgo.Client
+	job       *connector.Job
+	share     partitionSet
+	latest    bool
+	client    *kgo.Client
+	hasEpochs bool
 
 	// mu guards what the survey and the reader share.
 	mu sync.Mutex
 	at kafkaPosition
-	// ends holds the offset after each partition's last record.
+	// ends holds the offset after the last record of each partition that is being read.
 	ends map[int32]int64
 	// trouble is the last survey's error.
 	trouble error
@@ -44,12 +48,13 @@ type kafkaSource struct {
 
 func newKafkaSource(d *connector.Definition) connector.Work {
 	s := &kafkaSource{Kafka: d.Kafka(), share: readPartitions(d), ends: map[int32]int64{}}
-	s.latest, s.messageFormat = d.Choice("start", "earliest", "latest") == "latest", readMessageFormat(d)
-	return s.read
+	s.latest = d.Choice("start", "earliest", "latest") == "latest"
+	s.reader = newReader(d, nil, nil)
+	return s.work
 }
 
-func (s *kafkaSource) read(ctx context.Context, j *connector.Job) (err error) {
-	s.Job = j
+func (s *kafkaSource) work(ctx context.Context, j *connector.Job) (err error) {
+	s.job, s.db, s.run = j, j.DB, j.Run
 	if s.at, err = decodePosition(j.Run.Position()); err != nil {
 		return err
 	}
@@ -76,6 +81,7 @@ func (s *kafkaSource) read(ctx context.Context, j *connector.Job) (err error) {
 		if err := s.store(ctx, fetches); err != nil {
 			return err
 		}
+		// Also when the client finds that a log was truncated: resume then says from where to go on.
 		if failures := fetches.Errors(); len(failures) > 0 {
 			return s.Explain(fmt.Errorf("partition %d: %w", failures[0].Partition, failures[0].Err))
 		}
@@ -85,40 +91,68 @@ func (s *kafkaSource) read(ctx context.Context, j *connector.Job) (err error) {
 // resume checks the position against what the brokers hold, and commits it, so
 // that "latest" is decided once.
 func (s *kafkaSource) resume(ctx context.Context) error {
-	found, err := s.survey(ctx, s.client, s.share)
+	if err := s.checkEpochs(ctx); err != nil {
+		return s.Explain(err)
+	}
+	found, err := s.survey(ctx, s.at.next)
 	if err != nil {
 		return err
 	}
-	first := s.Run.Position() == nil
-	if !first && s.at.replacedBy(found) {
-		s.Report(s.Explain(errReplaced))
+	if s.at.replacedBy(found) {
+		s.job.Warn(s.Explain(errReplaced))
 		clear(s.at.next)
 	}
 	s.at.topic = found.topic
-	for partition, held := range found.partitions {
-		next, known := s.at.next[partition]
-		switch {
-		case first && s.latest:
-			next = held.end
-		case !known:
-			next = held.start
-		case next < held.start:
-			s.Report(s.Explain(fmt.Errorf("partition %d: offsets %d to %d were deleted before they were read", partition, next, held.start-1)))
-			next = held.start
-		case next > held.end:
-			s.Report(s.Explain(fmt.Errorf("partition %d: it ends at offset %d, though it was read up to %d", partition, held.end, next)))
-			// Without topic ids, a topic that was made anew is likelier than a log that lost its end.
-			if next = held.end; found.topic == noTopicID {
-				next = held.start
-			}
+	if s.latest && s.run.Position() == nil {
+		for partition := range found.partitions {
+			s.at.next[partition] = place{atEnd, noEpoch}
 		}
-		s.at.next[partition] = next
-	}
-	if err := s.store(ctx, nil); err != nil {
-		return err
 	}
 	s.adopt(found)
-	return nil
+	return s.store(ctx, nil)
+}
+
+// checkEpochs finds out whether the brokers can say where a leader epoch ends, as Kafka can from 2.1 on.
+func (s *kafkaSource) checkEpochs(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, s.client)
+	if err == nil {
+		version, _ := kversion.FromApiVersionsResponse(response).LookupMaxKeyVersion(kmsg.OffsetForLeaderEpoch.Int16())
+		s.hasEpochs = version >= 2
+	}
+	return err
+}
+
+// startingPlace returns where to go on in a partition that is not being read yet, and reports what was lost.
+func (s *kafkaSource) startingPlace(partition int32, found topicSurvey) place {
+	held := found.partitions[partition]
+	warn := func(format string, args ...any) {
+		s.job.Warn(s.Explain(fmt.Errorf("partition %d: %s", partition, fmt.Sprintf(format, args...))))
+	}
+	at, known := s.at.next[partition]
+	switch {
+	case !known:
+		return place{held.start, noEpoch}
+	case at.offset == atEnd:
+		return held.end
+	case held.epochEnd.offset >= 0 && held.epochEnd.offset < at.offset:
+		warn("a new leader has dropped offsets %d to %d, which were read; reading those written in their place", held.epochEnd.offset, at.offset-1)
+		at = held.epochEnd
+	}
+	switch {
+	case at.offset < held.start:
+		warn("offsets %d to %d were deleted before they were read", at.offset, held.start-1)
+		return place{held.start, noEpoch}
+	case at.offset > held.end.offset && at.offset > held.epochEnd.offset:
+		warn("it ends at offset %d, though it was read up to %d", held.end.offset, at.offset)
+		// Without topic ids, a topic that was made anew is likelier than a log that lost its end.
+		if found.topic == noTopicID {
+			return place{held.start, noEpoch}
+		}
+		return held.end
+	}
+	return at
 }
 
 var errReplaced = errors.New("it was deleted and created again; reading the new one from its start")
@@ -126,13 +160,13 @@ var errReplaced = errors.New("it was deleted and created again; reading the new 
 // watch surveys the topic until ctx ends, or until the source must start again.
 func (s *kafkaSource) watch(ctx context.Context) error {
 	for connector.Sleep(ctx, surveyPeriod) == nil {
-		found, err := s.survey(ctx, s.client, s.share)
+		found, err := s.survey(ctx, s.unread())
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			s.mu.Lock()
 			s.trouble = err
-			s.Report(err)
+			s.job.Report(err)
 			s.mu.Unlock()
 		case s.at.replacedBy(found):
 			return s.Explain(errReplaced)
@@ -143,24 +177,41 @@ func (s *kafkaSource) watch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// adopt starts on the partitions that are not being read yet.
+// unread returns the places in the partitions that are not being read yet.
+func (s *kafkaSource) unread() map[int32]place {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	places := maps.Clone(s.at.next)
+	for partition := range s.ends {
+		delete(places, partition)
+	}
+	return places
+}
+
+// adopt starts on the partitions that are not being read yet, and reports those that must wait.
 func (s *kafkaSource) adopt(found topicSurvey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	added := map[int32]kgo.Offset{}
 	for partition, held := range found.partitions {
-		if _, known := s.at.next[partition]; !known {
-			s.at.next[partition] = held.start
+		if held.waits != nil {
+			continue
 		}
 		if _, reading := s.ends[partition]; !reading {
-			added[partition] = kgo.NoResetOffset().At(s.at.next[partition])
+			at := s.startingPlace(partition, found)
+			if !s.hasEpochs {
+				at.epoch = noEpoch
+			}
+			s.at.next[partition], added[partition] = at, kgo.NoResetOffset().At(at.offset).WithEpoch(at.epoch)
 		}
-		s.ends[partition] = max(s.ends[partition], held.end)
+		s.ends[partition] = max(s.ends[partition], held.end.offset)
 	}
 	if len(added) > 0 {
 		s.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{s.Topic: added})
 	}
-	s.trouble = nil
+	if s.trouble = s.Explain(found.waiting()); s.trouble != nil {
+		s.job.Report(s.trouble)
+	}
 	s.show()
 }
 
@@ -168,30 +219,31 @@ func (s *kafkaSource) adopt(found topicSurvey) {
 func (s *kafkaSource) show() {
 	var lag int64
 	for partition, end := range s.ends {
-		lag += max(0, end-s.at.next[partition])
+		lag += max(0, end-s.at.next[partition].offset)
 	}
-	if s.Run.SetLag(lag); s.trouble == nil {
-		s.Report(nil)
+	if s.run.SetLag(lag); s.trouble == nil {
+		s.job.Report(nil)
 	}
 }
 
 func (s *kafkaSource) store(ctx context.Context, fetches kgo.Fetches) error {
-	if err := s.begin(); err != nil {
+	if err := s.begin(ctx, s.db.Begin()); err != nil {
 		return err
 	}
-	read, ends := map[int32]int64{}, map[int32]int64{}
+	read, ends := map[int32]place{}, map[int32]int64{}
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		for _, r := range p.Records {
 			// A transaction's marker and a tombstone only move the position.
 			if r.Attrs.IsControl() || r.Value == nil {
 				continue
 			}
-			if reason := s.add(ctx, r.Value, len(r.Value), nil); reason != nil {
-				s.reject(r.Value, reason, fmt.Sprintf("partition %d, offset %d", p.Partition, r.Offset))
+			m := message{payload: r.Value, size: len(r.Value)}
+			if outcome := s.add(ctx, m); outcome != nil {
+				s.record(s.tx, m, outcome, fmt.Sprintf("partition %d, offset %d", p.Partition, r.Offset))
 			}
 		}
 		if n := len(p.Records); n > 0 {
-			read[p.Partition], ends[p.Partition] = p.Records[n-1].Offset+1, p.HighWatermark
+			read[p.Partition], ends[p.Partition] = place{p.Records[n-1].Offset + 1, p.Records[n-1].LeaderEpoch}, p.HighWatermark
 		}
 	})
 	s.mu.Lock()

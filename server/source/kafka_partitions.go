@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +12,9 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tocsin/server/connector"
-	"tocsin/storage/pack"
 )
 
 // partitionSet lists ranges of partitions, each with its first and last.
@@ -45,53 +44,65 @@ func (s partitionSet) has(partition int32) bool {
 	return slices.ContainsFunc(s, func(r [2]int32) bool { return r[0] <= partition && partition <= r[1] })
 }
 
-// noTopicID is what brokers before Kafka 2.8 give.
-var noTopicID [16]byte
-
-// kafkaPosition is the next offset of each partition, in the topic with this id.
-type kafkaPosition struct {
-	topic [16]byte
-	next  map[int32]int64
-}
-
-func (p kafkaPosition) encode() []byte {
-	b := pack.Len(pack.Bytes(nil, p.topic[:]), len(p.next))
-	for _, partition := range slices.Sorted(maps.Keys(p.next)) {
-		b = pack.Int(pack.Int(b, int64(partition)), p.next[partition])
-	}
-	return b
-}
-
-func decodePosition(b []byte) (kafkaPosition, error) {
-	p, r := kafkaPosition{next: map[int32]int64{}}, pack.NewReader(b)
-	if b == nil {
-		return p, nil
-	}
-	copy(p.topic[:], r.Bytes())
-	for range r.Len() {
-		partition := int32(r.Int())
-		p.next[partition] = r.Int()
-	}
-	return p, r.Err()
-}
-
-func (p *kafkaPosition) replacedBy(found topicSurvey) bool {
-	return p.topic != noTopicID && found.topic != noTopicID && p.topic != found.topic
-}
-
 // topicSurvey is what the brokers hold of a source's share of a topic.
 type topicSurvey struct {
 	topic      [16]byte
-	partitions map[int32]*struct{ start, end int64 }
+	partitions map[int32]*partitionSurvey
 }
 
-func (s *kafkaSource) survey(ctx context.Context, client *kgo.Client, share partitionSet) (found topicSurvey, err error) {
-	defer func() { err = s.Explain(err) }()
+type partitionSurvey struct {
+	// waits is why the rest is not known.
+	waits error
+	start int64
+	end   place
+	// epochEnd is where the epoch of the source's place ends. Its offset is negative if that is not known.
+	epochEnd place
+}
+
+// waiting returns an error that names the partitions which cannot be read now, if there are any.
+func (t topicSurvey) waiting() error {
+	var numbers []string
+	var why error
+	for _, partition := range slices.Sorted(maps.Keys(t.partitions)) {
+		if waits := t.partitions[partition].waits; waits != nil {
+			numbers, why = append(numbers, strconv.Itoa(int(partition))), cmp.Or(why, waits)
+		}
+	}
+	switch len(numbers) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("partition %s waits: %w", numbers[0], why)
+	}
+	return fmt.Errorf("partitions %s wait: %w", strings.Join(numbers, ", "), why)
+}
+
+var (
+	errNoLeader = errors.New("it has no leader")
+	errNoAnswer = errors.New("its leader did not answer")
+)
+
+// survey fails only if the topic as a whole is out of reach. It looks up the epochs of the places in unchecked.
+func (s *kafkaSource) survey(ctx context.Context, unchecked map[int32]place) (topicSurvey, error) {
+	found, err := s.describeTopic(ctx)
+	if err != nil {
+		return found, s.Explain(err)
+	}
+	const earliest, latest = -2, -1
+	s.listOffsets(ctx, found, earliest, func(p *partitionSurvey, at place) { p.start = at.offset })
+	s.listOffsets(ctx, found, latest, func(p *partitionSurvey, at place) { p.end = at })
+	if s.hasEpochs && !s.at.replacedBy(found) {
+		s.findEpochEnds(ctx, found, unchecked)
+	}
+	return found, ctx.Err()
+}
+
+func (s *kafkaSource) describeTopic(ctx context.Context) (found topicSurvey, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &s.Topic}}
-	response, err := request.RequestWith(ctx, client)
+	response, err := request.RequestWith(ctx, s.client)
 	if err != nil {
 		return found, err
 	} else if len(response.Topics) != 1 {
@@ -101,51 +112,85 @@ func (s *kafkaSource) survey(ctx context.Context, client *kgo.Client, share part
 	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
 		return found, err
 	}
-	found = topicSurvey{topic.TopicID, map[int32]*struct{ start, end int64 }{}}
+	found = topicSurvey{topic.TopicID, map[int32]*partitionSurvey{}}
 	for _, p := range topic.Partitions {
-		if share.has(p.Partition) {
-			found.partitions[p.Partition] = &struct{ start, end int64 }{}
+		if !s.share.has(p.Partition) {
+			continue
+		}
+		if found.partitions[p.Partition] = (&partitionSurvey{epochEnd: place{-1, noEpoch}}); p.Leader < 0 {
+			found.partitions[p.Partition].waits = errNoLeader
 		}
 	}
 	if len(found.partitions) == 0 {
 		return found, fmt.Errorf("none of its %d partitions is in the option partitions", len(topic.Partitions))
 	}
-	const earliest, latest = -2, -1
-	starts, err := s.offsets(ctx, client, found, earliest)
-	if err != nil {
-		return found, err
-	}
-	ends, err := s.offsets(ctx, client, found, latest)
-	for partition, held := range found.partitions {
-		held.start, held.end = starts[partition], ends[partition]
-	}
-	return found, err
+	return found, nil
 }
 
-func (s *kafkaSource) offsets(ctx context.Context, client *kgo.Client, of topicSurvey, timestamp int64) (map[int32]int64, error) {
-	topic := kmsg.ListOffsetsRequestTopic{Topic: s.Topic}
-	for partition := range of.partitions {
-		p := kmsg.NewListOffsetsRequestTopicPartition()
-		p.Partition, p.Timestamp = partition, timestamp
-		topic.Partitions = append(topic.Partitions, p)
+// ask sends each leader its share of a request about the partitions in asked. Those that
+// read does not pass to answered wait.
+func (s *kafkaSource) ask(ctx context.Context, request kmsg.Request, asked map[int32]*partitionSurvey,
+	read func(response kmsg.Response, answered func(partition int32, code int16) *partitionSurvey),
+) {
+	if len(asked) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	silence := errNoAnswer
+	for _, shard := range s.client.RequestSharded(ctx, request) {
+		if shard.Err != nil {
+			silence = fmt.Errorf("%w: %w", errNoAnswer, shard.Err)
+			continue
+		}
+		read(shard.Resp, func(partition int32, code int16) *partitionSurvey {
+			p := cmp.Or(asked[partition], &partitionSurvey{})
+			p.waits = kerr.ErrorForCode(code)
+			delete(asked, partition)
+			return p
+		})
+	}
+	for _, p := range asked {
+		p.waits = silence
+	}
+}
+
+func (s *kafkaSource) listOffsets(ctx context.Context, found topicSurvey, timestamp int64, note func(*partitionSurvey, place)) {
+	topic, asked := kmsg.ListOffsetsRequestTopic{Topic: s.Topic}, map[int32]*partitionSurvey{}
+	for partition, held := range found.partitions {
+		if held.waits == nil {
+			p := kmsg.NewListOffsetsRequestTopicPartition()
+			p.Partition, p.Timestamp = partition, timestamp
+			topic.Partitions, asked[partition] = append(topic.Partitions, p), held
+		}
 	}
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = append(request.Topics, topic)
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	offsets := map[int32]int64{}
-	for _, t := range response.Topics {
-		for _, p := range t.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, fmt.Errorf("partition %d: %w", p.Partition, err)
+	s.ask(ctx, request, asked, func(response kmsg.Response, answered func(int32, int16) *partitionSurvey) {
+		for _, t := range response.(*kmsg.ListOffsetsResponse).Topics {
+			for _, p := range t.Partitions {
+				note(answered(p.Partition, p.ErrorCode), place{p.Offset, p.LeaderEpoch})
 			}
-			offsets[p.Partition] = p.Offset
+		}
+	})
+}
+
+func (s *kafkaSource) findEpochEnds(ctx context.Context, found topicSurvey, places map[int32]place) {
+	topic, asked := kmsg.OffsetForLeaderEpochRequestTopic{Topic: s.Topic}, map[int32]*partitionSurvey{}
+	for partition, at := range places {
+		if held := found.partitions[partition]; held != nil && held.waits == nil && at.epoch != noEpoch {
+			p := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
+			p.Partition, p.LeaderEpoch = partition, at.epoch
+			topic.Partitions, asked[partition] = append(topic.Partitions, p), held
 		}
 	}
-	if len(offsets) != len(of.partitions) {
-		return nil, errors.New("the brokers left out a partition's offsets")
-	}
-	return offsets, nil
+	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	request.ReplicaID, request.Topics = -1, append(request.Topics, topic)
+	s.ask(ctx, request, asked, func(response kmsg.Response, answered func(int32, int16) *partitionSurvey) {
+		for _, t := range response.(*kmsg.OffsetForLeaderEpochResponse).Topics {
+			for _, p := range t.Partitions {
+				answered(p.Partition, p.ErrorCode).epochEnd = place{p.EndOffset, p.LeaderEpoch}
+			}
+		}
+	})
 }

@@ -9,13 +9,16 @@ import (
 )
 
 // Runner is the jobs.Runner of CREATE SOURCE.
-type Runner struct{ connector.Runner }
+type Runner struct {
+	connector.Runner
+	subscriptions subscriptions
+}
 
 // NewRunner returns the runner of db's sources.
 func NewRunner(db *engine.DB) *Runner {
-	return &Runner{connector.Runner{DB: db, Statement: "CREATE SOURCE %s INTO %s FROM %s", Protocols: map[string]connector.Protocol{
-		"kafka": newKafkaSource, "mqtt": newMQTTSource,
-	}}}
+	r := &Runner{Runner: connector.Runner{DB: db, Statement: "CREATE SOURCE %s INTO %s FROM %s"}}
+	r.Protocols = map[string]connector.Protocol{"kafka": newKafkaSource, mqttProtocol: r.newMQTTSource, httpProtocol: newHTTPSource}
+	return r
 }
 
 // Continue implements jobs.Continuer. Offsets in one Kafka topic say nothing of another.

@@ -19,15 +19,23 @@ import (
 
 var jobKinds = map[parse.Object]catalog.JobKind{parse.Handler: catalog.Handler, parse.Source: catalog.Source, parse.Sink: catalog.Sink}
 
+// JobOf returns the job that a statement defines, which has yet to be checked.
+func JobOf(stmt *parse.CreateJob) catalog.Job {
+	job := catalog.Job{
+		Name: stmt.Name.Value, Kind: jobKinds[stmt.Kind], Stream: stmt.Stream.Value, Connector: stmt.Connector.Value, Body: stmt.Body.Value,
+		Rows: stmt.Rows, Columns: stmt.Columns, Where: stmt.Where, Options: map[string]string{},
+	}
+	for _, option := range stmt.Options {
+		job.Options[option.Name.Value] = option.Value.Value
+	}
+	return job
+}
+
 func planCreateJob(s plan.Session, stmt *parse.CreateJob, in plan.Input) (*plan.Plan, error) {
 	return plan.Change(s, "CREATE "+strings.ToUpper(string(stmt.Kind)), func(ctx context.Context) (_ []sqlerr.Notice, err error) {
-		job := catalog.Job{
-			Name: stmt.Name.Value, Kind: jobKinds[stmt.Kind], Stream: stmt.Stream.Value,
-			Connector: stmt.Connector.Value, Body: stmt.Body.Value, Options: map[string]string{},
-		}
+		job := JobOf(stmt)
 		from := int64(subscribe.NewRows)
 		for _, option := range stmt.Options {
-			job.Options[option.Name.Value] = option.Value.Value
 			if option.Name.Value != spec.OptionOffset || job.Kind == catalog.Source {
 				continue
 			}

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -114,23 +115,42 @@ func (p *parser) createJob(kind Object, replace bool) Node {
 	stream := func() { j.Stream = p.readStream("a table's name") }
 	connector := func() { j.Connector = p.name("a connector, such as KAFKA") }
 	var first, second clause
+	var others []clause
 	switch kind {
 	case Handler:
 		p.usage = "CREATE HANDLER name ON stream [WITH (option = value, ...)] AS $$ statements $$"
 		first, second = clause{"on", stream}, clause{"as", func() { j.Body = p.body() }}
 	case Source:
-		p.usage = "CREATE SOURCE name INTO table FROM {MQTT | KAFKA} WITH (option = value, ...)"
+		p.usage = "CREATE SOURCE name INTO table FROM {MQTT | KAFKA | HTTP} [ROWS 'path'] [COLUMNS (column = 'path' | NAME, ...)] " +
+			"[WHERE condition] [WITH (option = value, ...)]"
 		first, second = clause{"into", func() { j.Stream = p.object("a table's name") }}, clause{"from", connector}
+		others = []clause{
+			{"rows", func() { j.Rows = p.quoted("a path") }},
+			{"columns", func() { j.Columns = list(p, p.mapped) }},
+			{"where", func() { j.Where = p.expressionUntil(p.atJobClause) }},
+		}
 	default:
 		p.usage = "CREATE SINK name ON stream TO {WEBHOOK | ALERTMANAGER | KAFKA | MQTT} WITH (option = value, ...)"
 		first, second = clause{"on", stream}, clause{"to", connector}
 	}
 	j.IfNotExists = !replace && p.takeAll("if", "not", "exists")
 	j.Name = p.newName()
-	p.clauses(first, second, clause{"with", func() { j.Options = p.options() }})
+	p.clauses(append(others, first, second, clause{"with", func() { j.Options = p.options() }})...)
 	p.require(j.Stream.Given(), strings.ToUpper(first.keyword))
 	p.require(j.Body.Given() || j.Connector.Given(), strings.ToUpper(second.keyword))
 	return j
+}
+
+func (p *parser) atJobClause() bool {
+	return slices.ContainsFunc([]string{"with", "rows", "columns", "into", "on", "to", ";"}, p.is)
+}
+
+func (p *parser) mapped() spec.Mapped {
+	m := spec.Mapped{Column: p.name("a column's name")}
+	if p.need("="); !p.take("name") {
+		m.Path = p.quoted("NAME, or a path")
+	}
+	return m
 }
 
 func (p *parser) body() spec.Text {

@@ -74,6 +74,9 @@ type CreateJob struct {
 	Stream spec.Text
 	// Connector is the word after a source's FROM or a sink's TO, in lower case.
 	Connector spec.Text
+	// Rows, Columns and Where are the clauses of those names.
+	Rows, Where spec.Text
+	Columns     []spec.Mapped
 	// Options has no name twice.
 	Options []spec.Option
 	// Body is a handler's statements. Its Position is that of their first byte.
