@@ -64,23 +64,30 @@ func (b *bench) fromKafka() ([]result, error) {
 	}
 	defer broker.Close()
 	addr, rows := broker.ListenAddrs()[0], b.standardRows(2_000_000)
-	producer, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DefaultProduceTopic("readings"))
-	if err != nil {
+	if err := b.produce(addr, "readings", rows, jsonMessages); err != nil {
 		return nil, err
-	}
-	defer producer.Close()
-	for some := range slices.Chunk(rows, 10_000) {
-		var records []*kgo.Record
-		for _, message := range jsonMessages(some) {
-			records = append(records, kgo.SliceRecord(message))
-		}
-		if err := producer.ProduceSync(b.ctx, records...).FirstErr(); err != nil {
-			return nil, err
-		}
 	}
 	return b.fromBroker("Kafka", 0.5, rows, func(*database) (string, error) {
 		return "CREATE SOURCE s INTO sensor FROM KAFKA WITH (topic = 'readings', brokers = '" + addr + "')", nil
 	})
+}
+
+func (b *bench) produce(addr, topic string, rows []reading, spell func([]reading) [][]byte) error {
+	producer, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DefaultProduceTopic(topic))
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	for some := range slices.Chunk(rows, 10_000) {
+		var records []*kgo.Record
+		for _, message := range spell(some) {
+			records = append(records, kgo.SliceRecord(message))
+		}
+		if err := producer.ProduceSync(b.ctx, records...).FirstErr(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *bench) fromMQTT() ([]result, error) {

@@ -33,6 +33,7 @@ var experiments = []experiment{
 	{"commit1", func(b *bench) ([]result, error) { return b.singleRows(1, 1) }},
 	{"commit16", func(b *bench) ([]result, error) { return b.singleRows(16, 1.5) }},
 	{"kafka", (*bench).fromKafka},
+	{"mapped", (*bench).mappedSource},
 	{"mqtt", (*bench).fromMQTT},
 	{"notify", (*bench).notifications},
 	{"engine", (*bench).engineAlone},

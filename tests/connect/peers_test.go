@@ -154,7 +154,7 @@ func startMQTT(t *testing.T, settings ...string) mqttBroker {
 		need.Missing(t, "%v", err)
 	}
 	must(t, err)
-	t.Cleanup(b.Kill)
+	t.Cleanup(func() { b.Kill() })
 	return mqttBroker{Broker: b, t: t}
 }
 

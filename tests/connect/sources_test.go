@@ -125,7 +125,7 @@ func TestMisfitsAreRejected(t *testing.T) {
 		{`{"deviceid": 1, "ts": "2024-01-01", "temperature": "warm"}`, `column "temperature": invalid input syntax for type real: "warm"`},
 		{`{"deviceid": 1, "temperature": 20}`, `the time, "ts", is missing`},
 		{`{"pad": "` + strings.Repeat("x", 300_000) + `"}`, "the message has 300011 bytes, and max_message is 1024"},
-		{`[{"deviceid": 99, "ts": "2024-01-01"}, {"deviceid": true, "ts": "2024-01-01"}]`, `element 2: column "deviceid"`},
+		{`[{"deviceid": 99, "ts": "2024-01-01"}, {"deviceid": "seven", "ts": "2024-01-01"}]`, `element 2: column "deviceid"`},
 	}
 	messages := numbered(0, 1)
 	for i, m := range misfits {

@@ -24,7 +24,8 @@ var ErrMissing = errors.New("mosquitto is not installed; tests/connect/install i
 // A Broker keeps any number of messages for a session, in memory.
 type Broker struct {
 	*child.Process
-	Port int
+	Port    int
+	command []string
 }
 
 // Launch starts a broker with its files in dir, and further lines of configuration. The caller must Kill it.
@@ -49,10 +50,21 @@ func Launch(dir string, settings ...string) (*Broker, error) {
 	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	if b.Process, err = child.Start(exec.Command(program, "-c", file), syscall.SIGKILL); err != nil {
-		return nil, err
+	b.command = []string{program, "-c", file}
+	return b, b.start()
+}
+
+func (b *Broker) start() (err error) {
+	if b.Process, err = child.Start(exec.Command(b.command[0], b.command[1:]...), syscall.SIGKILL); err != nil {
+		return err
 	}
-	return b, b.awaitLog(" running")
+	return b.awaitLog(" running")
+}
+
+// Restart kills the broker, and starts one that has no sessions and an empty log on the same port.
+func (b *Broker) Restart() error {
+	b.Kill()
+	return b.start()
 }
 
 // Addr returns the broker's HOST:PORT.
