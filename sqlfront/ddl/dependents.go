@@ -91,11 +91,13 @@ func (d *draft) uses(r catalog.Reference, name string, dropped bool) bool {
 		return dropped && goesByPlace(body, d.Old.Name) ||
 			namesColumn(body, func(path []string) bool { return path[len(path)-1] == name })
 	case catalog.SourceObject:
-		// A source fills a column from the field of the same name, or in CSV at the same place.
-		options := d.Objects.Jobs[r.Name].Options
-		return !dropped || strings.EqualFold(options["format"], "csv") || mentions(reflect.ValueOf(options), name)
+		// A source fills a column from the field of the same name, unless its definition names the column.
+		j := d.Objects.Jobs[r.Name]
+		return !dropped || mentions(reflect.ValueOf(j.Options), name) || mentions(reflect.ValueOf(j.Where), name) ||
+			slices.ContainsFunc(j.Columns, func(m spec.Mapped) bool { return m.Column.Value == name })
 	case catalog.SinkObject:
-		return mentions(reflect.ValueOf(d.Objects.Jobs[r.Name].Options), name)
+		j := d.Objects.Jobs[r.Name]
+		return mentions(reflect.ValueOf(j.Options), name) || mentions(reflect.ValueOf(j.Where), name)
 	}
 	return true
 }

@@ -131,6 +131,9 @@ func TestSourceHeedsItsTable(t *testing.T) {
 	c.Exec("CREATE SOURCE s INTO sensor FROM KAFKA COLUMNS (deviceid = '$[0]', ts = '$[1]') WITH (format = 'csv', delimiter = ';', " + broker.with(topic) + ")")
 	c.Await("SELECT n, deviceid FROM sensor", "1|1", "3|3")
 	c.Expect("SELECT payload, reason LIKE '%check constraint%' FROM tocsin.rejected", "2;2024-01-01|t")
+	if e := c.Refused("ALTER TABLE sensor DROP COLUMN deviceid"); e.Code != "2BP01" {
+		t.Errorf("dropping a mapped column gives %v", e)
+	}
 	c.Expect("SELECT * FROM tocsin.try_source('s', '4;2024-01-01')", "0|4|2024-01-01 00:00:00")
 }
 
