@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"unicode"
 
 	"tocsin/storage/jsonscan"
 )
@@ -235,10 +236,11 @@ func placeOf(places map[string]int, name []byte) int {
 		return noColumn
 	}
 	place, found := places[string(name)]
+	if !found && bytes.ContainsFunc(name, unicode.IsUpper) {
+		place, found = places[string(bytes.ToLower(name))]
+	}
 	if !found {
-		if place, found = places[string(bytes.ToLower(name))]; !found {
-			return noColumn
-		}
+		return noColumn
 	}
 	return place
 }

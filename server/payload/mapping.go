@@ -100,7 +100,9 @@ func (p *plan) findVital(objects *catalog.Catalog, t *catalog.Table) (times []in
 		if e.Source != t.ID {
 			continue
 		}
-		times = append(times, t.Columns.Index(e.Definition.Time.Value))
+		if place := t.Columns.Index(e.Definition.Time.Value); place >= 0 {
+			times = append(times, place)
+		}
 		for _, key := range e.Definition.Keys {
 			keys = append(keys, t.Columns.Index(key.Value))
 		}

@@ -235,8 +235,14 @@ func (c *Conn) Close(forget bool) {
 		c.appendPacket(packets.DISCONNECT, 0)
 	}
 	// The broker hangs up once it has read that. Hanging up first could reset the connection, and lose it.
-	if c.flush() == nil && c.socket.SetReadDeadline(time.Now().Add(c.timeout)) == nil {
+	err := c.flush()
+	if err == nil {
+		err = c.socket.SetReadDeadline(time.Time{})
+	}
+	if err == nil {
+		patience := time.AfterFunc(c.timeout, func() { c.socket.Close() })
 		_, _ = io.Copy(io.Discard, c.socket)
+		patience.Stop()
 	}
 	c.socket.Close()
 	if forget && c.config.Version3 {
