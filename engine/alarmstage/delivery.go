@@ -1,7 +1,6 @@
 package alarmstage
 
 import (
-	"context"
 	"maps"
 	"strings"
 	"sync"
@@ -13,7 +12,6 @@ import (
 	"tocsin/engine/outbox"
 	"tocsin/storage"
 	"tocsin/storage/column"
-	"tocsin/storage/sqlerr"
 )
 
 // Outbox opens the outbox of a sink that serves routes. A sink has one open at a time. paced is as in outbox.Config.
@@ -25,7 +23,7 @@ func (a *Alarms) Outbox(sink *catalog.Job, paced int) (*outbox.Outbox, error) {
 	s := Of(flows)
 	return outbox.Open(outbox.Config{
 		Sink: sink.ID, Database: flows.Identity(), Paced: paced, Latest: a.host.Latest, Now: a.host.Now, Added: s.addedTo(sink.ID),
-		Commit: func(ctx context.Context, o *outbox.Outcome) error { return s.commitOutcome(ctx, sink, o) },
+		Commit: func(outcomes []outbox.Outcome) error { return s.commitOutcomes(sink, outcomes) },
 	}), nil
 }
 
@@ -42,31 +40,32 @@ func (s *Stage) LastRefusal(sink storage.ID) Refusal {
 	return refusal
 }
 
-// commitOutcome is not cancelled as the sink stops, so that what was delivered is not delivered again.
-func (s *Stage) commitOutcome(ctx context.Context, sink *catalog.Job, o *outbox.Outcome) error {
-	note := strings.ReplaceAll(strings.ToValidUTF8(o.Note, "\uFFFD"), "\x00", "\uFFFD")
-	return s.change(context.WithoutCancel(ctx), func(c *flow.Commit, board *alarm.Board) error {
+func (s *Stage) commitOutcomes(sink *catalog.Job, outcomes []outbox.Outcome) error {
+	return s.change(s.flows.Ended(), func(c *flow.Commit, board *alarm.Board) error {
 		if now := c.Catalog.Jobs[sink.Name]; now == nil || now.ID != sink.ID {
 			return nil
 		}
-		for _, r := range o.Records {
-			c.Write.PutNumbered(r.Owner, r.Number, r.Value)
-		}
-		for _, id := range o.Failed {
-			board.Failed(sink.ID, id)
-		}
-		if o.Event == alarm.Undelivered {
-			s.undelivered.Store(sink.ID, Refusal{s.host.Now(), note})
-		}
-		if o.Event != "" {
-			board.Log(o.Alarms, o.Event, sink.Name, note)
-			c.After(func() []sqlerr.Notice {
-				s.counts.add(Counted{Event: o.Event, Sink: sink.Name}, len(o.Alarms))
-				return nil
-			})
+		for _, o := range outcomes {
+			for _, r := range o.Records {
+				c.Write.PutNumbered(r.Owner, r.Number, r.Value)
+			}
+			for _, id := range o.Failed {
+				board.Failed(sink.ID, id)
+			}
+			if o.Event == alarm.Undelivered {
+				s.undelivered.Store(sink.ID, Refusal{s.host.Now(), o.Note})
+			}
+			if o.Event != "" {
+				board.Log(o.Alarms, o.Event, sink.Name, ValidText(o.Note))
+			}
 		}
 		return nil
 	})
+}
+
+// ValidText mends an error's text, which may quote what a device or a receiver has sent, so that it can be stored.
+func ValidText(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
 // Counted is a kind of event in the log. Sink is set for alarm.Notified and alarm.Undelivered, and Severity for the others.
@@ -88,21 +87,19 @@ func (c *Counts) All() map[Counted]int64 {
 	return maps.Clone(c.events)
 }
 
-func (c *Counts) add(kind Counted, n int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.events[kind] += int64(n)
-}
-
-var eventPlace, severityPlace = catalog.AlarmLog.Columns.Index("event"), catalog.AlarmLog.Columns.Index("severity")
-
-// addEvents counts rows of the log, but for those of sinks.
+// addEvents counts rows of the log.
 func (c *Counts) addEvents(log []*column.Batch) {
 	for _, rows := range log {
+		named := func(name string) *column.Vector { return rows.Columns[catalog.AlarmLog.Columns.Index(name)] }
+		events, severities, actors := named("event"), named("severity"), named("actor")
+		c.mu.Lock()
 		for i := range rows.Len() {
-			if event := alarm.Event(rows.Columns[eventPlace].Bytes(i)); event != alarm.Notified && event != alarm.Undelivered {
-				c.add(Counted{Event: event, Severity: string(rows.Columns[severityPlace].Bytes(i))}, 1)
+			if event := alarm.Event(events.Bytes(i)); event == alarm.Notified || event == alarm.Undelivered {
+				c.events[Counted{Event: event, Sink: string(actors.Bytes(i))}]++
+			} else {
+				c.events[Counted{Event: event, Severity: string(severities.Bytes(i))}]++
 			}
 		}
+		c.mu.Unlock()
 	}
 }

@@ -50,6 +50,9 @@ func (c *Commit) Join() error {
 		c.flows, c.locked = append(slices.Clip(c.flows), f), append(c.locked, f)
 	}
 	c.joined, c.ctx = true, context.WithoutCancel(c.ctx)
+	if in := c.findFaulty(); in != nil {
+		return in.fault // it is stopped, and the request then runs again
+	}
 	if c.redefines() {
 		return c.regroup()
 	}

@@ -4,7 +4,9 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -34,12 +36,12 @@ type Config struct {
 	Now    func() time.Time
 	// Added has a value once notices have been committed.
 	Added <-chan struct{}
-	// Commit makes an outcome durable.
-	Commit func(context.Context, *Outcome) error
+	// Commit makes outcomes durable. It is not cancelled as the sink stops, so that nothing is delivered again.
+	Commit func([]Outcome) error
 }
 
-// Outbox is one sink's notifications, for one goroutine. It hands out the same one until
-// that is Delivered or Refused. After an error it must be opened anew, which loses nothing.
+// Outbox is one sink's notifications, for one goroutine. It hands out the same one until that
+// is Delivered or Refused. After an error it must be closed and opened anew, which loses nothing.
 type Outbox struct {
 	config Config
 	queue  queue
@@ -59,6 +61,11 @@ type Outbox struct {
 	sent      []time.Time
 	longest   catalog.Rate
 	summaryAt time.Time
+
+	// unsaved has the outcomes that have not been committed, with this many records. saveDue is set while there are any.
+	unsaved []Outcome
+	records int
+	saveDue <-chan time.Time
 }
 
 // summary names the last summary by its last notice. It is stored first, so that a crash does not change its id.
@@ -75,7 +82,10 @@ func Open(config Config) *Outbox {
 // Next waits for the next notification. It returns nil if the time until comes first, unless that is zero.
 func (o *Outbox) Next(ctx context.Context, until time.Time) (*Notification, error) {
 	for {
-		n, again, err := o.Poll(ctx)
+		if err := ctx.Err(); err != nil {
+			return nil, errors.Join(err, o.save())
+		}
+		n, again, err := o.poll()
 		if n != nil || err != nil || !until.IsZero() && !o.config.Now().Before(until) {
 			return n, err
 		}
@@ -96,24 +106,37 @@ func (o *Outbox) await(ctx context.Context, until time.Time) error {
 	}
 	select {
 	case <-ctx.Done():
+		return errors.Join(ctx.Err(), o.save())
+	case <-o.saveDue:
+		return o.save()
 	case <-o.config.Added:
 	case <-timeout:
 	}
-	return ctx.Err()
+	return nil
 }
 
-// Poll is Next, but does not wait. If max_rate holds notifications back, it says when to ask again.
+// Poll is Next, but does not wait, and leaves no outcome unsaved. If max_rate holds notifications back, it says when to ask again.
 func (o *Outbox) Poll(ctx context.Context) (n *Notification, again time.Time, err error) {
+	if err := cmp.Or(ctx.Err(), o.save()); err != nil {
+		return nil, again, err
+	}
+	if n, again, err = o.poll(); err == nil {
+		err = o.save()
+	}
+	return n, again, err
+}
+
+func (o *Outbox) poll() (n *Notification, again time.Time, err error) {
 	if o.current == nil {
 		err = o.load()
 	}
 	for o.current == nil && err == nil {
 		var entries []*entry
 		var summary bool
-		if entries, summary, again, err = o.choose(ctx); entries == nil {
+		if entries, summary, again, err = o.choose(); entries == nil {
 			return nil, again, err
 		}
-		if o.entries, err = o.dropUnheard(ctx, entries); len(o.entries) > 0 {
+		if o.entries, err = o.dropUnheard(entries); len(o.entries) > 0 {
 			o.current, o.since = o.compose(o.entries, summary), o.config.Now()
 		}
 	}
@@ -121,12 +144,12 @@ func (o *Outbox) Poll(ctx context.Context) (n *Notification, again time.Time, er
 }
 
 // choose takes the entries that go next, if max_rate lets any.
-func (o *Outbox) choose(ctx context.Context) (entries []*entry, summary bool, again time.Time, err error) {
+func (o *Outbox) choose() (entries []*entry, summary bool, again time.Time, err error) {
 	head, now := o.queue.head(), o.config.Now()
 	if head != nil && len(o.summaries) == 0 {
 		room, again := o.room(head.MaxRate, now)
 		if !o.queue.paced {
-			if err := o.summarizeIfDue(ctx, room, now); err != nil {
+			if err := o.summarizeIfDue(room, now); err != nil {
 				return nil, false, time.Time{}, err
 			}
 			if room <= 0 && o.summaryAt.Before(again) {
@@ -161,7 +184,7 @@ func (o *Outbox) room(rate catalog.Rate, now time.Time) (room int, again time.Ti
 }
 
 // summarizeIfDue takes all that waits, once that has been more than there is room for during summaryDelay.
-func (o *Outbox) summarizeIfDue(ctx context.Context, room int, now time.Time) error {
+func (o *Outbox) summarizeIfDue(room int, now time.Time) error {
 	switch {
 	case o.queue.head().Number <= o.summarized.number: // it was begun before a restart
 	case o.queue.notifications <= room:
@@ -176,7 +199,7 @@ func (o *Outbox) summarizeIfDue(ctx context.Context, room int, now time.Time) er
 		last := o.queue.inOrder[len(o.queue.inOrder)-1]
 		o.summarized = summary{last.Number, last.Time}
 		row := alarm.Record{Owner: o.config.Sink, Number: summaryRow, Value: pack.Int(pack.Int(nil, last.Number), last.Time)}
-		if err := o.config.Commit(ctx, &Outcome{Records: []alarm.Record{row}}); err != nil {
+		if err := o.saveWith(Outcome{Records: []alarm.Record{row}}); err != nil {
 			return err
 		}
 	}

@@ -12,11 +12,13 @@ import (
 const (
 	// A sink that has failed for this long no longer holds up a route's next step.
 	patience = time.Minute
-	// One commit has the outcome of at most this many entries, so that none holds up other writers.
-	entriesPerCommit = 1024
+	// Deliveries are saved within this time, so that the next need not wait for the disk. A crash repeats those that are not.
+	savePeriod = 100 * time.Millisecond
+	// One commit has the outcome of about this many entries, so that none holds up other writers.
+	entriesPerCommit = 256
 )
 
-// Outcome is one commit's worth of what has become of notices.
+// Outcome is what has become of some notices.
 type Outcome struct {
 	// Records change the outbox's rows.
 	Records []alarm.Record
@@ -29,13 +31,49 @@ type Outcome struct {
 }
 
 // Delivered records that the receiver has the notification that Next returned.
-func (o *Outbox) Delivered(ctx context.Context) error {
-	return o.conclude(ctx, alarm.Notified, string(o.current.Event))
+func (o *Outbox) Delivered(context.Context) error {
+	return o.conclude(alarm.Notified, string(o.current.Event))
 }
 
 // Refused records that the receiver refuses that notification for good, and passes over it.
-func (o *Outbox) Refused(ctx context.Context, cause error) error {
-	return o.conclude(ctx, alarm.Undelivered, string(o.current.Event)+": "+cause.Error())
+func (o *Outbox) Refused(_ context.Context, cause error) error {
+	if err := o.conclude(alarm.Undelivered, string(o.current.Event)+": "+cause.Error()); err != nil {
+		return err
+	}
+	return o.save()
+}
+
+// Close saves the last deliveries.
+func (o *Outbox) Close() error { return o.save() }
+
+func (o *Outbox) save() error {
+	outcomes := o.unsaved
+	if outcomes == nil {
+		return nil
+	}
+	o.unsaved, o.records, o.saveDue = nil, 0, nil
+	return o.config.Commit(outcomes)
+}
+
+func (o *Outbox) saveWith(last Outcome) error {
+	o.unsaved = append(o.unsaved, last)
+	return o.save()
+}
+
+// saveSoon adds an outcome to those of the next commit, and makes that if it is due.
+func (o *Outbox) saveSoon(outcome Outcome) error {
+	o.unsaved, o.records = append(o.unsaved, outcome), o.records+len(outcome.Records)
+	if o.saveDue == nil {
+		o.saveDue = time.After(savePeriod)
+	}
+	select {
+	case <-o.saveDue:
+	default:
+		if o.records < entriesPerCommit {
+			return nil
+		}
+	}
+	return o.save()
 }
 
 // Failed says that an attempt at that notification has failed, and returns after the pause
@@ -45,7 +83,7 @@ func (o *Outbox) Failed(ctx context.Context, pause time.Duration) error {
 	for {
 		now, until := o.config.Now(), end
 		if !now.Before(stalled) {
-			if err := o.reportStalled(ctx); err != nil {
+			if err := o.reportStalled(); err != nil {
 				return err
 			}
 		} else if stalled.Before(end) {
@@ -60,7 +98,7 @@ func (o *Outbox) Failed(ctx context.Context, pause time.Duration) error {
 	}
 }
 
-func (o *Outbox) reportStalled(ctx context.Context) error {
+func (o *Outbox) reportStalled() error {
 	if err := o.load(); err != nil {
 		return err
 	}
@@ -76,22 +114,22 @@ func (o *Outbox) reportStalled(ctx context.Context) error {
 		return nil
 	}
 	slices.Sort(failed)
-	return o.config.Commit(ctx, &Outcome{Failed: failed})
+	return o.saveWith(Outcome{Failed: failed})
 }
 
-func (o *Outbox) conclude(ctx context.Context, event alarm.Event, note string) error {
+func (o *Outbox) conclude(event alarm.Event, note string) error {
 	if !o.current.Summary {
 		o.sent = append(o.sent, o.config.Now())
 	}
 	entries := o.entries
 	o.current, o.entries = nil, nil
-	return o.remove(ctx, entries, event, note)
+	return o.remove(entries, event, note)
 }
 
 // remove takes entries out of the outbox. event is empty if they were never sent.
-func (o *Outbox) remove(ctx context.Context, entries []*entry, event alarm.Event, note string) error {
+func (o *Outbox) remove(entries []*entry, event alarm.Event, note string) error {
 	for some := range slices.Chunk(entries, entriesPerCommit) {
-		outcome := &Outcome{Event: event, Note: note}
+		outcome := Outcome{Event: event, Note: note}
 		put := func(number int64, value []byte) {
 			outcome.Records = append(outcome.Records, alarm.Record{Owner: o.config.Sink, Number: number, Value: value})
 		}
@@ -114,7 +152,7 @@ func (o *Outbox) remove(ctx context.Context, entries []*entry, event alarm.Event
 				put(-id, nil)
 			}
 		}
-		if err := o.config.Commit(ctx, outcome); err != nil {
+		if err := o.saveSoon(outcome); err != nil {
 			return err
 		}
 	}
@@ -122,7 +160,7 @@ func (o *Outbox) remove(ctx context.Context, entries []*entry, event alarm.Event
 }
 
 // dropUnheard removes the entries that would tell the sink the end of a firing that it has refused, and returns the others.
-func (o *Outbox) dropUnheard(ctx context.Context, entries []*entry) (kept []*entry, err error) {
+func (o *Outbox) dropUnheard(entries []*entry) (kept []*entry, err error) {
 	var unheard []*entry
 	for _, e := range entries {
 		telling, missed := o.missed[e.Alarm.ID]
@@ -132,5 +170,5 @@ func (o *Outbox) dropUnheard(ctx context.Context, entries []*entry) (kept []*ent
 			kept = append(kept, e)
 		}
 	}
-	return kept, o.remove(ctx, unheard, "", "")
+	return kept, o.remove(unheard, "", "")
 }

@@ -9,12 +9,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"tocsin/engine/alarm"
 	"tocsin/engine/alarmstage"
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
@@ -135,7 +133,7 @@ func (c *Checker) Check(ctx context.Context) error {
 		}
 	}
 	if len(changes) > 0 {
-		if err := alarmstage.Of(c.flows).Own(ctx, func([]alarm.Alarm) []spec.Change { return changes }); err != nil {
+		if err := alarmstage.Of(c.flows).ChangeOwn(ctx, changes); err != nil {
 			return err
 		}
 	}
@@ -145,21 +143,20 @@ func (c *Checker) Check(ctx context.Context) error {
 
 // inherit reads the alarms that were firing when the last server stopped.
 func (c *Checker) inherit(ctx context.Context) error {
-	inherited := map[fault]bool{}
-	err := alarmstage.Of(c.flows).Own(ctx, func(firing []alarm.Alarm) []spec.Change {
-		for _, a := range firing {
-			var key struct{ Name string }
-			i := slices.IndexFunc(metrics, func(m *metric) bool { return m.name == a.Metric })
-			if i >= 0 && json.Unmarshal([]byte(a.Key), &key) == nil {
-				inherited[fault{metrics[i], key.Name}] = true
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		c.firing, c.inherited = maps.Clone(inherited), inherited
+	firing, err := alarmstage.Of(c.flows).OwnFiring(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	c.inherited = map[fault]bool{}
+	for _, a := range firing {
+		var key struct{ Name string }
+		i := slices.IndexFunc(metrics, func(m *metric) bool { return m.name == a.Metric })
+		if i >= 0 && json.Unmarshal([]byte(a.Key), &key) == nil {
+			c.inherited[fault{metrics[i], key.Name}] = true
+		}
+	}
+	c.firing = maps.Clone(c.inherited)
+	return nil
 }
 
 func inOrder[T any](faults map[fault]T) []fault {
@@ -172,7 +169,6 @@ func (f fault) change(kind spec.ChangeKind, now time.Time, message string) spec.
 	return spec.Change{
 		Kind: kind, Metric: f.name, Severity: f.severity, Key: `{"name": ` + string(column.AppendJSONString(nil, []byte(f.object))) + "}",
 		Since: now.UnixMicro(), TimeType: column.Of(column.TimestampTZ), Fields: alarmstage.OwnFields, Values: name.Pack(nil, 0),
-		// An error may quote what a device or a receiver has sent.
-		Message: strings.ReplaceAll(strings.ToValidUTF8(message, "\uFFFD"), "\x00", "\uFFFD"),
+		Message: alarmstage.ValidText(message),
 	}
 }
