@@ -47,6 +47,13 @@ var families = []family{
 		{"job_lag", "lag", "", "Rows or messages that wait for a job."},
 		{"job_errors_total", "errors", "", "Errors of a job since the server started."},
 	}},
+	{"mutes", []string{"mute"}, []metric{
+		{"mute_active", "active", "", "Whether a mute's times and causes hold."},
+		{"mute_alarms", "alarms", "", "Open alarms that a mute covers."},
+	}},
+	{"routes", []string{"route"}, []metric{
+		{"route_alarms", "alarms", "", "Open alarms that a route matches."},
+	}},
 	{"cluster", []string{"node"}, []metric{
 		{"raft_leader", "role", "leader", "Whether a node leads, as this one sees it."},
 		{"raft_applied_index", "applied_index", "", "The last log entry that a node has applied."},
@@ -69,6 +76,9 @@ func (v views) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
+	if err := collectAlarms(ctx, db, out); err != nil {
+		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+	}
 	for _, f := range families {
 		if err := f.collect(ctx, db, out); err != nil {
 			out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
