@@ -13,7 +13,6 @@
 package alarms
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,18 +69,8 @@ type sink struct {
 	outbox *outbox.Outbox
 }
 
-// idle runs sinks that do nothing, since the story reads their outboxes.
-type idle struct{}
-
-func (idle) Check(*catalog.Job) error { return nil }
-
-func (idle) Run(ctx context.Context, _ *jobs.Run) error {
-	<-ctx.Done()
-	return nil
-}
-
 func (s *story) start() {
-	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{catalog.Sink: idle{}})
+	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{catalog.Sink: embedded.Runner(nil)})
 	for _, sink := range s.sinks {
 		sink.outbox = nil
 	}

@@ -3,6 +3,7 @@
 package embedded
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,9 @@ import (
 	"tocsin/engine"
 	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
+	"tocsin/engine/jobs"
 	"tocsin/engine/spec"
+	"tocsin/engine/subscribe"
 	"tocsin/engine/txn"
 	"tocsin/sqlfront/parse"
 	"tocsin/storage/column"
@@ -181,3 +184,27 @@ func (db *DB) Expect(relation, columns string, want ...string) {
 
 // Options is engine.Options, which the packages below engine cannot import.
 type Options = engine.Options
+
+// Runner runs jobs that do only what it says, and then wait for their end. It may be nil.
+type Runner func(*jobs.Run)
+
+// Check implements jobs.Runner.
+func (Runner) Check(*catalog.Job) error { return nil }
+
+// Run implements jobs.Runner.
+func (r Runner) Run(ctx context.Context, run *jobs.Run) error {
+	if r != nil {
+		r(run)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// Route creates a sink whose job does nothing, and a route of the same name that tells it of every alarm.
+func (db *DB) Route(name string, rate catalog.Rate) {
+	db.Jobs.Start(map[catalog.JobKind]jobs.Runner{catalog.Sink: Runner(nil)})
+	_, err := db.Jobs.Create(db.t.Context(), catalog.Job{Name: name, Kind: catalog.Sink}, subscribe.NewRows, jobs.Refuse)
+	db.Must(err)
+	_, err = db.Alarms.CreateRoute(db.t.Context(), catalog.Route{Name: name, Steps: []catalog.Step{{Sinks: []string{name}}}, MaxRate: rate}, false)
+	db.Must(err)
+}
