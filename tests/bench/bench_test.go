@@ -20,8 +20,8 @@ func TestEveryRowIsMeasured(t *testing.T) {
 	}
 	table := out.String()
 	rows := strings.Count(table, "| met |") + strings.Count(table, "| SHORT |") + strings.Count(table, "| none | - |")
-	if err != nil || rows != 29 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
-		t.Fatalf("%d rows, want 29; error: %v\n%s", rows, err, table)
+	if err != nil || rows != 33 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
+		t.Fatalf("%d rows, want 33; error: %v\n%s", rows, err, table)
 	}
 }
 
