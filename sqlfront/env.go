@@ -73,7 +73,7 @@ func (e *env) Relation(schema, name string) (*query.Relation, error) {
 		return e.userRelation(name)
 	case plan.SystemSchema:
 		if columns := sysview.Columns(name); columns != nil {
-			r := &query.Relation{Schema: schema, Name: name, OID: pgcatalog.SystemViewOID(name), Source: &column.Rows{Columns: columns}}
+			r := &query.Relation{Schema: schema, Name: name, OID: pgcatalog.SystemViewOID(name), Source: &column.Rows{Columns: columns}, Labels: sysview.Labels}
 			var err error
 			if !e.checking {
 				r.Source, err = e.s.front.db.Views.Source(e.reader, name)

@@ -6,12 +6,16 @@ import (
 
 	"tocsin/engine/alarm"
 	"tocsin/engine/catalog"
+	"tocsin/engine/spec"
 	"tocsin/engine/table"
 	"tocsin/engine/txn"
 	"tocsin/storage"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
+
+// Labels has, by the name of a column of any view, its values in the order in which they sort.
+var Labels = map[string][]string{"severity": {spec.Info.String(), spec.Minor.String(), spec.Major.String(), spec.Critical.String()}}
 
 func scanAlarmLog(_ context.Context, _ *Views, r *txn.Reader, sel column.Selection) (column.Scanner, error) {
 	s, err := r.Snapshot()

@@ -60,6 +60,8 @@ type Relation struct {
 	// type (name, "char", pg_node_tree, int2vector, arrays) as Text in
 	// PostgreSQL's text form.
 	Types map[string]uint32
+	// Labels gives text columns, by name, their values in the order in which they sort. Each has at most nine.
+	Labels map[string][]string
 	// Key lists the places of the primary key's columns, if there is one.
 	Key []int
 	// Rows estimates the number of rows, to order joins. Zero is unknown.

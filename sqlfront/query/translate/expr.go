@@ -25,6 +25,8 @@ type expr struct {
 	op string
 	// collation is what COLLATE says of it.
 	collation string
+	// labels, if set, lists the values of a text in their order.
+	labels []string
 
 	// owner is the query that a column or an aggregate belongs to.
 	owner *level

@@ -145,7 +145,7 @@ func (t *translator) sourceItem(r *host.Relation, s *scope) (*item, string) {
 	var types []*value.Type
 	bounds := new([]column.Bound)
 	for place, c := range r.Source.Schema() {
-		e := &expr{Term: builtin.Term{Type: value.OfColumn(c.Type)}, typmod: c.Type.Typmod()}
+		e := &expr{Term: builtin.Term{Type: value.OfColumn(c.Type)}, typmod: c.Type.Typmod(), labels: r.Labels[c.Name]}
 		if oid, ok := r.Types[c.Name]; ok {
 			e.Type = builtin.TypeOf(oid)
 		}

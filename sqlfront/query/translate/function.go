@@ -71,6 +71,8 @@ func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 		e = derive(t.b.Apply(m, terms(args)), args...)
 	case m.Kind == builtin.Set:
 		e = t.set(m, args, s, pos)
+	case (m.Name == "min" || m.Name == "max") && args[0].labels != nil:
+		e = labeledExtreme(args[0], func(arg *expr) *expr { return t.aggregate(m, call, []*expr{arg}, order, filter, s, pos) })
 	default:
 		e = t.aggregate(m, call, args, order, filter, s, pos)
 	}

@@ -77,7 +77,7 @@ func resolveOperator(name string, pos int, operands ...*value.Type) builtin.Matc
 // operator applies an operator. The result's kids are the operands, cast.
 func (t *translator) operator(name string, pos int, operands ...*expr) *expr {
 	m := resolveOperator(name, pos, types(operands)...)
-	operands = t.fit(m, operands)
+	operands = rankedOperands(name, t.fit(m, operands))
 	e := derive(t.b.Apply(m, terms(operands)), operands...)
 	if m.IsComparison() {
 		e.op = name

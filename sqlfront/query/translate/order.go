@@ -65,7 +65,7 @@ func orderSQL(keys []sortKey, sql func(*expr) string) string {
 	if len(keys) == 0 {
 		return ""
 	}
-	return " ORDER BY " + strings.Join(each(keys, func(k sortKey) string { return sql(k.expr) + k.direction }), ", ")
+	return " ORDER BY " + strings.Join(each(keys, func(k sortKey) string { return sql(ranked(k.expr)) + k.direction }), ", ")
 }
 
 func (t *translator) key(e *expr) string { return t.b.Key(e.Term).SQL }
@@ -127,7 +127,7 @@ func (t *translator) orderTerms(keys []sortKey) []orderTerm {
 		if k.Type == value.Numeric && k.Volatile() {
 			return orderTerm{k.SQL, k.direction} // it must be written once, and sorts well enough as it is
 		}
-		return orderTerm{t.key(k.expr), k.direction}
+		return orderTerm{t.key(ranked(k.expr)), k.direction}
 	})
 }
 

@@ -115,7 +115,7 @@ func newItem(s *scope, alias, name string, like []target) *item {
 	for i, c := range like {
 		e := leaf(builtin.Raw(c.Type, alias+".c"+strconv.Itoa(i)), 0)
 		e.typmod, e.table, e.number, e.stored = c.typmod, c.table, c.number, c.stored
-		e.owner, e.item, e.label = s.level, it, c.name
+		e.owner, e.item, e.label, e.labels = s.level, it, c.name, c.labels
 		it.columns = append(it.columns, target{c.name, e, c.hidden || c.name == host.OrderColumn})
 	}
 	return it

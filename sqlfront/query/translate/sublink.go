@@ -63,7 +63,7 @@ func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 		}
 		array := builtin.Fill(arrayType(only.Type), "coalesce($1, CAST([] AS $T))", builtin.Raw(nil, "(SELECT list("+alias+".c0"+order+") FROM "+from+")"))
 		e = derive(t.b.Cast(array, array.Type.General()), q.outer...)
-		e.typmod = only.typmod
+		e.typmod, e.labels = only.typmod, only.labels
 	default:
 		name := "="
 		if len(link.OperName) > 0 {
@@ -115,7 +115,7 @@ func (t *translator) scalar(q *query, guarded bool) *expr {
 		counted := value.RecordOf(value.Field{Type: value.Int8}, value.Field{Type: only.Type})
 		e.Term = t.b.Single(builtin.Raw(counted, "(SELECT "+builtin.Pack([]string{"count(*)", "first(c0)"})+" FROM ("+q.sql()+"))"))
 	}
-	e.typmod = only.typmod
+	e.typmod, e.labels = only.typmod, only.labels
 	return e
 }
 

@@ -166,6 +166,9 @@ func (t *translator) setOperation(q *query, stmt *pg.SelectStmt, s *scope, self 
 			checkRecursiveCollation(self.name, i, cells[0], cells[1])
 		}
 		e := &expr{Term: builtin.Raw(common, "c"+strconv.Itoa(i)), typmod: typmod, pos: first.pos}
+		if !slices.ContainsFunc(cells, func(cell *expr) bool { return cell.labels == nil }) {
+			e.labels = first.labels
+		}
 		if name != "UNION" || !stmt.All {
 			keys, keyed = append(keys, t.key(t.sortable(e))), keyed || builtin.HasForms(common)
 		}
