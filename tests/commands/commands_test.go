@@ -126,6 +126,7 @@ func TestDemo(t *testing.T) {
 	port := await(t, process, `psql -h 127.0.0.1 -p (\d+) `)[1]
 	await(t, process, `sensor 2 +type 0 +overheating +firing\n`)
 	await(t, process, `sensor 3 +type 1 +silent +firing\n`)
+	await(t, process, `alarm \d+ +raised \(critical\): Sensor 2 is overheating`)
 	server.Connect(t, "host=127.0.0.1 port="+port).Expect(`
 		SELECT deviceid, type FROM warnings WHERE ts < (SELECT min(ts) FROM sensor) + interval '10 seconds' ORDER BY 1`, "2|0", "3|1")
 

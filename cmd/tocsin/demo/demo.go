@@ -1,5 +1,5 @@
 // Package demo runs a temporary server with a simulated plant, and prints its
-// alerts. It talks to that server as any client would, through SQL alone.
+// alerts and alarms. It talks to that server as any client would, through SQL alone.
 package demo
 
 import (
@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,14 +30,15 @@ var setup = []string{
 	`CREATE TABLE warnings (ts timestamptz(3), deviceid int, type int, metric text, state text)`,
 	`CREATE ANOMALY ENGINE plant ON sensor INTO warnings TIME ts KEY (deviceid)
   WINDOW '3 seconds' STEP '1 second'
-  METRICS (sum(temperature > 40) > 2 AS 'overheating',
-           silent('3 seconds') AS 'silent')
+  METRICS (sum(temperature > 40) > 2 SEVERITY 'critical' MESSAGE 'Sensor {deviceid} is overheating' AS 'overheating',
+           silent('3 seconds') SEVERITY 'minor' MESSAGE 'Sensor {deviceid} has gone quiet' AS 'silent')
   WITH (emit = 'changes')`,
 }
 
 const (
 	insert    = `INSERT INTO sensor VALUES ($1, now(), $2)`
 	subscribe = `COPY (SUBSCRIBE warnings FROM 0) TO STDOUT (FORMAT csv)`
+	followLog = `COPY (SUBSCRIBE tocsin.alarm_log FROM 0) TO STDOUT (FORMAT csv)`
 )
 
 // Run runs the demo until ctx ends or, unless it is 0, duration has passed. An
@@ -97,11 +99,6 @@ func show(ctx context.Context, address string, out io.Writer) error {
 		return err
 	}
 	defer writer.Close(ctx)
-	reader, err := connect(ctx, address)
-	if err != nil {
-		return err
-	}
-	defer reader.Close(ctx)
 
 	fmt.Fprint(out, "-- A plant with three sensors, and two rules to watch them.\n\n")
 	for _, statement := range setup {
@@ -118,42 +115,62 @@ func show(ctx context.Context, address string, out io.Writer) error {
 %s;
 
 -- Look for yourself, in another terminal (Ctrl-C here stops the demo):
---   psql -h %s -p %s -c 'SELECT * FROM warnings'
+--   psql -h %s -p %s -c 'SELECT id, severity, state, message FROM tocsin.alarms'
+-- An alarm stays open until it has ended and someone has seen it: try ACKNOWLEDGE ALARMS.
 
 %s;
+%s;
 
-`, time.Second/readEvery, hotSensor, quietSensor, insert, host, port, subscribe)
+`, time.Second/readEvery, hotSensor, quietSensor, insert, host, port, subscribe, followLog)
 
 	group, ctx := errgroup.WithContext(ctx)
-	rows, sink := io.Pipe()
+	var printing sync.Mutex
+	printf := func(format string, args ...any) error {
+		printing.Lock()
+		defer printing.Unlock()
+		_, err := fmt.Fprintf(out, format, args...)
+		return err
+	}
 	group.Go(func() error { return simulate(ctx, writer) })
 	group.Go(func() error {
-		defer sink.Close()
-		_, err := reader.PgConn().CopyTo(ctx, sink, subscribe)
-		return err
+		return follow(ctx, address, subscribe, func(r []string) error {
+			at, sensor, kind, metric, state := r[0], r[1], r[2], r[3], r[4]
+			return printf("%-29s  sensor %s  type %s  %-11s  %s\n", at, sensor, kind, metric, state)
+		})
 	})
 	group.Go(func() error {
-		defer rows.Close()
-		return printAlerts(rows, out)
+		return follow(ctx, address, followLog, func(r []string) error {
+			at, id, event, severity, message := r[0], r[1], r[2], r[6], r[7]
+			return printf("%-29s  alarm %s   %s (%s): %s\n", at, id, event, severity, message)
+		})
 	})
 	return group.Wait()
 }
 
-// printAlerts prints the rows of a subscription to warnings as they come.
-func printAlerts(rows io.Reader, out io.Writer) error {
-	records := csv.NewReader(rows)
-	records.FieldsPerRecord = 6
-	for {
-		r, err := records.Read()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		at, sensor, kind, metric, state := r[1], r[2], r[3], r[4], r[5] // after _offset
-		if _, err := fmt.Fprintf(out, "%-26s  sensor %s  type %s  %-11s  %s\n", at, sensor, kind, metric, state); err != nil {
-			return err
-		}
+// follow visits the rows of a subscription as they come, without their _offset.
+func follow(ctx context.Context, address, subscription string, visit func([]string) error) error {
+	reader, err := connect(ctx, address)
+	if err != nil {
+		return err
 	}
+	defer reader.Close(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	rows, sink := io.Pipe()
+	group.Go(func() error {
+		_, err := reader.PgConn().CopyTo(ctx, sink, subscription)
+		return sink.CloseWithError(err)
+	})
+	group.Go(func() error {
+		defer rows.Close()
+		for records := csv.NewReader(rows); ; {
+			r, err := records.Read()
+			if err == nil {
+				err = visit(r[1:])
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+	return group.Wait()
 }
