@@ -46,7 +46,8 @@ func TestMetricsAndHealthChecks(t *testing.T) {
 	base := "http://" + regexp.MustCompile(`http=(\S+)`).FindStringSubmatch(s.Log())[1]
 	c := s.Connect(t)
 	c.Exec(`CREATE TABLE "a ""b" (k int, ts timestamp(0), x int);
-		CREATE ANOMALY ENGINE e ON "a ""b" INTO alerts TIME ts KEY (k) METRICS (x > 5);
+		CREATE ANOMALY ENGINE e ON "a ""b" INTO alerts TIME ts KEY (k) METRICS (x > 5 SEVERITY 'major' AS 'high');
+		CREATE MUTE m WHERE k = 2;
 		CREATE TABLE ratios (r int);
 		CREATE HANDLER h ON alerts AS $$ INSERT INTO ratios SELECT 1 / type FROM msg $$`)
 	c.Exec(`INSERT INTO "a ""b" VALUES (1, '2024-03-04 08:00:01', 9), (2, '2024-03-04 08:00:01', 7), (1, '2024-03-04 08:00:00', 1)`)
@@ -58,6 +59,8 @@ func TestMetricsAndHealthChecks(t *testing.T) {
 		`tocsin_engine_input_rows_total{engine="e"} 3`, `tocsin_engine_output_rows_total{engine="e"} 2`,
 		`tocsin_engine_late_rows_total{engine="e"} 1`, `tocsin_engine_keys{engine="e"} 2`, `tocsin_engine_failed{engine="e"} 0`,
 		`tocsin_job_lag{kind="handler",name="h"} 2`, `tocsin_job_failing{kind="handler",name="h"} 1`,
+		`tocsin_alarms{acknowledged="false",engine="e",metric="high",muted="true",severity="major",state="firing"} 1`,
+		`tocsin_alarm_events_total{event="muted",severity="major"} 1`, `tocsin_mute_alarms{mute="m"} 1`, `tocsin_mute_active{mute="m"} 1`,
 		`tocsin_commit_duration_seconds_count 1`, `tocsin_writable 1`,
 	} {
 		if !strings.Contains(metrics, "\n"+line+"\n") {
