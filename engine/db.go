@@ -131,6 +131,7 @@ func (db *DB) takeWrites(log storage.Log) error {
 	db.checker.Store(checker)
 	if db.options.Clock == nil {
 		flows.Every(clock.Tick, "alarms' timers", alarmstage.Of(flows).Tick)
+		flows.Every(clock.Tick, "dropping ended mutes", alarmstage.Of(flows).DropEndedMutes)
 		flows.Every(selfcheck.Interval, "the server's own alarms", checker.Check)
 		if db.node != nil {
 			flows.Every(2*selfcheck.Interval, "asking the nodes", func(context.Context) error {
@@ -225,7 +226,7 @@ func (db *DB) Tick(ctx context.Context) error {
 	if err := db.checker.Load().Check(ctx); err != nil {
 		return err
 	}
-	if err := alarmstage.Of(flows).Tick(ctx); err != nil {
+	if err := errors.Join(alarmstage.Of(flows).Tick(ctx), alarmstage.Of(flows).DropEndedMutes(ctx)); err != nil {
 		return err
 	}
 	return db.upkeep.Load().Round(ctx)

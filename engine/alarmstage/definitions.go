@@ -8,6 +8,7 @@ import (
 	"tocsin/engine/catalog"
 	"tocsin/engine/flow"
 	"tocsin/engine/spec"
+	"tocsin/storage"
 )
 
 // concernsAlarms reports whether two catalogs differ in anything that the board depends on.
@@ -30,20 +31,23 @@ func sameWhere[T comparable](a, b map[string]T, matters func(T) bool) bool {
 	return true
 }
 
-// checkEngines refuses engines whose alarms could be taken for tocsin's own, or could raise each other for ever.
+// checkEngines refuses engines whose alarms could be taken for tocsin's own, could raise each
+// other for ever, or would have to wait for a load.
 func checkEngines(before, after *catalog.Catalog) error {
 	if before == after || maps.Equal(before.Engines, after.Engines) {
 		return nil
 	}
-	engines := catalog.ByName(after.Engines)
-	logIsRead := slices.ContainsFunc(engines, func(e *catalog.Engine) bool { return e.Source == catalog.AlarmLog.ID })
-	for _, e := range engines {
-		switch {
+	logsFlow := after.Flows([]storage.ID{catalog.AlarmLog.ID})[0]
+	for _, e := range catalog.ByName(after.Engines) {
+		switch joined := slices.Contains(logsFlow, e.Source); {
+		case joined && !after.Feeds(catalog.AlarmLog.ID, e.Source, nil):
+			return spec.Refuse(spec.Text{}, "engine %q cannot share a stream with the engines that read %s", e.Name(), catalog.AlarmLog.Name).
+				WithHint("Every alarm would wait for its input. Give the engines on the log outputs of their own.")
 		case !raisesAlarms(e):
 		case e.Name() == alarm.OwnEngine:
 			return spec.Refuse(spec.Text{}, "an engine named %q cannot have a SEVERITY", e.Name()).
 				WithHint("The server's own alarms go by that name. Choose another.")
-		case logIsRead && after.Feeds(catalog.AlarmLog.ID, e.Source, nil):
+		case joined:
 			return spec.Refuse(spec.Text{}, "engine %q cannot both have a SEVERITY and read what comes from %s", e.Name(), catalog.AlarmLog.Name).
 				WithHint("Its alarms would be its own input. Leave out SEVERITY, and put a sink on its output.")
 		}
@@ -51,10 +55,9 @@ func checkEngines(before, after *catalog.Catalog) error {
 	return nil
 }
 
-// reconcile ends the alarms of the engines that the commit drops, and brings those of new ones in line with their alerts.
-func reconcile(c *flow.Commit, board *alarm.Board) {
-	before := c.Before()
-	for _, old := range catalog.ByName(before.Engines) {
+// endDropped ends the alarms of the engines that the commit drops, and of the failed ones that it replaces.
+func endDropped(c *flow.Commit, board *alarm.Board) {
+	for _, old := range catalog.ByName(c.Before().Engines) {
 		e := c.Catalog.Engines[old.Name()]
 		switch {
 		case !raisesAlarms(old):
@@ -64,8 +67,17 @@ func reconcile(c *flow.Commit, board *alarm.Board) {
 			board.Apply(old.Name(), &spec.Change{Kind: spec.Unwatched, Cause: "the failed engine was replaced"})
 		}
 	}
+}
+
+// installedEngine is one that a commit creates or replaces, with all its alerts that fire.
+type installedEngine struct {
+	definition *spec.Definition
+	firing     []spec.Change
+}
+
+func listInstalled(c *flow.Commit) (installed []installedEngine) {
 	for _, e := range catalog.ByName(c.Catalog.Engines) {
-		old := before.Engines[e.Name()]
+		old := c.Before().Engines[e.Name()]
 		if old != nil && old.ID == e.ID || !raisesAlarms(e) && (old == nil || !raisesAlarms(old)) {
 			continue
 		}
@@ -78,6 +90,7 @@ func reconcile(c *flow.Commit, board *alarm.Board) {
 				break
 			}
 		}
-		board.Reconcile(e.Definition, firing)
+		installed = append(installed, installedEngine{e.Definition, firing})
 	}
+	return installed
 }

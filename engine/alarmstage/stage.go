@@ -35,9 +35,6 @@ type Stage struct {
 	unrouted              atomic.Pointer[[]string]
 	// undelivered has the last refusal of each sink, and added its outbox's channel, by id.
 	undelivered, added sync.Map
-	// ticking guards firstEnd, which is the earliest UNTIL in the catalog of this version.
-	ticking           sync.Mutex
-	firstEnd, version int64
 }
 
 // Of returns the stage of a set whose host was given to New.
@@ -82,6 +79,10 @@ func (s *Stage) Finish(c *flow.Commit, alerts []flow.Alerts) error {
 	if len(alerts) == 0 && !redefined && !c.Joined() {
 		return nil
 	}
+	var installed []installedEngine
+	if redefined {
+		installed = listInstalled(c) // this reads every key, so it comes before the lock
+	}
 	board, err := s.begin(c)
 	if err != nil {
 		return err
@@ -92,7 +93,10 @@ func (s *Stage) Finish(c *flow.Commit, alerts []flow.Alerts) error {
 		}
 	}
 	if redefined {
-		reconcile(c, board)
+		endDropped(c, board)
+		for _, e := range installed {
+			board.Reconcile(e.definition, e.firing)
+		}
 		if err := board.Define(c.Catalog); err != nil {
 			return err
 		}
@@ -158,36 +162,36 @@ func (s *Stage) change(ctx context.Context, change func(*flow.Commit, *alarm.Boa
 	return err
 }
 
-// Tick runs the timers that are due, and drops the mutes that have ended for good. If there are none it takes no lock.
+// Tick runs the timers that are due. If there are none it takes no lock.
 func (s *Stage) Tick(ctx context.Context) error {
-	s.ticking.Lock()
-	defer s.ticking.Unlock()
-	now := s.host.Now().UnixMicro()
-	if objects := s.host.Latest.Catalog(); int64(objects.Version) != s.version {
-		s.version, s.firstEnd = int64(objects.Version), 0
-		for _, m := range objects.Mutes {
-			if m.Until != 0 && (s.firstEnd == 0 || m.Until < s.firstEnd) {
-				s.firstEnd = m.Until
-			}
-		}
-	}
-	if s.firstEnd != 0 && s.firstEnd <= now {
-		_, err := s.flows.Run(ctx, flow.Request{Defines: true, Change: func(c *flow.Commit) error {
-			for _, m := range catalog.ByName(c.Catalog.Mutes) {
-				if m.Until != 0 && m.Until <= now {
-					c.Remove(catalog.Reference{Kind: catalog.MuteObject, Name: m.Name})
-				}
-			}
-			return nil
-		}})
-		if err != nil {
-			return err
-		}
-	}
-	if now < s.nextTimer.Load() && now >= s.lastCommit.Load()-alarm.SetBack {
+	if now := s.host.Now().UnixMicro(); now < s.nextTimer.Load() && now >= s.lastCommit.Load()-alarm.SetBack {
 		return nil
 	}
 	return s.change(ctx, func(*flow.Commit, *alarm.Board) error { return nil })
+}
+
+// DropEndedMutes takes the mutes that have ended for good out of the catalog. That may wait
+// for another statement's definition, but they already cover nothing.
+func (s *Stage) DropEndedMutes(ctx context.Context) error {
+	now := s.host.Now().UnixMicro()
+	ended := func(objects *catalog.Catalog) (names []string) {
+		for name, m := range objects.Mutes {
+			if m.Until != 0 && m.Until <= now {
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+	if ended(s.host.Latest.Catalog()) == nil {
+		return nil
+	}
+	_, err := s.flows.Run(ctx, flow.Request{Defines: true, Change: func(c *flow.Commit) error {
+		for _, name := range ended(c.Catalog) {
+			c.Remove(catalog.Reference{Kind: catalog.MuteObject, Name: name})
+		}
+		return nil
+	}})
+	return err
 }
 
 // Unrouted lists the engines that have a due major or critical alarm which no route matches, if there are routes.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	"tocsin/engine/alarmstage"
 	"tocsin/engine/catalog"
@@ -91,6 +92,20 @@ func TestRowsThatChangeNoAlarmDoNotWaitForAlarms(t *testing.T) {
 		return nil
 	}})
 	db.Must(err)
+}
+
+func TestTimersDoNotWaitForDefinitions(t *testing.T) {
+	db := embedded.With(t, "r")
+	db.Anomaly("e", "r", "alerts", high)
+	_, err := db.Alarms.CreateMute(t.Context(), catalog.Mute{Name: "m", Until: db.Now().UnixMicro() + 1}, false, admin)
+	db.Must(err)
+	db.Insert("r", embedded.Row{1, 1, 1})
+	db.Clock.Advance(time.Second)
+	_, err = db.Host.Run(t.Context(), flow.Request{Defines: true, InMemory: true, Change: func(*flow.Commit) error {
+		return alarmstage.Of(db.Host.Current()).Tick(t.Context())
+	}})
+	db.Must(err)
+	db.Expect("tocsin.alarm_log", "event", "raised", "muted", "unmuted")
 }
 
 // Writers take the log's flow late, while definitions replace that flow and take it early.

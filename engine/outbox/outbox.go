@@ -54,6 +54,8 @@ type Outbox struct {
 	current *Notification
 	entries []*entry
 	since   time.Time
+	// halves are the parts of a refused notification that are left to try.
+	halves [][]*entry
 	// summaries are the lists of entries that go next, of those up to summarized.
 	summaries  [][]*entry
 	summarized summary
@@ -146,6 +148,13 @@ func (o *Outbox) poll() (n *Notification, again time.Time, err error) {
 // choose takes the entries that go next, if max_rate lets any.
 func (o *Outbox) choose() (entries []*entry, summary bool, again time.Time, err error) {
 	head, now := o.queue.head(), o.config.Now()
+	if len(o.halves) > 0 {
+		if room, again := o.room(o.halves[0][0].MaxRate, now); room <= 0 {
+			return nil, false, again, nil
+		}
+		entries, o.halves = o.halves[0], o.halves[1:]
+		return entries, false, time.Time{}, nil
+	}
 	if head != nil && len(o.summaries) == 0 {
 		room, again := o.room(head.MaxRate, now)
 		if !o.queue.paced {

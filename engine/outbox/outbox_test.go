@@ -1,9 +1,12 @@
 package outbox_test
 
 import (
+	"errors"
+	"slices"
 	"testing"
 	"time"
 
+	"tocsin/engine/alarm"
 	"tocsin/engine/catalog"
 	"tocsin/engine/outbox"
 	"tocsin/tests/embedded"
@@ -74,6 +77,25 @@ func TestFiringHasWhatTheSinkHasHeard(t *testing.T) {
 	db.Insert("r", embedded.Row{0, 2, 0})
 	if firing, err := o.Firing(); err != nil || len(firing) != 5 || poll(t, db, o) != nil {
 		t.Fatalf("%d alarms are kept alive, %v", len(firing), err)
+	}
+}
+
+func TestARefusalLosesOnlyTheFaultyAlarmOfAPacedSink(t *testing.T) {
+	db := flooded(t, 9)
+	o, delivered := open(db, 256), 0
+	for range 20 {
+		db.Clock.Advance(time.Minute)
+		switch n := poll(t, db, o); {
+		case n == nil:
+		case slices.ContainsFunc(n.Alarms, func(a alarm.Alarm) bool { return a.ID == 6 }):
+			db.Must(o.Refused(t.Context(), errors.New("400")))
+		default:
+			delivered += n.Count
+			db.Must(o.Delivered(t.Context()))
+		}
+	}
+	if firing, err := o.Firing(); err != nil || delivered != 8 || len(firing) != 8 {
+		t.Fatalf("%d alarms were delivered, and %d are kept alive, %v", delivered, len(firing), err)
 	}
 }
 

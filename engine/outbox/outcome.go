@@ -35,8 +35,14 @@ func (o *Outbox) Delivered(context.Context) error {
 	return o.conclude(alarm.Notified, string(o.current.Event))
 }
 
-// Refused records that the receiver refuses that notification for good, and passes over it.
+// Refused records that the receiver refuses that notification for good, and passes over it. If it
+// has several alarms of a paced sink, its halves are tried in turn instead, so that only the faulty ones are lost.
 func (o *Outbox) Refused(_ context.Context, cause error) error {
+	if half := len(o.entries) / 2; o.queue.paced && half > 0 {
+		o.halves = slices.Insert(o.halves, 0, o.entries[:half], o.entries[half:])
+		o.current, o.entries = nil, nil
+		return nil
+	}
 	if err := o.conclude(alarm.Undelivered, string(o.current.Event)+": "+cause.Error()); err != nil {
 		return err
 	}
