@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -32,34 +33,39 @@ func (l lock) release() { <-l }
 
 func never() <-chan time.Time { return nil }
 
-// lockAll takes all of the flows' locks or none. While one is busy for long, it waits for
-// that one with its hands empty, so that a long commit in one flow holds up no other through
-// a request that needs both. Its patience doubles each time, so it is never passed over for good.
+// lockAll takes all of the flows' locks or none. It holds a quiet flow for no longer than
+// firstPatience while it waits for another, so that a long commit in one flow holds up no other
+// through a request that needs both. Flows that it has found busy it takes first, and with a
+// patience that doubles, so that it is never passed over for good.
 func lockAll(ctx, ended context.Context, flows []*flow) error {
-	for first, patience := 0, firstPatience; len(flows) > 0; patience *= 2 {
-		if !flows[first].lock.acquire(ctx, ended, never) {
-			return cause(ctx, ended)
-		}
-		busy := -1
-		for i, f := range flows {
-			if i != first && !f.lock.acquire(ctx, ended, func() <-chan time.Time { return time.After(patience) }) {
-				busy = i
-				break
+	for busy, patience := 0, firstPatience; ; {
+		taken := 0
+		timeout := func() <-chan time.Time {
+			switch {
+			case taken == 0:
+				return nil
+			case taken < busy:
+				return time.After(patience)
 			}
+			return time.After(firstPatience)
 		}
-		if busy < 0 {
-			break
+		for taken < len(flows) && flows[taken].lock.acquire(ctx, ended, timeout) {
+			taken++
 		}
-		unlockAll(flows[:busy])
-		if first > busy {
-			flows[first].lock.release()
+		if taken == len(flows) {
+			return nil
 		}
+		unlockAll(flows[:taken])
 		if err := cause(ctx, ended); err != nil {
 			return err
 		}
-		first = busy
+		if taken < busy {
+			patience *= 2
+		} else {
+			busy++
+		}
+		flows = slices.Concat(flows[taken:taken+1], flows[:taken], flows[taken+1:])
 	}
-	return nil
 }
 
 func unlockAll(flows []*flow) {

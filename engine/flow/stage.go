@@ -32,6 +32,9 @@ func (c *Commit) Join() error {
 	if c.joined {
 		return nil
 	}
+	if !c.request.Undo && len(c.engines) > 0 {
+		c.ctx = context.WithoutCancel(c.ctx) // giving up would mean recovering those engines
+	}
 	for !slices.Contains(c.locked, c.layout.flows[catalog.AlarmLog.ID]) {
 		f := c.set.layout.Load().flows[catalog.AlarmLog.ID]
 		acquired := f.lock.acquire(c.ctx, c.set.ended, never)
@@ -48,6 +51,9 @@ func (c *Commit) Join() error {
 			c.layout, c.Catalog = now, now.catalog
 		}
 		c.flows, c.locked = append(slices.Clip(c.flows), f), append(c.locked, f)
+	}
+	if faulty := c.findFaulty(); faulty != nil {
+		return faulty.fault // the request is run again once that engine has been stopped
 	}
 	c.joined, c.ctx = true, context.WithoutCancel(c.ctx)
 	if in := c.findFaulty(); in != nil {

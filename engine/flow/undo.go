@@ -80,7 +80,7 @@ func (c *Commit) rollBack(in *Instance) bool {
 	}
 	in.progress, in.before = in.before, progress{}
 	if lost {
-		in.saving, in.needsWhole = nil, true
+		in.saving, in.needsWhole, in.work = nil, true, max(in.work, maxReplay)
 	}
 	if c.request.Undo {
 		return in.Engine.Rollback()
