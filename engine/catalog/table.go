@@ -84,6 +84,17 @@ func (t *Table) Schema() column.Schema {
 	return append(slices.Clip(t.Columns), column.Column{Name: column.OffsetName, Type: column.Of(column.Int8), NotNull: true, Hidden: true})
 }
 
+// Visible returns the table without its dropped columns, as subscribers see it. That is t itself if it has none.
+func (t *Table) Visible() *Table {
+	places := t.Columns.Visible()
+	if len(places) == len(t.Columns) {
+		return t
+	}
+	narrow := *t
+	narrow.Columns = t.Columns.Pick(places)
+	return &narrow
+}
+
 // KeyColumns returns the columns that an engine's KEY names.
 func (t *Table) KeyColumns(def *spec.Definition) column.Schema {
 	places := make([]int, len(def.Keys))

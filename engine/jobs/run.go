@@ -34,6 +34,9 @@ type Run struct {
 // Position is what Save last committed, or nil.
 func (r *Run) Position() []byte { return r.position }
 
+// Database tells this database from any other.
+func (r *Run) Database() uint64 { return r.flows.Identity() }
+
 // Offset is the next row of a handler or sink, as last committed.
 func (r *Run) Offset() int64 { return pack.NewReader(r.position).Int() }
 

@@ -74,12 +74,7 @@ func Start(latest *committed.Latest, stream string, from int64) (*Subscriber, er
 }
 
 func (s *Subscriber) follow(t *catalog.Table) {
-	s.stored, s.table, s.shown, s.rest = t, t, t.Columns.Visible(), nil
-	if len(s.shown) < len(t.Columns) {
-		narrow := *t
-		narrow.Columns = t.Columns.Pick(s.shown)
-		s.table = &narrow
-	}
+	s.stored, s.table, s.shown, s.rest = t, t.Visible(), t.Columns.Visible(), nil
 }
 
 // Table is the stream as it was when the subscriber started, or was last widened.

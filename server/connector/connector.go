@@ -6,7 +6,6 @@ package connector
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"tocsin/engine"
 	"tocsin/engine/catalog"
 	"tocsin/engine/jobs"
+	"tocsin/engine/spec"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
@@ -28,11 +28,12 @@ type Protocol func(*Definition) Work
 
 // Runner is a jobs.Runner for one kind of job.
 type Runner struct {
-	DB *engine.DB
-	// Statement is the start of a definition, with verbs for the job's name, its table and its protocol.
-	Statement string
+	DB        *engine.DB
 	Protocols map[string]Protocol
 }
+
+// notifications stands in for the stream of a sink that serves routes: its options may name these columns.
+var notifications = &catalog.Table{Name: "notifications", Columns: column.SchemaOf("route event", column.Text)}
 
 // Job is a source or sink at work.
 type Job struct {
@@ -43,6 +44,9 @@ type Job struct {
 
 // Report shows an error in tocsin.jobs and the log. nil says that all is well again.
 func (j *Job) Report(err error) { j.Run.Report(j.secrets.scrub(err)) }
+
+// Scrub returns an error as one short line, without the job's credentials.
+func (j *Job) Scrub(err error) error { return j.secrets.scrub(err) }
 
 // Dropped reports whether the job has been dropped, rather than stopped.
 func (j *Job) Dropped() bool {
@@ -70,9 +74,11 @@ func (r Runner) read(j *catalog.Job) (*Definition, Work, error) {
 
 // Define returns a job's definition, of which no option has been read yet.
 func (r Runner) Define(j *catalog.Job) (*Definition, error) {
-	d := &Definition{Job: j, Catalog: r.DB.Catalog(), shown: map[string]string{}}
+	d := &Definition{DB: r.DB, Job: j, Catalog: r.DB.Catalog(), shown: map[string]string{}}
 	d.Table = d.Catalog.Readable(j.Stream)
 	switch {
+	case j.Stream == "":
+		d.Table = notifications
 	case d.Table == nil:
 		return nil, sqlerr.New(sqlerr.UndefinedTable, "table %q does not exist", j.Stream).
 			Suggest(j.Stream, slices.Sorted(maps.Keys(d.Catalog.Tables)), "Create the table first.")
@@ -97,7 +103,7 @@ func (r Runner) Check(j *catalog.Job) error {
 			options = append(options, name+" = "+column.QuoteLiteral(value))
 		}
 	}
-	j.Shown = fmt.Sprintf(r.Statement, column.QuoteName(j.Name), column.QuoteName(j.Stream), strings.ToUpper(j.Connector)) + clauses(j)
+	j.Shown = head(j) + clauses(j)
 	if options != nil {
 		j.Shown += " WITH (" + strings.Join(options, ", ") + ")"
 	}
@@ -124,6 +130,18 @@ func clauses(j *catalog.Job) (text string) {
 		text += " WHERE " + j.Where.Value
 	}
 	return text
+}
+
+// head spells the start of a definition.
+func head(j *catalog.Job) string {
+	name, protocol := column.QuoteName(j.Name), strings.ToUpper(j.Connector)
+	switch {
+	case j.Kind == catalog.Source:
+		return "CREATE SOURCE " + name + " INTO " + column.QuoteName(j.Stream) + " FROM " + protocol
+	case j.Stream == "":
+		return "CREATE SINK " + name + " TO " + protocol
+	}
+	return "CREATE SINK " + name + " ON " + spec.QuoteStream(j.Stream) + " TO " + protocol
 }
 
 // Continue implements jobs.Continuer. A replacement keeps the name by which brokers and receivers know the job.

@@ -14,8 +14,8 @@ const (
 	hidden = "***"
 	// maxError bounds an error's text, which may quote a receiver's answer.
 	maxError = 500
-	// A part of a URL's path or query that is this long may be a token by itself.
-	minToken = 8
+	// MinToken is the length from which a part of a URL or a header may be a token by itself.
+	MinToken = 8
 )
 
 // secrets lists the texts that no error may hold.
@@ -78,7 +78,7 @@ func (d *Definition) parseURL(option, text, example string, schemes ...string) *
 		for _, values := range u.Query() {
 			parts = append(parts, values...)
 		}
-		d.secrets.add(slices.DeleteFunc(parts, func(part string) bool { return len(part) < minToken })...)
+		d.secrets.add(slices.DeleteFunc(parts, func(part string) bool { return len(part) < MinToken })...)
 	}
 	return u
 }

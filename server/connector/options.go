@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tocsin/engine"
 	"tocsin/engine/catalog"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -15,6 +16,7 @@ import (
 // Definition hands out a job's options, and keeps the first fault found in them.
 // No error repeats an option's value, which may be a credential in the wrong place.
 type Definition struct {
+	DB      *engine.DB
 	Job     *catalog.Job
 	Catalog *catalog.Catalog
 	Table   *catalog.Table

@@ -23,6 +23,7 @@ const alertName = "alertname"
 
 // alertShape gives an alert the same labels whether it comes from a row or from its engine.
 type alertShape struct {
+	db    *engine.DB
 	table *catalog.Table
 	// metric and state are places, the latter -1 if there is none.
 	metric, state int
@@ -31,7 +32,21 @@ type alertShape struct {
 	fixed map[string]string
 }
 
-func readAlertShape(d *connector.Definition) alertShape {
+// readLabels reads the option labels.
+func readLabels(d *connector.Definition) map[string]string {
+	labels := map[string]string{}
+	for _, pair := range connector.List(d.Text("labels")) {
+		name, value, _ := strings.Cut(pair, "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if name != labelName(name) || name == alertName || value == "" {
+			d.Refuse("labels", "is not a list of name=value", "For example: labels = 'severity=page, team=plant'. The metric is the alertname.")
+		}
+		labels[name] = value
+	}
+	return labels
+}
+
+func readAlertShape(d *connector.Definition, fixed map[string]string) alertShape {
 	columns := d.Table.Columns
 	named := func(name string) int {
 		if place := columns.Index("alert_" + name); place >= 0 {
@@ -39,14 +54,8 @@ func readAlertShape(d *connector.Definition) alertShape {
 		}
 		return columns.Index(name)
 	}
-	s := alertShape{table: d.Table, metric: named("metric"), state: named("state"), fixed: map[string]string{"stream": d.Table.Name}}
-	for _, pair := range connector.List(d.Text("labels")) {
-		name, value, _ := strings.Cut(pair, "=")
-		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name != labelName(name) || name == alertName || value == "" {
-			d.Refuse("labels", "is not a list of name=value", "For example: labels = 'severity=page, team=plant'. The metric is the alertname.")
-		}
-		s.fixed[name] = value
-	}
+	s := alertShape{db: d.DB, table: d.Table, metric: named("metric"), state: named("state"), fixed: map[string]string{"stream": d.Table.Name}}
+	maps.Copy(s.fixed, fixed)
 	if writers := anomalyEngines(d.Catalog, d.Table); len(writers) > 0 {
 		s.metric = len(writers[0].Definition.Keys) + 2
 	}
@@ -119,13 +128,13 @@ func metricsWritten(objects *catalog.Catalog, t *catalog.Table) map[string]bool 
 func collapse(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // eachFiring visits the firing alerts of the engines that write to the table.
-func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(labels map[string]string, since string)) error {
+func (s alertShape) eachFiring(ctx context.Context, visit func(labels map[string]string, since string)) error {
 	const view = "active_alerts"
-	keys := keyColumns(db.Catalog(), s.table)
+	keys := keyColumns(s.db.Catalog(), s.table)
 	if len(keys) == 0 {
 		return nil
 	}
-	return db.Views.Read(ctx, view, func(rows *column.Batch) error {
+	return s.db.Views.Read(ctx, view, func(rows *column.Batch) error {
 		for i := range rows.Len() {
 			field := func(name string) []byte { return rows.Columns[sysview.Columns(view).Index(name)].Bytes(i) }
 			columns, writes := keys[string(field("engine"))]
@@ -147,14 +156,7 @@ func (s alertShape) eachFiring(ctx context.Context, db *engine.DB, visit func(la
 func keyColumns(objects *catalog.Catalog, output *catalog.Table) map[string]column.Schema {
 	keys := map[string]column.Schema{}
 	for _, e := range anomalyEngines(objects, output) {
-		keys[e.Name()] = nil
-		for _, t := range objects.Tables {
-			for _, key := range e.Definition.Keys {
-				if t.ID == e.Source {
-					keys[e.Name()] = append(keys[e.Name()], t.Columns[t.Columns.Index(key.Value)])
-				}
-			}
-		}
+		keys[e.Name()] = objects.TableByID(e.Source).KeyColumns(e.Definition)
 	}
 	return keys
 }

@@ -16,7 +16,7 @@ type Runner struct {
 
 // NewRunner returns the runner of db's sources.
 func NewRunner(db *engine.DB) *Runner {
-	r := &Runner{Runner: connector.Runner{DB: db, Statement: "CREATE SOURCE %s INTO %s FROM %s"}}
+	r := &Runner{Runner: connector.Runner{DB: db}}
 	r.Protocols = map[string]connector.Protocol{"kafka": newKafkaSource, mqttProtocol: r.newMQTTSource, httpProtocol: newHTTPSource}
 	return r
 }

@@ -25,6 +25,7 @@ var Statements = []plan.Entry{
 	plan.For(catalog.AdminRole, planBackup),
 	plan.For(catalog.AdminRole, planAlterCluster),
 	plan.For(catalog.AdminRole, planCreateJob),
+	plan.For(catalog.AdminRole, planTestSink),
 	plan.For(catalog.AdminRole, planCreateTable),
 	plan.For(catalog.AdminRole, planCreateUser),
 	plan.For(catalog.ReaderRole, planAlterUser), // an admin, unless it is their own password

@@ -34,6 +34,8 @@ func (p *parser) statement() Node {
 		node = p.acknowledge()
 	case p.take("mute"):
 		node = p.muteAlarm()
+	case p.take("test"):
+		node = p.testSink()
 	case p.take("backup"):
 		p.usage = "BACKUP TO 'directory'"
 		p.need("to")
@@ -114,6 +116,7 @@ func (p *parser) createJob(kind Object, replace bool) Node {
 	j := &CreateJob{Kind: kind, OrReplace: replace}
 	stream := func() { j.Stream = p.readStream("a table's name") }
 	connector := func() { j.Connector = p.name("a connector, such as KAFKA") }
+	where := clause{"where", func() { j.Where = p.expressionUntil(p.atJobClause) }}
 	var first, second clause
 	var others []clause
 	switch kind {
@@ -127,16 +130,18 @@ func (p *parser) createJob(kind Object, replace bool) Node {
 		others = []clause{
 			{"rows", func() { j.Rows = p.quoted("a path") }},
 			{"columns", func() { j.Columns = list(p, p.mapped) }},
-			{"where", func() { j.Where = p.expressionUntil(p.atJobClause) }},
+			where,
 		}
 	default:
-		p.usage = "CREATE SINK name ON stream TO {WEBHOOK | ALERTMANAGER | KAFKA | MQTT} WITH (option = value, ...)"
+		p.usage = "CREATE SINK name [ON stream] TO {WEBHOOK | SLACK | TEAMS | EMAIL | PAGERDUTY | ALERTMANAGER | KAFKA | MQTT} " +
+			"[WHERE condition] WITH (option = value, ...)"
 		first, second = clause{"on", stream}, clause{"to", connector}
+		others = []clause{where}
 	}
 	j.IfNotExists = !replace && p.takeAll("if", "not", "exists")
 	j.Name = p.newName()
 	p.clauses(append(others, first, second, clause{"with", func() { j.Options = p.options() }})...)
-	p.require(j.Stream.Given(), strings.ToUpper(first.keyword))
+	p.require(j.Stream.Given() || kind == Sink, strings.ToUpper(first.keyword))
 	p.require(j.Body.Given() || j.Connector.Given(), strings.ToUpper(second.keyword))
 	return j
 }

@@ -203,9 +203,13 @@ func (b kafkaBroker) client(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func (b kafkaBroker) newTopic(partitions int32) string {
+func (b kafkaBroker) newTopic(partitions int32, settings ...string) string {
 	name, request := "tocsin-test-"+rand.Text(), kmsg.NewPtrCreateTopicsRequest()
 	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		request.Topics[0].Configs = append(request.Topics[0].Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
 	response, err := request.RequestWith(b.t.Context(), b.client())
 	if err != nil || response.Topics[0].ErrorCode != 0 {
 		b.t.Fatalf("cannot create a topic: %v %+v", err, response)

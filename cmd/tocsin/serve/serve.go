@@ -97,7 +97,7 @@ func (s *Server) start(config Config) error {
 	}
 	s.addr = listener.Addr()
 	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{
-		catalog.Handler: front.Handlers(), catalog.Source: source.NewRunner(s.db), catalog.Sink: sink.Runner(s.db),
+		catalog.Handler: front.Handlers(), catalog.Source: source.NewRunner(s.db), catalog.Sink: sink.NewRunner(s.db),
 	})
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })

@@ -3,12 +3,31 @@ package mqtt
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/eclipse/paho.golang/packets"
 )
+
+// ErrContent is in the error of a message that the broker will never take.
+var ErrContent = errors.New("the message cannot be published")
+
+// These reason codes refuse a message for its topic, its size or its payload.
+var contentFailures = []byte{0x90, 0x95, 0x99}
+
+// check refuses a message that the broker would answer by hanging up.
+func (c *Conn) check(m Message) error {
+	const overhead = 10 // of the header, the lengths and the packet's id
+	if len(m.Topic) > maxTopic {
+		return fmt.Errorf("%w: a topic may have at most %d bytes", ErrContent, maxTopic)
+	}
+	if most := c.broker.MaximumPacketSize; most != nil && len(m.Topic)+len(m.Payload)+overhead > int(*most) {
+		return fmt.Errorf("%w: the broker takes at most %d bytes", ErrContent, *most)
+	}
+	return nil
+}
 
 // Window is the most messages that one Publish takes.
 func (c *Conn) Window() int {
@@ -23,29 +42,43 @@ func (c *Conn) Window() int {
 func (c *Conn) Publish(messages []Message) (taken int, err error) {
 	c.out.Reset()
 	for i, m := range messages {
-		if len(m.Topic) > maxTopic {
-			return 0, fmt.Errorf("a topic may have at most %d bytes", maxTopic)
+		if err := c.check(m); err != nil && i == 0 {
+			return 0, err
+		} else if err != nil {
+			messages = messages[:i]
+			break
 		}
 		c.appendPublish(m, i+1)
 	}
 	if err := c.flush(); err != nil {
 		return 0, err
 	}
-	for deadline := time.Now().Add(c.timeout); taken < len(messages); {
-		p, err := c.control()
-		ack, ok := p.(*packets.Puback)
-		switch {
-		case err != nil:
+	return c.awaitAcknowledgments(len(messages))
+}
+
+// awaitAcknowledgments takes those of n messages in any order, and counts them from the first on.
+func (c *Conn) awaitAcknowledgments(n int) (taken int, err error) {
+	answers := make([]*packets.Puback, n)
+	for deadline := time.Now().Add(c.timeout); taken < n; {
+		if ack := answers[taken]; ack != nil && ack.ReasonCode >= firstFailure {
+			err := refusal("a message", ack.ReasonCode, ack.Reason())
+			if slices.Contains(contentFailures, ack.ReasonCode) {
+				err = fmt.Errorf("%w: %w", ErrContent, err)
+			}
 			return taken, err
-		case !ok && time.Now().After(deadline):
-			return taken, errors.New("the broker did not acknowledge a message in time")
-		case !ok:
-		case ack.ReasonCode >= firstFailure:
-			return taken, refusal("a message", ack.ReasonCode, ack.Reason())
-		case int(ack.PacketID) != taken+1:
-			return taken, errors.New("the broker acknowledged messages out of order")
-		default:
+		} else if ack != nil {
 			taken, deadline = taken+1, time.Now().Add(c.timeout)
+			continue
+		}
+		if time.Now().After(deadline) {
+			return taken, errors.New("the broker did not acknowledge a message in time")
+		}
+		p, err := c.control()
+		if err != nil {
+			return taken, err
+		}
+		if ack, ok := p.(*packets.Puback); ok && ack.PacketID >= 1 && int(ack.PacketID) <= n {
+			answers[ack.PacketID-1] = ack
 		}
 	}
 	return taken, nil
