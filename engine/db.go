@@ -19,6 +19,7 @@ import (
 	"tocsin/engine/committed"
 	"tocsin/engine/define"
 	"tocsin/engine/flow"
+	"tocsin/engine/idempotency"
 	"tocsin/engine/jobs"
 	"tocsin/engine/memory"
 	"tocsin/engine/selfcheck"
@@ -67,6 +68,8 @@ type DB struct {
 	Alarms *alarmstage.Alarms
 	// Sequences hands out numbers.
 	Sequences *sequence.Counters
+	// Idempotency keeps the answers to writes that a client may repeat.
+	Idempotency *idempotency.Keys
 
 	options Options
 	txns    *txn.Config
@@ -97,6 +100,7 @@ func Open(options Options) (*DB, error) {
 	db.Define = &define.Definer{Host: db.Host, Verify: db.txns.Verify, Dropped: db.Jobs.Reconcile}
 	db.Sequences = &sequence.Counters{Host: db.Host}
 	db.Views = &sysview.Views{Host: db.Host, Txns: db.txns, Jobs: db.Jobs}
+	db.Idempotency = &idempotency.Keys{Host: db.Host}
 	if err := db.start(); err != nil {
 		db.Host.Latest.Close()
 		_ = store.Close()
@@ -140,6 +144,7 @@ func (db *DB) takeWrites(log storage.Log) error {
 			})
 		}
 		flows.Every(upkeep.Interval, "merging and retention", tending.Round)
+		flows.Every(idempotency.Interval, "deleting old idempotency keys", db.Idempotency.Expire)
 	}
 	return nil
 }
@@ -229,7 +234,7 @@ func (db *DB) Tick(ctx context.Context) error {
 	if err := errors.Join(alarmstage.Of(flows).Tick(ctx), alarmstage.Of(flows).DropEndedMutes(ctx)); err != nil {
 		return err
 	}
-	return db.upkeep.Load().Round(ctx)
+	return errors.Join(db.upkeep.Load().Round(ctx), db.Idempotency.Expire(ctx))
 }
 
 // Backup writes a consistent copy of the database to dir, while writes go on.

@@ -12,6 +12,7 @@ const (
 	delayPrefix    = 'c' // how far a stream's clock is behind the server's
 	blobPrefix     = 'd' // blob id, piece: part of a staged block or checkpoint
 	eventPrefix    = 'e' // sequence number: something that happened to an engine
+	answerPrefix   = 'i' // with a period of time for its owner; a request's key: the answer that it got
 	journalPrefix  = 'j' // the stamp of the last commit
 	rowPrefix      = 'k' // primary key: a row
 	objectPrefix   = 'o' // the owner's definition

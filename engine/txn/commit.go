@@ -29,6 +29,12 @@ func (tx *Txn) SavePosition(flows *flow.Set, p Position) {
 	tx.flows, tx.positions = flows, append(tx.positions, p)
 }
 
+// Attach has the transaction's commit, which must go through flows, make a further change
+// to the store. No lock is taken for it, so nobody else may be making the same.
+func (tx *Txn) Attach(flows *flow.Set, change func(*flow.Commit)) {
+	tx.flows, tx.attached = flows, append(tx.attached, change)
+}
+
 // Commit ends the transaction. If it succeeds, the writes and the alerts that
 // they caused are on disk.
 func (tx *Txn) Commit(ctx context.Context) ([]sqlerr.Notice, error) {
@@ -108,6 +114,9 @@ func (tx *Txn) write(c *flow.Commit) (err error) {
 		case p.Value != nil:
 			c.Write.PutProgress(p.Job.ID, p.Value)
 		}
+	}
+	for _, change := range tx.attached {
+		change(c)
 	}
 	for _, s := range tx.streams {
 		if _, err := c.Current(s.Table); err != nil {

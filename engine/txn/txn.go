@@ -57,6 +57,8 @@ type Txn struct {
 	size, buffered int64
 	positions      []Position
 	committed      []*stream
+	// attached are further changes to the store.
+	attached []func(*flow.Commit)
 	// lent are the batches from NewBatch that go back to the pool.
 	lent []*column.Batch
 }
@@ -277,5 +279,5 @@ func (tx *Txn) Discard(id storage.ID) {
 func (tx *Txn) Rollback() {
 	tx.RollbackTo(Mark{})
 	tx.Refresh()
-	tx.positions, tx.flows, tx.lent = nil, nil, nil
+	tx.positions, tx.attached, tx.flows, tx.lent = nil, nil, nil, nil
 }
