@@ -113,5 +113,6 @@ type User struct {
 	Name string `json:"name"`
 	Role Role   `json:"role"`
 	// Verifier is in PostgreSQL's SCRAM-SHA-256 form, or empty for no password.
-	Verifier string `json:"verifier,omitempty"`
+	Verifier string  `json:"verifier,omitempty"`
+	Tokens   []Token `json:"tokens,omitempty"`
 }

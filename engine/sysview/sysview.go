@@ -44,6 +44,7 @@ var views = map[string]view{
 	"rejected":      {columns: catalog.Rejected.Columns, scan: scanRejected},
 	"routes":        {columns: routeColumns, fill: describeRoutes},
 	"tables":        {columns: tableColumns, fill: describeTables},
+	"tokens":        {columns: tokenColumns, fill: describeTokens},
 }
 
 // Names lists the views, in order.

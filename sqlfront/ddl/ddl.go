@@ -30,6 +30,8 @@ var Statements = []plan.Entry{
 	plan.For(catalog.AdminRole, planCreateUser),
 	plan.For(catalog.ReaderRole, planAlterUser), // an admin, unless it is their own password
 	plan.For(catalog.AdminRole, planDropUser),
+	plan.For(catalog.AdminRole, planCreateToken),
+	plan.For(catalog.AdminRole, planDropToken),
 	plan.For(catalog.AdminRole, planCreateView),
 	plan.For(catalog.AdminRole, planCreateTableAs),
 	plan.For(catalog.AdminRole, planRename),

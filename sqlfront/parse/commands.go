@@ -14,6 +14,10 @@ var jobs = []Object{Handler, Source, Sink}
 func (p *parser) statement() Node {
 	var node Node
 	switch {
+	case p.takeAll("create", "token"):
+		node = p.createToken()
+	case p.takeAll("drop", "token"):
+		node = p.dropToken()
 	case p.take("create"):
 		node = p.create()
 	case p.take("drop"):
