@@ -245,3 +245,19 @@ func TestTimes(t *testing.T) {
 		tz = '2024-07-07 01:30' => t f f -
 		extract(epoch FROM tz) => 1720308600 1704583800 - -`)
 }
+
+func TestPartsOfJSON(t *testing.T) {
+	expect(t, Options{}, `
+		'{"job": "api", "é\n": "x\"y"}'::jsonb ->> 'job' => api api api api
+		'{"a\u0062": "x\"y"}'::json->>'ab' => x"y x"y x"y x"y
+		'{"a": 1, "a": 2}'::json ->> 'a' => 2 2 2 2
+		'{"a": {"b": [5, 6.50]}}'::jsonb -> 'a' -> 'b' ->> 1 => 6.50 6.50 6.50 6.50
+		('{"a": 7}'::jsonb ->> 'a')::int + i => 14 0 7 -
+		'{"a": "x"}'::jsonb ->> 'a' = 'x' AND i > 0 => t f f -
+		'{"a": null}'::jsonb ->> 'a' IS NULL => t t t t
+		'{"a": null}'::jsonb -> 'a' IS NULL => f f f f
+		'{"a": 1}'::jsonb ->> 'b' IS NULL => t t t t
+		'{"0": 1, "": 2}'::jsonb ->> 0 IS NULL => t t t t
+		'["a"]'::jsonb ->> 'a' IS NULL => t t t t
+		i::text::jsonb ->> 'a' => - - - -`)
+}

@@ -23,6 +23,7 @@ const (
 	groupRole                 // a parenthesis or a CASE
 	castRole                  // CAST or ::
 	filterRole                // FILTER
+	partRole                  // -> or ->>
 )
 
 // rewriter is the token pass. It leaves TiDB's parser only the structure:
@@ -62,7 +63,6 @@ var missing = map[string]string{
 	"escape":  `In a pattern of LIKE, \ is the escape character.`,
 	"over":    "The engine's KEY and WINDOW apply to every call. For the last n rows, use mavg(x, n) and the like.",
 	"within":  "Write percentile(x, p).",
-	"->":      "Store the field in a column of its own.",
 	"[":       "Store the element in a column of its own.",
 	".":       "Name the column without its table.",
 }
@@ -262,6 +262,9 @@ func (w *rewriter) operator() bool {
 	case t.is("::") && w.primary >= 0:
 		w.wrap(i, w.primary, castRole)
 		t.mysql, t.typ = ")", w.typeName()
+		return false
+	case (t.is("->") || t.is("->>")) && w.primary >= 0:
+		w.jsonPart()
 		return false
 	case t.is("filter") && w.primary >= 0 && w.follows("(", "where"):
 		w.push(i, w.primary, filterRole, ")")

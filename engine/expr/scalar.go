@@ -115,6 +115,8 @@ var operatorList = []scalar{
 	{signature: "IN", bind: bindIn},
 	{signature: "LIKE", bind: likeness(true)},
 	{signature: "ILIKE", bind: bindILike},
+	{signature: "->", bind: bindPart},
+	{signature: "->>", bind: bindPart},
 	{signature: "AT TIME ZONE", bind: bindAtTimeZone},
 	{signature: "CASE WHEN", bind: bindCaseWhen, sources: caseWhenValues},
 	{signature: "CASE", bind: bindCase, sources: func(args []operand) []operand { return caseWhenValues(args[1:]) }},

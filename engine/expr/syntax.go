@@ -206,6 +206,8 @@ func (r *reader) call(name string, args []*syntax) *syntax {
 		return args[0]
 	case castRole:
 		return r.place(&syntax{form: castForm, typ: t.typ, args: args}, min(i, args[0].first))
+	case partRole:
+		return r.operator(t.text, args...)
 	case filterRole:
 		s := args[0]
 		if s.form != callForm || s.filter != nil {

@@ -87,7 +87,7 @@ func (r *reader) unexpected(i int, hint string) *sqlerr.Error {
 
 var (
 	numberPattern = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
-	pairedSymbols = []string{"<=", ">=", "<>", "!=", "==", "&&", "||", "::", "->"}
+	pairedSymbols = []string{"<=", ">=", "<>", "!=", "==", "&&", "||", "::", "->", "->>"}
 )
 
 func isDigit(c byte) bool { return c >= '0' && c <= '9' }
@@ -134,7 +134,7 @@ func (r *reader) scanToken(start int) token {
 	default:
 		for _, symbol := range pairedSymbols {
 			if strings.HasPrefix(s[start:], symbol) {
-				t.end++
+				t.end = start + len(symbol)
 			}
 		}
 	}
