@@ -113,6 +113,14 @@ func (db *DB) errStandby() error {
 	return sqlerr.New(sqlerr.ReadOnlyTransaction, "this server is a follower and takes no writes: the leader is node %s", leader).WithHint(hint)
 }
 
+// LeaderWeb returns the HOST:PORT at which another node that leads serves HTTP, or is empty.
+func (db *DB) LeaderWeb() string {
+	if db.node == nil {
+		return ""
+	}
+	return db.node.LeaderWeb()
+}
+
 // AddNode makes a node a member of the cluster.
 func (db *DB) AddNode(name, address string) error {
 	return db.alterCluster(func() error { return db.node.Add(name, address) })

@@ -26,7 +26,7 @@ type clusterFlags struct {
 }
 
 // config returns nil for a single server.
-func (f *clusterFlags) config(clients string, insecure bool) (*cluster.Config, error) {
+func (f *clusterFlags) config(clients, web string, insecure bool) (*cluster.Config, error) {
 	if f.Node == "" || len(f.Peers) == 0 {
 		if f.Node+f.PeerListen+f.PeerCert+f.PeerKey+f.PeerCA != "" || len(f.Peers) > 0 || f.RaftGroup != nil || f.RaftLogSize != 0 || f.RaftTimeout != nil {
 			return nil, errors.New("a node of a cluster needs both --node and --peers")
@@ -34,7 +34,7 @@ func (f *clusterFlags) config(clients string, insecure bool) (*cluster.Config, e
 		return nil, nil
 	}
 	config := &cluster.Config{
-		Name: f.Node, Peers: map[string]string{}, Listen: f.PeerListen, Clients: clients, LogSize: int64(f.RaftLogSize), Insecure: insecure,
+		Name: f.Node, Peers: map[string]string{}, Listen: f.PeerListen, Clients: clients, Web: web, LogSize: int64(f.RaftLogSize), Insecure: insecure,
 	}
 	if f.RaftGroup != nil {
 		if config.Group = *f.RaftGroup; config.Group < 2 {

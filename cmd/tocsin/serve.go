@@ -21,13 +21,14 @@ type serveCommand struct {
 	Data     string `default:"tocsin-data" placeholder:"DIR" help:"Data directory, created if missing (default: ${default})."`
 	Listen   string `default:"127.0.0.1:5544" placeholder:"ADDR" help:"Address for PostgreSQL clients (default: ${default})."`
 	HTTP     string `name:"http" placeholder:"ADDR" help:"Address for /metrics, /healthz and /readyz (default: none)."`
+	Web      string `placeholder:"ADDR" help:"Address for writes, SQL and event streams over HTTP (default: none)."`
 	TLSCert  string `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Certificate chain in PEM, to offer TLS."`
 	TLSKey   string `name:"tls-key" and:"tls" placeholder:"FILE" help:"Its private key in PEM."`
 	Insecure bool   `help:"Let other machines in although no password is set, and nodes talk without TLS."`
 
 	MaxConnections int           `group:"Limits" default:"1000" placeholder:"N" help:"Clients at a time (default: ${default})."`
 	LoginTimeout   time.Duration `group:"Limits" default:"1m" placeholder:"D" help:"Time that a client gets to log in (default: ${default})."`
-	MaxMessage     size          `group:"Limits" placeholder:"SIZE" help:"One message from a client (default: 64MB)."`
+	MaxMessage     size          `group:"Limits" placeholder:"SIZE" help:"One message or HTTP body from a client (default: 64MB)."`
 	MaxTransaction size          `group:"Limits" placeholder:"SIZE" help:"Rows of one transaction or COPY (default: 4GB)."`
 	QueryMemory    size          `group:"Limits" placeholder:"SIZE" help:"Memory of all running queries (default: a quarter of the machine's)."`
 	EngineMemory   size          `group:"Limits" placeholder:"SIZE" help:"State of all engines (default: half of the machine's memory)."`
@@ -62,6 +63,7 @@ func (c *serveCommand) config() (serve.Config, error) {
 	config := serve.Config{
 		Listen:      c.Listen,
 		HTTP:        c.HTTP,
+		Web:         c.Web,
 		Password:    os.Getenv(passwordVariable),
 		QueryMemory: int64(c.QueryMemory),
 		Log:         slog.New(slog.NewTextHandler(os.Stderr, nil)),
@@ -87,7 +89,7 @@ func (c *serveCommand) config() (serve.Config, error) {
 		config.Wire.Certificate = &certificate
 	}
 	var err error
-	config.Engine.Cluster, err = c.Cluster.config(c.Listen, c.Insecure)
+	config.Engine.Cluster, err = c.Cluster.config(c.Listen, c.Web, c.Insecure)
 	return config, err
 }
 

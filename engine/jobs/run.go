@@ -121,10 +121,15 @@ const keptPayloadSize = 8 << 10
 
 // Reject has tx record a message that does not fit in tocsin.rejected.
 func (r *Run) Reject(tx *txn.Txn, payload []byte, reason string) error {
+	return Reject(tx, r.host.Now(), r.Job.Name, payload, reason)
+}
+
+// Reject is Run.Reject for a message that came by a way which is no job.
+func Reject(tx *txn.Txn, now time.Time, source string, payload []byte, reason string) error {
 	text := func(s string) string {
 		return strings.ReplaceAll(strings.ToValidUTF8(s[:min(len(s), keptPayloadSize)], "\uFFFD"), "\x00", "\uFFFD")
 	}
 	rows := column.NewBatch(catalog.Rejected.Columns)
-	rows.AppendValues(r.host.Now().Truncate(time.Millisecond).UnixMicro(), r.Job.Name, text(string(payload[:min(len(payload), keptPayloadSize)])), text(reason))
+	rows.AppendValues(now.Truncate(time.Millisecond).UnixMicro(), source, text(string(payload[:min(len(payload), keptPayloadSize)])), text(reason))
 	return tx.Insert(context.Background(), catalog.Rejected, rows)
 }

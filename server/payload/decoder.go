@@ -3,6 +3,7 @@ package payload
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -83,7 +84,7 @@ func (d *Decoder) Decode(rows *column.Batch, message []byte, fromTopic [][]byte)
 	var err error
 	switch d.mapping.Format {
 	case JSON:
-		err = d.document(message)
+		err = withLine(d.document(message), message)
 	case Value:
 		err = d.bareValue(message)
 	case JSONLines:
@@ -105,6 +106,16 @@ func (d *Decoder) Decode(rows *column.Batch, message []byte, fromTopic [][]byte)
 		d.outcome.Advice = d.adviser.search(message)
 	}
 	return &d.outcome
+}
+
+// withLine says on which line of a message its JSON is malformed, unless that is the first.
+func withLine(err error, message []byte) error {
+	if malformed, ok := errors.AsType[*jsonscan.SyntaxError](err); ok {
+		if breaks := bytes.Count(message[:min(malformed.At, len(message))], []byte("\n")); breaks > 0 {
+			return fmt.Errorf("line %d: %w", breaks+1, err)
+		}
+	}
+	return err
 }
 
 // Refuse is Decode for a message that cannot be read. It is rejected, unless its topic alone makes WHERE drop it.

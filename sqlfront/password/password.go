@@ -84,11 +84,13 @@ func Parse(verifier string) (c scram.StoredCredentials, ok bool) {
 // Matches reports whether the verifier is, or was made from, the password.
 func Matches(verifier, password string) bool {
 	stored, ok := Parse(verifier)
-	if !ok {
-		return false
-	}
+	return ok && (verifier == password || Proves(stored, password))
+}
+
+// Proves reports whether the credentials were made from the password, as a login must.
+func Proves(stored scram.StoredCredentials, password string) bool {
 	given, err := derive(password, stored.KeyFactors)
-	return verifier == password || err == nil && hmac.Equal(given.StoredKey, stored.StoredKey)
+	return err == nil && hmac.Equal(given.StoredKey, stored.StoredKey)
 }
 
 // Decoy returns credentials that no password matches, for a login as a user

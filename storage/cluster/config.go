@@ -61,9 +61,9 @@ func (c *Config) checkExposure(host, address string) error {
 		WithHint("Start every node with --peer-cert, --peer-key and --peer-ca, or with --insecure.")
 }
 
-// clientAddress is Clients as others can use it, or empty if its port is yet to be chosen.
-func (c *Config) clientAddress() string {
-	host, port, _ := net.SplitHostPort(c.Clients)
+// reachable is an address of this node as others can use it, or empty if its port is yet to be chosen.
+func (c *Config) reachable(address string) string {
+	host, port, _ := net.SplitHostPort(address)
 	if port == "" || port == "0" {
 		return ""
 	}

@@ -24,6 +24,7 @@ type hello struct {
 	Purpose string `json:"purpose"`
 	// Address is the caller's own, as its Peers have it.
 	Address string `json:"address"`
+	Web     string `json:"web,omitempty"`
 }
 
 // The purposes of a connection. All but the first are answered with a status.
@@ -45,8 +46,8 @@ type network struct {
 	// open is set once Raft may hear from other nodes.
 	open    atomic.Bool
 	callers chan net.Conn
-	// clients has the address for clients of each node that has called.
-	clients sync.Map
+	// hellos has the last hello of each node that has called.
+	hellos sync.Map
 
 	// ended closes every connection.
 	ended  context.Context
@@ -114,7 +115,7 @@ func (w *network) greet(l *link) {
 	case h.Purpose != forRaft:
 		_ = json.NewEncoder(l).Encode(w.answer(h))
 	case w.open.Load():
-		w.clients.Store(h.Node, h.Clients)
+		w.hellos.Store(h.Node, h)
 		_ = l.SetDeadline(time.Time{})
 		select {
 		case w.callers <- l:
@@ -142,7 +143,7 @@ func (w *network) dial(address, purpose string, timeout time.Duration) (*link, e
 	l, c := w.track(conn), w.config
 	deadline, _ := ctx.Deadline()
 	_ = l.SetDeadline(deadline)
-	if err := json.NewEncoder(l).Encode(hello{formatVersion, c.Group, c.Name, c.clientAddress(), purpose, c.Peers[c.Name]}); err != nil {
+	if err := json.NewEncoder(l).Encode(hello{formatVersion, c.Group, c.Name, c.reachable(c.Clients), purpose, c.Peers[c.Name], c.reachable(c.Web)}); err != nil {
 		_ = l.Close()
 		return nil, err
 	}

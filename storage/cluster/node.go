@@ -48,8 +48,8 @@ type Config struct {
 	Peers map[string]string
 	// Listen is where this node takes its peers' calls; by default its address in Peers.
 	Listen string
-	// Clients is where it takes clients, which other nodes point them to.
-	Clients string
+	// Clients is where it takes clients, and Web where it serves HTTP. Other nodes point clients to them.
+	Clients, Web string
 	// Group must be the same on all nodes.
 	Group int64
 	// LogSize is how many bytes of writes a node may miss, and still catch up from the log.
@@ -205,13 +205,25 @@ func (n *Node) Group() int64 { return n.config.Group }
 
 // Leader returns the leader's name and where it takes clients, as far as they are known.
 func (n *Node) Leader() (name, clients string) {
+	name, h := n.leader()
+	return name, h.Clients
+}
+
+// LeaderWeb returns where the leader serves HTTP, if that is known and the leader is another node.
+func (n *Node) LeaderWeb() string {
+	_, h := n.leader()
+	return h.Web
+}
+
+func (n *Node) leader() (name string, h hello) {
 	if r := n.running.Load(); r != nil {
 		_, id := r.LeaderWithID()
 		name = string(id)
 	}
-	address, _ := n.network.clients.Load(name)
-	clients, _ = address.(string)
-	return name, clients
+	if last, ok := n.network.hellos.Load(name); ok && name != n.config.Name {
+		h = last.(hello)
+	}
+	return name, h
 }
 
 // compact shortens the log to the entries since it last did, once those fill

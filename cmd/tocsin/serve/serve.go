@@ -30,6 +30,8 @@ type Config struct {
 	Listen string
 	// HTTP, unless empty, is the HOST:PORT of the metrics and health checks.
 	HTTP string
+	// Web, unless empty, is the HOST:PORT of the HTTP routes. They share the certificate and the limits of Wire.
+	Web string
 	// Password, unless empty, becomes the admin's.
 	Password string
 	// QueryMemory is in bytes; by default a quarter of the machine's.
@@ -45,8 +47,8 @@ var ErrOpenToNetwork = errors.New("without a password, the server listens only o
 
 // Server is a database with its listener.
 type Server struct {
-	db   *engine.DB
-	addr net.Addr
+	db            *engine.DB
+	addr, webAddr net.Addr
 	// closers undo the steps of Start, and run last to first.
 	closers []func() error
 }
@@ -96,9 +98,13 @@ func (s *Server) start(config Config) error {
 		return err
 	}
 	s.addr = listener.Addr()
+	sources := source.NewRunner(s.db)
 	s.db.Jobs.Start(map[catalog.JobKind]jobs.Runner{
-		catalog.Handler: front.Handlers(), catalog.Source: source.NewRunner(s.db), catalog.Sink: sink.NewRunner(s.db),
+		catalog.Handler: front.Handlers(), catalog.Source: sources, catalog.Sink: sink.NewRunner(s.db),
 	})
+	if err := s.startWeb(config, front, sources); err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	wire := pgwire.Serve(listener, front, config.Wire)
 	s.onClose(func() error { wire.Close(); return nil })
 	s.onClose(startTrimming())
