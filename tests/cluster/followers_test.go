@@ -3,21 +3,13 @@ package cluster
 import (
 	"bufio"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"tocsin/tests/need"
 	"tocsin/tests/server"
@@ -77,25 +69,9 @@ func TestFollowersAreHotStandbys(t *testing.T) {
 	}
 }
 
-// certify writes a certificate for loopback that is its own authority, and its key.
-func certify(t *testing.T) (certificate, key string) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	must(t, err)
-	secret, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	dir := t.TempDir()
-	certificate, key = filepath.Join(dir, "node.crt"), filepath.Join(dir, "node.key")
-	must(t, os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), 0o600))
-	must(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}), 0o600))
-	return certificate, key
-}
-
 func TestMutualTLSAndPasswords(t *testing.T) {
 	t.Parallel()
-	certificate, key := certify(t)
+	certificate, key := server.Certify(t)
 	c := plan(t, steady, "--peer-cert", certificate, "--peer-key", key, "--peer-ca", certificate)
 	for _, n := range c.nodes {
 		n.options.Env = []string{"TOCSIN_PASSWORD=secret"}
@@ -111,7 +87,7 @@ func TestMutualTLSAndPasswords(t *testing.T) {
 
 	ours, err := tls.LoadX509KeyPair(certificate, key)
 	must(t, err)
-	foreign, err := tls.LoadX509KeyPair(certify(t))
+	foreign, err := tls.LoadX509KeyPair(server.Certify(t))
 	must(t, err)
 	authority := x509.NewCertPool()
 	authority.AddCert(ours.Leaf)
