@@ -15,13 +15,13 @@ import (
 func TestEveryRowIsMeasured(t *testing.T) {
 	var out strings.Builder
 	err := (&bench{ctx: t.Context(), scale: 0.005, runs: 1}).report(&out, ".*")
-	if errors.Is(err, postgres.ErrMissing) || errors.Is(err, mosquitto.ErrMissing) { //nolint:misspell // Mosquitto is spelled so.
+	if errors.Is(err, postgres.ErrMissing) || errors.Is(err, errNoVictoriaMetrics) || errors.Is(err, mosquitto.ErrMissing) { //nolint:misspell // Mosquitto is spelled so.
 		need.Missing(t, "%v", err)
 	}
 	table := out.String()
 	rows := strings.Count(table, "| met |") + strings.Count(table, "| SHORT |") + strings.Count(table, "| none | - |")
-	if err != nil || rows != 33 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
-		t.Fatalf("%d rows, want 33; error: %v\n%s", rows, err, table)
+	if err != nil || rows != 35 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
+		t.Fatalf("%d rows, want 35; error: %v\n%s", rows, err, table)
 	}
 }
 

@@ -35,6 +35,8 @@ var experiments = []experiment{
 	{"kafka", (*bench).fromKafka},
 	{"mapped", (*bench).mappedSource},
 	{"mqtt", (*bench).fromMQTT},
+	{"influx", (*bench).lineProtocol},
+	{"prometheus", (*bench).remoteWrite},
 	{"notify", (*bench).notifications},
 	{"webhook", (*bench).webhookDelay},
 	{"flood", (*bench).alarmFlood},
