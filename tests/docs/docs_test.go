@@ -1,7 +1,7 @@
 // Package docs holds the manual to the product. The sql blocks of each page run
-// in order, in one psql -X -q, on a fresh server. Where the next block is a text
-// block, it is exactly what psql prints, notices and errors included; any other
-// sql block must merely succeed.
+// in order, in one psql -X -q, on a fresh server, and among them the sh blocks that
+// call its --web with curl. Where the next block is a text block, it is exactly what
+// is printed, notices and errors included; any other block must merely succeed.
 package docs
 
 import (
@@ -11,10 +11,15 @@ import (
 	"strings"
 	"testing"
 
+	"tocsin/tests/need"
 	"tocsin/tests/server"
 )
 
-const root = "../.."
+const (
+	root = "../.."
+	// webAddress stands for the server's --web.
+	webAddress = "localhost:8086"
+)
 
 var (
 	fenced  = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```$")
@@ -24,8 +29,10 @@ var (
 )
 
 type example struct {
-	line    int
-	sql     string
+	line int
+	sql  string
+	// shell says that sql is a script for bash.
+	shell   bool
 	printed *string
 }
 
@@ -45,19 +52,32 @@ func forEachPage(t *testing.T, check func(t *testing.T, path, page string)) {
 
 func examplesOf(page string) []example {
 	var examples []example
-	previous := ""
+	afterExample := false
 	for _, at := range fenced.FindAllStringSubmatchIndex(page, -1) {
 		indent, language := page[at[2]:at[3]], page[at[4]:at[5]]
 		body := strings.ReplaceAll("\n"+page[at[6]:at[7]], "\n"+indent, "\n")[1:]
-		if language == "sql" {
-			examples = append(examples, example{line: 1 + strings.Count(page[:at[0]], "\n"), sql: body})
-		}
-		if language == "text" && previous == "sql" {
+		shell := language == "sh" && strings.Contains(body, "curl ") && strings.Contains(body, webAddress)
+		if language == "text" && afterExample {
 			examples[len(examples)-1].printed = &body
 		}
-		previous = language
+		if afterExample = language == "sql" || shell; afterExample {
+			examples = append(examples, example{line: 1 + strings.Count(page[:at[0]], "\n"), sql: body, shell: shell})
+		}
 	}
 	return examples
+}
+
+// forPsql has psql start a shell for a script, which fails silently nowhere: a refusal has a body.
+func (e example) forPsql(t *testing.T, s *server.Server) string {
+	if !e.shell {
+		return e.sql
+	}
+	need.Tool(t, "curl")
+	path := filepath.Join(t.TempDir(), "example")
+	if err := os.WriteFile(path, []byte(strings.ReplaceAll(e.sql, webAddress, s.WebAddr())), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return "\\! no_proxy='*' bash -e " + path + " || echo error: the script failed\n"
 }
 
 // visible drops the white space that an editor would.
@@ -70,17 +90,18 @@ func TestExamples(t *testing.T) {
 			return
 		}
 		const divider = "-- the end of a block --\n"
+		s := server.Start(t, server.Options{Flags: []string{server.WebFlag}})
 		var script strings.Builder
 		for _, e := range examples {
-			script.WriteString(e.sql + "\\echo " + divider)
+			script.WriteString(e.forPsql(t, s) + "\\echo " + divider)
 		}
-		transcript := server.Transcript(t, server.Start(t, server.Options{}).URL(), script.String())
+		transcript := server.Transcript(t, s.URL(), script.String())
 		outputs := strings.Split(transcript, divider)
 		if len(outputs) != len(examples)+1 || outputs[len(examples)] != "" {
 			t.Fatalf("psql did not get through the blocks one by one; does each end in a semicolon?\n%s", transcript)
 		}
 		for i, e := range examples {
-			if e.printed == nil && failure.MatchString(outputs[i]) {
+			if e.printed == nil && (failure.MatchString(outputs[i]) || e.shell && outputs[i] != "") {
 				t.Errorf("%s:%d:\n%sfailed:\n%s", filepath.Base(path), e.line, e.sql, outputs[i])
 			}
 			if e.printed != nil && visible(outputs[i]) != visible(*e.printed) {
