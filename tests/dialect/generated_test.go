@@ -1,6 +1,7 @@
 package dialect_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"tocsin/tests/dialect/generate"
 )
@@ -17,7 +19,8 @@ var (
 	firstSeed = flag.Uint64("first", 0, "the first `seed` of TestGenerated")
 	seedCount = flag.Uint64("queries", 1000, "how many queries TestGenerated runs")
 	seedList  = flag.String("seeds", "", "the `seeds` for TestGenerated, joined by commas, in place of -first and -queries")
-	reportTo  = flag.String("report", "", "a `file` to which TestGenerated adds every query whose outcomes differ")
+	runFor    = flag.Duration("for", 0, "end TestGenerated after this `duration`, even if seeds are left")
+	reportTo  = flag.String("report", "", "a `file` to which TestGenerated writes every query that the servers did not both answer alike")
 )
 
 // The ways in which a query can turn out.
@@ -45,7 +48,7 @@ func judge(ours, theirs answer) (outcome, detail string) {
 		return otherError, fmt.Sprintf("%s %s, want %s %s", ours.code, ours.message, theirs.code, theirs.message)
 	case ours.code != "":
 		return refused, ours.code + " " + ours.message
-	case strings.HasPrefix(theirs.code, "42") && theirs.code != "42P22": // no collation is indeterminate here
+	case strings.HasPrefix(theirs.code, "42"):
 		return silent, "answered, want " + theirs.code + " " + theirs.message
 	case theirs.code != "":
 		return spared, theirs.code + " " + theirs.message
@@ -77,9 +80,17 @@ func TestGenerated(t *testing.T) {
 		p.exec(statement)
 	}
 	p.theirs.Exec("ANALYZE")
-	var report strings.Builder
-	seeds, counts := chosenSeeds(t), map[string]int{}
-	for _, seed := range seeds {
+	report, err := os.Create(cmp.Or(*reportTo, os.DevNull))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer report.Close()
+	seeds, counts, started := chosenSeeds(t), map[string]int{}, time.Now()
+	for i, seed := range seeds {
+		if *runFor > 0 && time.Since(started) > *runFor {
+			seeds = seeds[:i]
+			break
+		}
 		q := generate.New(seed)
 		if q.TimeZone != zone {
 			zone = q.TimeZone
@@ -91,7 +102,7 @@ func TestGenerated(t *testing.T) {
 		counts[outcome]++
 		entry := fmt.Sprintf("%s, seed %d, %s: %.400s\n%s\n\n", outcome, seed, zone, strings.ReplaceAll(detail, "\n", " "), q.SQL)
 		if outcome != sameAnswer {
-			report.WriteString(entry)
+			fmt.Fprint(report, entry)
 		}
 		if outcome == silent || outcome == broken {
 			t.Error(entry)
@@ -105,11 +116,5 @@ func TestGenerated(t *testing.T) {
 	}
 	if len(seeds) >= 1000 && (counts[sameAnswer] < len(seeds)*9/10 || counts[refused]+counts[spared] > len(seeds)/50) {
 		t.Error("too few queries were answered by both servers")
-	}
-	if *reportTo != "" {
-		earlier, _ := os.ReadFile(*reportTo) // there may be none
-		if err := os.WriteFile(*reportTo, append(earlier, report.String()...), 0o600); err != nil {
-			t.Error(err)
-		}
 	}
 }

@@ -287,8 +287,10 @@ func percentile(continuous bool) aggregator {
 			if !continuous {
 				return Fill(t, "list_extract($1, $2)", list, discrete(b, value.Int8, fraction, n))
 			}
-			low, high := Fill(t, "list_extract($1, $2)", list, below(b, value.Int8, fraction, n)), Fill(t, "list_extract($1, $2)", list, above(b, value.Int8, fraction, n))
-			return Fill(t, "CASE WHEN $1 = $2 THEN $1 ELSE $3 END", low, high, b.Call("+", low, b.Call("*", b.Call("-", high, low), between(b, value.Float8, fraction, n))))
+			first, second := below(b, value.Int8, fraction, n), above(b, value.Int8, fraction, n)
+			low, high := Fill(t, "list_extract($1, $2)", list, first), Fill(t, "list_extract($1, $2)", list, second)
+			inside := b.Call("+", low, b.Call("*", b.Call("-", high, low), between(b, value.Float8, fraction, n)))
+			return Fill(t, "CASE WHEN $1 = $2 THEN $3 ELSE $4 END", first, second, low, inside)
 		}
 		if a[0].Type.Rep != value.RepList {
 			return at(a[0])

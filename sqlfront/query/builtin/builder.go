@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -268,7 +269,7 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		})
 	}
 	// Each place in the statement gets its own state, and its own share of memory.
-	sql := SQLs(args)
+	sql := unlikeNames(SQLs(args))
 	key += fmt.Sprint(sha256.Sum256([]byte(strings.Join(sql, ","))))
 	write := b.calls[key]
 	if write == nil && b.runtime == nil {
@@ -284,6 +285,22 @@ func (b *Builder) callGo(key string, e *entry, result *value.Type, args []Term) 
 		sql = append(sql, volatileMark)
 	}
 	return Raw(result, write(sql...))
+}
+
+var bareColumn = regexp.MustCompile(`^\w+\.(\w+)$`)
+
+// unlikeNames hides the second of two columns of one name. When DuckDB copies a
+// call, it takes the names of columns for those of the arguments.
+func unlikeNames(args []string) []string {
+	seen := map[string]bool{}
+	for i, arg := range args {
+		if m := bareColumn.FindStringSubmatch(arg); m != nil && seen[m[1]] {
+			args[i] = "(CASE WHEN " + arg + " IS NOT NULL THEN " + arg + " END)"
+		} else if m != nil {
+			seen[m[1]] = true
+		}
+	}
+	return args
 }
 
 // Raw returns a term for SQL that has that type.

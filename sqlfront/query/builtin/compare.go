@@ -37,7 +37,6 @@ func init() {
 		}
 	}
 	register([]entry{
-		{sig: "member(anyelement,anyarray) bool", flags: private | lax, run: member},
 		{sig: "greatest(...anyelement) anyelement", flags: private | lax, run: extreme(1)},
 		{sig: "least(...anyelement) anyelement", flags: private | lax, run: extreme(-1)},
 		{sig: "num_nulls(...any) int4", flags: lax, run: func(_ *call, a []datum) datum { return value.Int(countNulls(a)) }},
@@ -61,17 +60,21 @@ func (c *call) compare(a []datum) int {
 	return value.Compare(left, &a[0], &a[1])
 }
 
-// member is "x = ANY (array)".
-func member(c *call, a []datum) datum {
-	result := datum{Null: a[1].Null}
-	for i := range a[1].Items {
-		if item := &a[1].Items[i]; item.Null || a[0].Null {
-			result = value.Null
-		} else if value.Compare(c.types[0], &a[0], item) == 0 {
-			return value.Truth(true)
+// Quantified is "left op ANY (array)" or, unless some is set, ALL.
+func (b *Builder) Quantified(op Match, some bool, left, array Term) Term {
+	types := []*value.Type{left.Type, array.Type.Elem}
+	return b.apply(fmt.Sprint("quantified", some, op.Name, op.sig), &entry{flags: lax, run: func(c *call, a []datum) datum {
+		c.types = types
+		result, pair := datum{Int: value.Truth(!some).Int, Null: a[1].Null}, []datum{a[0], {}}
+		for _, pair[1] = range a[1].Items {
+			if pair[0].Null || pair[1].Null {
+				result = value.Null
+			} else if (op.run(c, pair).Int != 0) == some {
+				return value.Truth(some)
+			}
 		}
-	}
-	return result
+		return result
+	}}, value.Bool, left, array)
 }
 
 // AmongRows is "(fields) IN (rows)", for rows of constants.

@@ -48,7 +48,8 @@ var meanings = []struct {
 	{[]string{"Invalid Input"}, sqlerr.InvalidParameterValue, "invalid argument"},
 	{[]string{"Permission Error"}, sqlerr.InsufficientPrivilege, "queries cannot reach files or the network"},
 	{[]string{"Binder Error"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
-	{[]string{"Cannot copy BoundSubquery"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
+	{[]string{"Serialization Error"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
+	{[]string{"Failed to bind column reference"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 	{[]string{"Not implemented"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 	{[]string{"Parser Error"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 }

@@ -104,6 +104,8 @@ func (items Time) Append(b []byte, t *value.Type, d value.Datum, zone *time.Loca
 			b = m.appendWord(b, item)
 		case item.trim && !strings.Contains("MS US FF1 FF2 FF3 FF4 FF5 FF6", item.keyword):
 			b = strconv.AppendInt(b, n, 10)
+		case item.keyword == "DD": // its sign takes a digit's place
+			b = fmt.Appendf(b, "%02d", n)
 		default:
 			b = fmt.Appendf(b, "%0*d", width+int(value.Truth(n < 0).Int), n)
 		}

@@ -207,8 +207,12 @@ func (t *translator) join(j *pg.JoinExpr, s *scope, optional bool) ([]*item, fun
 		joined.columns = append(joined.columns, slices.DeleteFunc(slices.Clone(side.columns), func(c target) bool { return slices.Contains(using, c.name) })...)
 		side.joined = true
 	}
+	on := outerJoinSQL
+	if j.Jointype == pg.JoinType_JOIN_INNER {
+		on = filterSQL
+	}
 	sql := func() string {
-		return "(" + leftSQL() + joinKinds[j.Jointype] + rightSQL() + " ON " + filterSQL(connect("AND", conditions...)) + ")"
+		return "(" + leftSQL() + joinKinds[j.Jointype] + rightSQL() + " ON " + on(connect("AND", conditions...)) + ")"
 	}
 	if j.Alias != nil {
 		return []*item{joined.rename(j.Alias)}, sql

@@ -117,6 +117,31 @@ func filterSQL(e *expr) string {
 	return sql
 }
 
+// outerJoinSQL is filterSQL for the ON of an outer join. DuckDB computes each of its
+// operands for every row, so those that use one table are put under the earlier ones that do.
+func outerJoinSQL(on *expr) string {
+	var conditions []*expr
+	earlier := map[*item][]*expr{}
+	var add func(e *expr)
+	add = func(e *expr) {
+		if e.op == "AND" {
+			for _, kid := range e.kids {
+				add(kid)
+			}
+			return
+		}
+		first := e.find(func(e *expr) bool { return e.item != nil })
+		if first != nil && e.find(func(e *expr) bool { return e.item != nil && e.item != first.item || e.op == subquery }) == nil {
+			if earlier[first.item] = append(earlier[first.item], e); canFail(e) && len(earlier[first.item]) > 1 {
+				e = leaf(inOrder("AND", earlier[first.item]).Term, e.pos)
+			}
+		}
+		conditions = append(conditions, e)
+	}
+	add(on)
+	return filterSQL(connect("AND", conditions...))
+}
+
 // once gives use an operand that it may write many times, and that is computed once.
 func (t *translator) once(operand *expr, use func(*expr) *expr) *expr {
 	if !operand.Volatile() || operand.op == "row" {

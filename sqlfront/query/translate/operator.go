@@ -235,16 +235,10 @@ func (t *translator) quantified(name string, pos int, left, array *expr, some bo
 	case membership && len(items) > 0:
 		all, _ := t.unify(append([]*expr{left}, items...), "ANY")
 		return negateUnless(some, t.among(all[0], all[1:]))
-	case membership:
-		return negateUnless(some, t.call("member", left, array))
-	case len(items) > 0 && len(items) <= 1000:
+	case !membership && len(items) > 0 && len(items) <= 1000:
 		return connect(map[bool]string{true: "OR", false: "AND"}[some], each(items, func(item *expr) *expr { return t.operator(name, pos, left, item) })...)
 	}
-	alias := t.alias()
-	test := t.operator(name, pos, left, leaf(builtin.Raw(elem, alias+".c0"), pos))
-	rows := derive(builtin.Raw(value.Bool, "(SELECT "+test.SQL+" FROM (SELECT unnest("+array.SQL+") AS c0) AS "+alias+")"), left)
-	rows.op = subquery
-	return fill(value.Bool, "(CASE WHEN $1 IS NOT NULL THEN true = "+quantifier(some)+" $2 END)", array, rows)
+	return derive(t.b.Quantified(m, some, left.Term, array.Term), left, array)
 }
 
 func quantifier(some bool) string {

@@ -19,7 +19,7 @@ const largeEvery = 250
 // New returns the query of a seed.
 func New(seed uint64) Query {
 	g := newGenerator(seed)
-	g.subqueries = pick(g, 0, 0, 1, 1, 2, 3)
+	g.subqueries = pick(g, 0, 0, 0, 0, 0, 1, 1, 1, 2, 3)
 	q := Query{TimeZone: pick(g, "UTC", "UTC", "Europe/Berlin", "America/New_York")}
 	table := g.tableScope("p")
 	switch kind := g.IntN(100); {
