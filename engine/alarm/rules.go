@@ -66,7 +66,7 @@ func newMute(def *catalog.Mute) (m *mute, err error) {
 		if err != nil {
 			return nil, err
 		}
-		m.clauses, m.coversOwn = []clause{{Condition: where, mute: m}}, where.Requires("engine", OwnEngine)
+		m.clauses, m.coversOwn = []clause{{Condition: where, mute: m}}, where.Says("engine", OwnEngine)
 	}
 	if def.While.Given() {
 		while, err := condition.Parse(def.While, false)

@@ -17,6 +17,8 @@ type Outline struct {
 	Columns []spec.Text
 	// Equal has, by column, a literal that it must equal for the condition to be true.
 	Equal map[string]spec.Text
+	// Sought has, by column, the literals that = or IN compares it with, outside any NOT.
+	Sought map[string][]string
 	// Comparisons lists those of one column with string literals, which follow it. BETWEEN and IN count.
 	Comparisons [][]spec.Text
 
@@ -35,14 +37,14 @@ func ReadOutline(text spec.Text) (o *Outline, err error) {
 			panic(fault)
 		}
 	}()
-	o = &Outline{Equal: map[string]spec.Text{}, reader: &reader{text: spec.Text{Value: text.Value, Position: 1}}}
+	o = &Outline{Equal: map[string]spec.Text{}, Sought: map[string][]string{}, reader: &reader{text: spec.Text{Value: text.Value, Position: 1}}}
 	o.reader.scan()
-	o.visit(parse(parser.New(), o.reader.text), true)
+	o.visit(parse(parser.New(), o.reader.text), true, false)
 	return o, nil
 }
 
-// visit notes what s has. needed says that the condition is true only if s is.
-func (o *Outline) visit(s *syntax, needed bool) {
+// visit notes what s has. needed says that the condition is true only if s is, and negated that s is under a NOT.
+func (o *Outline) visit(s *syntax, needed, negated bool) {
 	text := func(s *syntax) spec.Text {
 		return spec.Text{Value: s.name, Quoted: s.form == stringForm, Position: s.at}
 	}
@@ -52,12 +54,19 @@ func (o *Outline) visit(s *syntax, needed bool) {
 	place := slices.IndexFunc(s.args, func(arg *syntax) bool { return arg.form == columnForm })
 	if place >= 0 && (s.form == chainForm || s.form == operatorForm && (s.name == "BETWEEN" || s.name == "IN")) {
 		compared := []spec.Text{text(s.args[place])}
+		name, equality := compared[0].Value, slices.Equal(s.relations, []relation{equal})
 		for _, arg := range s.args {
+			if arg.form != stringForm && arg.form != numberForm {
+				continue
+			}
 			if arg.form == stringForm {
 				compared = append(compared, text(arg))
 			}
-			if needed && slices.Equal(s.relations, []relation{equal}) && (arg.form == stringForm || arg.form == numberForm) {
-				o.Equal[compared[0].Value] = text(arg)
+			if needed && equality {
+				o.Equal[name] = text(arg)
+			}
+			if !negated && (equality || s.name == "IN") {
+				o.Sought[name] = append(o.Sought[name], arg.name)
 			}
 		}
 		if len(compared) == len(s.args) {
@@ -65,10 +74,10 @@ func (o *Outline) visit(s *syntax, needed bool) {
 		}
 	}
 	for _, arg := range s.args {
-		o.visit(arg, needed && s.form == operatorForm && s.name == "AND")
+		o.visit(arg, needed && s.form == operatorForm && s.name == "AND", negated || s.form == operatorForm && s.name == "NOT")
 	}
 	if s.filter != nil {
-		o.visit(s.filter, false)
+		o.visit(s.filter, false, negated)
 	}
 }
 

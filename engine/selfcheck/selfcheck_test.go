@@ -2,10 +2,16 @@ package selfcheck_test
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tocsin/engine"
+	"tocsin/engine/alarmstage"
 	"tocsin/engine/catalog"
+	"tocsin/engine/clock"
 	"tocsin/engine/jobs"
 	"tocsin/engine/subscribe"
 	"tocsin/tests/embedded"
@@ -61,6 +67,39 @@ func TestJobs(t *testing.T) {
 	run.SessionLost(errors.New("no session"))
 	after(t, db, 4*time.Minute, "source failing|firing", "messages rejected|firing")
 	after(t, db, time.Minute, "source failing|resolved", "messages rejected|resolved")
+}
+
+// disk has a size, and so many GB free.
+type disk struct {
+	vfs.FS
+	size uint64
+	free atomic.Uint64
+}
+
+func (d *disk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{TotalBytes: d.size << 30, AvailBytes: d.free.Load() << 30}, nil
+}
+
+func TestDiskLow(t *testing.T) {
+	for size, enough := range map[uint64]uint64{30: 4, 1000: 11} {
+		d := &disk{FS: vfs.NewMem(), size: size}
+		d.free.Store(enough)
+		opened, err := engine.Open(engine.Options{Dir: "data", FS: d, Clock: clock.NewManual(time.Unix(1e9, 0))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, free := range []uint64{enough, enough - 1} {
+			d.free.Store(free)
+			err = opened.Tick(t.Context())
+			firing, unread := alarmstage.Of(opened.Host.Current()).OwnFiring(t.Context())
+			if err != nil || unread != nil || len(firing) != int(enough-free) {
+				t.Errorf("with %d of %d GB free: %v, %v, %v", free, size, firing, err, unread)
+			}
+		}
+		if err := opened.Close(); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 func TestUndelivered(t *testing.T) {

@@ -63,9 +63,9 @@ func (c *Condition) placed(piece spec.Text) spec.Text {
 	return piece
 }
 
-// Requires reports whether the condition has, outside any OR, the test that a column equals a text.
-func (c *Condition) Requires(name, text string) bool {
-	return c.outline != nil && c.outline.Equal[name].Value == text
+// Says reports whether the condition has, outside any NOT, a test by = or IN that a column equals a text.
+func (c *Condition) Says(name, text string) bool {
+	return c.outline != nil && slices.Contains(c.outline.Sought[name], text)
 }
 
 // names lists the columns that the condition reads.
