@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,7 +27,7 @@ func serveRoutes(ctx context.Context, j *connector.Job, s *sink) error {
 	for retries := newRetries(s.skips); err == nil; {
 		err = notifyNext(ctx, j, s, box, retries)
 	}
-	return err
+	return errors.Join(err, box.Close())
 }
 
 // notifyNext makes one attempt at whatever is due next. Its error is not the receiver's.
