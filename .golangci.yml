@@ -54,7 +54,14 @@ linters:
           files: ["${base-path}/engine/*/**"]
           deny:
             - { pkg: tocsin/engine$, desc: a package never imports its parent }
+        pure:
+          files:
+            - "${base-path}/engine/{aggregate,anomaly,axis,calendar,clauses,crosssection,detect,detectcall,expr,grid}/**"
+            - "${base-path}/engine/{keystate,latest,lookup,output,overtime,pivot,spec,timeseries,where,window}/**"
+            - "!$test"
+          deny:
             - { pkg: tocsin/storage$, desc: engines do no I/O }
+            - { pkg: os$, desc: engines do no I/O }
         below-storage:
           files: ["${base-path}/storage/*/**"]
           deny:

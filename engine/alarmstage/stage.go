@@ -42,7 +42,7 @@ func Of(flows *flow.Set) *Stage { return flows.Stage.(*Stage) }
 
 // look returns the board, for the commit to read.
 func (s *Stage) look(c *flow.Commit) (*alarm.Board, error) {
-	if err := c.Join(); err != nil || s.board != nil {
+	if err := c.LockStage(); err != nil || s.board != nil {
 		return s.board, err
 	}
 	state, err := c.Read()
@@ -76,7 +76,7 @@ func (s *Stage) Finish(c *flow.Commit, alerts []flow.Alerts) error {
 	if err := checkEngines(c.Before(), c.Catalog); err != nil {
 		return err
 	}
-	if len(alerts) == 0 && !redefined && !c.Joined() {
+	if len(alerts) == 0 && !redefined && !c.HoldsStage() {
 		return nil
 	}
 	var installed []installedEngine

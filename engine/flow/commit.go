@@ -33,7 +33,7 @@ type Commit struct {
 	// faulty is an engine that must be stopped before the request can run.
 	faulty *Instance
 	// group is the one that the commit has joined, if any.
-	group *pipeline.Group[batch]
+	group *pipeline.Group[contents]
 	changes
 }
 
@@ -52,11 +52,11 @@ type changes struct {
 	blocks []committed.TableBlock
 	// storesClock has the commit written even if it is empty.
 	storesClock bool
-	// alerts are for the stage, and joined is set once the commit has the stage's flow.
-	alerts  []Alerts
-	joined  bool
-	notices []sqlerr.Notice
-	after   []func() []sqlerr.Notice
+	// alerts are for the stage, and holdsStage is set once the commit has the stage's flow.
+	alerts     []Alerts
+	holdsStage bool
+	notices    []sqlerr.Notice
+	after      []func() []sqlerr.Notice
 }
 
 type streamWait struct {
@@ -118,7 +118,7 @@ func (c *Commit) execute() error {
 		}
 		return c.finish()
 	})
-	if c.joined {
+	if c.holdsStage {
 		c.set.Stage.End(err == nil)
 	}
 	if err != nil {

@@ -37,7 +37,7 @@ type flow struct {
 	// engines has each after all that feed it.
 	engines []*Instance
 	// last is the group commit of the flow's last change.
-	last *pipeline.Group[batch]
+	last *pipeline.Group[contents]
 
 	// ticking is set while a run of the timers waits or works, and guards tickFaults.
 	ticking    atomic.Bool

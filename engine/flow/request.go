@@ -110,7 +110,7 @@ func (c *Commit) attempt() (ran bool, err error) {
 	if c.faulty == nil {
 		ran, err = true, c.execute()
 	}
-	var few [4]*pipeline.Group[batch]
+	var few [4]*pipeline.Group[contents]
 	groups := few[:0]
 	for _, f := range c.locked {
 		groups = append(groups, f.last)

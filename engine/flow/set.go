@@ -25,7 +25,7 @@ type Set struct {
 
 	host     *Host
 	clock    *clock.Server
-	pipeline *pipeline.Pipeline[batch]
+	pipeline *pipeline.Pipeline[contents]
 	steps    *commitSteps
 	layout   atomic.Pointer[layout]
 	commits  sync.Pool
@@ -56,7 +56,7 @@ func (h *Host) Start(log storage.Log) (*Set, error) {
 	s.working, s.stopWorking = context.WithCancel(s.ended)
 	s.Stager = &table.Stager{Store: h.Store, Log: log, Latest: h.Latest, Logger: h.Log, Ended: s.ended}
 	s.steps = &commitSteps{set: s, catalog: state.Catalog}
-	s.pipeline = pipeline.New[batch](s.steps)
+	s.pipeline = pipeline.New[contents](s.steps)
 	s.layout.Store(&layout{})
 	if h.NewStage != nil {
 		s.Stage = h.NewStage(s)

@@ -14,9 +14,9 @@ import (
 // and a commit that has nothing for it never takes that.
 type Stage interface {
 	// Finish comes after the engines, in a commit that has alerts for it, has changed the
-	// catalog, or has called Join. It must call Join before it touches its state.
+	// catalog, or has called LockStage. It must call LockStage before it touches its state.
 	Finish(c *Commit, alerts []Alerts) error
-	// End follows each commit that has called Join, with the lock still held, and says whether it is kept.
+	// End follows each commit that has called LockStage, with the lock still held, and says whether it is kept.
 	End(kept bool)
 }
 
@@ -26,10 +26,10 @@ type Alerts struct {
 	Changes []spec.Change
 }
 
-// Join takes the stage's flow, unless the commit has it. It can wait with the commit's other locks held: any
+// LockStage takes the stage's flow, unless the commit has it. It can wait with the commit's other locks held: any
 // other request waits for a second lock only for a while. From then on the commit cannot be cancelled.
-func (c *Commit) Join() error {
-	if c.joined {
+func (c *Commit) LockStage() error {
+	if c.holdsStage {
 		return nil
 	}
 	if !c.request.Undo && len(c.engines) > 0 {
@@ -55,18 +55,15 @@ func (c *Commit) Join() error {
 	if faulty := c.findFaulty(); faulty != nil {
 		return faulty.fault // the request is run again once that engine has been stopped
 	}
-	c.joined, c.ctx = true, context.WithoutCancel(c.ctx)
-	if in := c.findFaulty(); in != nil {
-		return in.fault // it is stopped, and the request then runs again
-	}
+	c.holdsStage, c.ctx = true, context.WithoutCancel(c.ctx)
 	if c.redefines() {
 		return c.regroup()
 	}
 	return nil
 }
 
-// Joined reports whether Join has been called.
-func (c *Commit) Joined() bool { return c.joined }
+// HoldsStage reports whether LockStage has been called.
+func (c *Commit) HoldsStage() bool { return c.holdsStage }
 
 // Before returns the catalog without the commit's own changes.
 func (c *Commit) Before() *catalog.Catalog { return c.layout.catalog }
@@ -92,7 +89,7 @@ func (c *Commit) EndAlarms(e *catalog.Engine, key *column.Batch, cause spec.Caus
 
 // runStage has the stage finish the commit, and then the engines that read what it has written.
 func (c *Commit) runStage() error {
-	if c.set.Stage == nil || len(c.alerts) == 0 && !c.joined && !c.redefines() {
+	if c.set.Stage == nil || len(c.alerts) == 0 && !c.holdsStage && !c.redefines() {
 		return nil
 	}
 	if err := c.set.Stage.Finish(c, c.alerts); err != nil {

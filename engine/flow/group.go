@@ -10,83 +10,83 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
-// batch is the contents of a group commit.
-type batch struct {
+// contents is what a group commit holds.
+type contents struct {
 	write  *storage.Write
 	recent committed.Recent
 	// catalog is nil unless a member has changed it.
 	catalog *catalog.Catalog
 	// hurried is set if the only member is a small write, whose client is waiting.
 	hurried bool
-	// snapshot is the store right after the batch, once that is durable.
+	// snapshot is the store right after the group, once that is durable.
 	snapshot *storage.Snapshot
 }
 
-// addTo moves the commit's changes into a batch.
-func (c *Commit) addTo(b *batch) {
-	b.hurried = b.write == nil && c.request.InMemory
-	if b.write == nil {
-		b.write, c.Write = c.Write, nil
+// addTo moves the commit's changes into a group.
+func (c *Commit) addTo(group *contents) {
+	group.hurried = group.write == nil && c.request.InMemory
+	if group.write == nil {
+		group.write, c.Write = c.Write, nil
 	} else {
-		b.write.Add(c.Write)
+		group.write.Add(c.Write)
 		c.Write.Reset()
 	}
 	for _, t := range c.tables {
 		if t.extent != t.before {
-			b.recent.SetExtent(t.id, t.extent)
+			group.recent.SetExtent(t.id, t.extent)
 		}
 	}
-	b.recent.Blocks = append(b.recent.Blocks, c.blocks...)
+	group.recent.Blocks = append(group.recent.Blocks, c.blocks...)
 	if c.redefines() {
-		b.catalog = c.Catalog
+		group.catalog = c.Catalog
 	}
 }
 
-// commitSteps takes batches to the disk and to readers: it is the pipeline's Steps.
+// commitSteps takes groups to the disk and to readers: it is the pipeline's Steps.
 type commitSteps struct {
 	set *Set
-	// catalog is that of the last batch sealed.
+	// catalog is that of the last group sealed.
 	catalog *catalog.Catalog
-	// superseded is a snapshot that a hurried batch has left for the next to release.
+	// superseded is a snapshot that a hurried group has left for the next to release.
 	superseded *storage.Snapshot
 	scratch    []byte
 }
 
 // Seal adds what all members share: extents, clocks and counters.
-func (p *commitSteps) Seal(b *batch) {
+func (p *commitSteps) Seal(group *contents) {
 	s := p.set
-	if b.catalog != nil {
-		p.catalog = b.catalog
+	if group.catalog != nil {
+		p.catalog = group.catalog
 	}
-	for _, e := range b.recent.Extents {
+	for _, e := range group.recent.Extents {
 		if p.catalog.TableByID(e.Table) != nil {
-			b.write.PutExtent(e.Table, e.Extent)
+			group.write.PutExtent(e.Table, e.Extent)
 		}
 	}
 	progress := committed.Progress{
-		Clock: s.clock.Save(b.write.PutDelay), Identity: s.identity, CatalogVersion: p.catalog.Version,
+		Clock: s.clock.Save(group.write.PutDelay), Identity: s.identity, CatalogVersion: p.catalog.Version,
 		LastID: s.lastID.Load(), LastBlob: s.host.Store.LastBlob(), RowVersion: s.rowVersion.Load(),
 	}
 	p.scratch = progress.Append(p.scratch[:0])
-	b.write.PutProgress(committed.DatabaseID, p.scratch)
+	group.write.PutProgress(committed.DatabaseID, p.scratch)
 }
 
-// Sync makes the batch durable. If that fails, the engines are ahead of the store, and the set ends.
-func (p *commitSteps) Sync(b *batch) (err error) {
-	pending := p.set.Stager.Log.Commit(b.write)
+// Sync makes the group durable. If that fails, the engines are ahead of the store, and the set ends.
+func (p *commitSteps) Sync(group *contents) (err error) {
+	pending := p.set.Stager.Log.Commit(group.write)
 	p.releaseSuperseded()
-	b.snapshot, err = pending()
+	group.snapshot, err = pending()
 	if err != nil {
 		p.set.end(p.Unsent(err))
 	}
 	return err
 }
 
-// Publish shows the batch to readers, and wakes the subscribers.
-func (p *commitSteps) Publish(b *batch) {
+// Publish shows the group to readers, and wakes the subscribers.
+func (p *commitSteps) Publish(group *contents) {
 	latest := p.set.host.Latest
-	p.superseded = latest.Publish(committed.State{Snapshot: b.snapshot, Catalog: p.catalog, Recent: b.recent})
-	if !b.hurried {
+	p.superseded = latest.Publish(committed.State{Snapshot: group.snapshot, Catalog: p.catalog, Recent: group.recent})
+	if !group.hurried {
 		p.releaseSuperseded()
 	} else if latest.Awaited() {
 		runtime.Gosched() // an alert is more urgent than the answer to its writer
