@@ -53,54 +53,35 @@ func (p *Pipeline) scan(keys *column.Batch, from int, slots []int32, inPlace axi
 			slots[i-from] = keystate.NoSlot
 		}
 	}
-	// A plain row is one of a key in this state, within its open pane.
-	const mask = accepted | filled | quiet | allLate | exactTimer | returning
-	plain := accepted | filled
-	if p.lateness > 0 || p.refill != nil {
-		plain = ^flags(0)
-	}
-	longest := uint64(p.shortest / p.Axis.Scale)
-	if p.shortest == keystate.Never {
-		longest = ^uint64(0)
-	}
-	// After a gap that is not short, a row that is not old may be a Jump.
-	short, old := longest, axis.Minus(p.now.Wall, axis.WidestZone)
-	if p.Axis.Type.Kind.IsTimestamp() {
-		short = min(short, axis.ClockTolerance)
-	}
-	first, span := inPlace.First, uint64(inPlace.Last-inPlace.First)
-	running, down, period := p.now.Running, p.now.Down, p.store.Period()
+	plain := p.plainRows(inPlace)
 	// The rows before run are in the chunk, or have been left out.
 	run := 0
-	for i, slot := range slots {
-		t := times[i]
-		if slot >= 0 {
-			k := &p.keys[slot]
-			if k.touched != period {
-				p.store.Touch(slot)
-				k.touched = period
-			}
-			gap := uint64(t - k.newest)
-			if k.flags&mask == plain && k.newest <= t && uint64(t-first) <= span && (gap <= short || t < old && gap <= longest) {
-				if t > k.limit {
-					p.chunk.take(from+run, slots[run:i])
-					run = i
-					if p.behind() {
-						return i
-					}
-					p.reach(slot, t)
-					p.move(slot, t)
-				}
-				k.newest, k.heard, k.down = t, running, down
-				continue
-			}
+	for i := 0; i < len(slots); i++ {
+		i += plain.take(p.keys, slots[i:], times[i:])
+		if i == len(slots) {
+			break
 		}
+		slot, t := slots[i], times[i]
 		p.chunk.take(from+run, slots[run:i])
 		run = i
 		if p.behind() {
 			return i
 		}
-		if slot == keystate.NoSlot && !v.IsNull(from+i) {
+		if slot >= 0 {
+			k := &p.keys[slot]
+			if k.touched != plain.period {
+				p.store.Touch(slot)
+				k.touched = plain.period
+			}
+			if plain.fits(k, t) {
+				if t > k.limit {
+					p.reach(slot, t)
+					p.move(slot, t)
+				}
+				plain.note(k, t)
+				continue
+			}
+		} else if slot == keystate.NoSlot && !v.IsNull(from+i) {
 			slots[i] = p.admit(keys, from+i)
 		}
 		switch slots[i] {

@@ -1,7 +1,12 @@
 package window
 
+import "tocsin/engine/axis"
+
 // noteJump looks at a row in place, before it changes its key.
 func (p *Pipeline) noteJump(k *key, d *detail, t int64) {
+	if d.misfits == nil && k.has(accepted) && uint64(t-k.newest) <= axis.ClockTolerance {
+		return
+	}
 	previous, elapsed := k.newest, p.now.Running-k.heard
 	if k.has(accepted) {
 		elapsed += p.now.Down - k.down

@@ -175,7 +175,14 @@ func (p *Pipeline) reportSilence(slot int32, span int64) {
 
 // expiresAfter returns the idle time after which a key is forgotten, or Never.
 func (p *Pipeline) expiresAfter(slot int32) int64 {
-	if p.KeyTTL == 0 || p.keys[slot].has(listed) || p.details[slot].hold != nil {
+	if p.KeyTTL == 0 {
+		return keystate.Never
+	}
+	return p.timeToLive(slot)
+}
+
+func (p *Pipeline) timeToLive(slot int32) int64 {
+	if p.keys[slot].has(listed) || p.details[slot].hold != nil {
 		return keystate.Never
 	}
 	ttl := p.KeyTTL
