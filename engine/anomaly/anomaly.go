@@ -29,7 +29,8 @@ type engine struct {
 	waits bool
 	// reorders is set if a timer or an edit may date a row later than a result that follows it.
 	reorders bool
-	tracing  bool
+	// tracing is nil outside a trace.
+	tracing *tracing
 
 	// The metrics that are evaluated on rows, on windows and on rows out of place.
 	onRows, onWindows, onStrays hits

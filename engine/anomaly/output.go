@@ -76,7 +76,7 @@ func (e *engine) finish() int64 {
 
 // write adds a row to the output. Its evidence is what the condition read, if there is one.
 func (e *engine) write(m *metric, state string, since int64, read *condition, o *occasion) {
-	if e.tracing {
+	if e.tracing != nil {
 		return
 	}
 	e.written++

@@ -94,7 +94,7 @@ func (e *engine) takeRow(c *window.Chunk, row int) {
 
 // takeStray checks a row out of place by the plain limits.
 func (e *engine) takeStray(frame *expr.Frame, at int, event *window.Event) {
-	if e.tracing {
+	if e.tracing != nil {
 		e.traceStray(event)
 		return
 	}

@@ -34,16 +34,21 @@ type Jump struct {
 // JumpTo returns the Jump that a row at t makes, or nil. Its key's row before was at
 // previous, and was committed that long ago.
 func (a *Axis) JumpTo(t, previous, elapsed int64, now spec.Clock) *Jump {
-	if !a.Type.Kind.IsTimestamp() || Minus(Minus(t, previous), elapsed) <= ClockTolerance {
+	gap := Minus(t, previous)
+	if !a.Type.Kind.IsTimestamp() || Minus(gap, elapsed) <= ClockTolerance {
 		return nil
 	}
 	lag, future := Minus(now.Wall-elapsed, previous), Minus(t, now.Wall) > ClockTolerance
 	wasLive := elapsed > 0 && -WidestZone <= lag && lag <= WidestZone
-	if future && lag >= -ClockTolerance || wasLive && (future || a.Type.Kind == column.Timestamp) {
+	if future && lag >= -ClockTolerance || wasLive && (future || a.Type.Kind == column.Timestamp) || SomeHours(gap) && SomeHours(gap-elapsed) {
 		return &Jump{time: t, before: previous, lag: lag, future: future}
 	}
 	return nil
 }
+
+// SomeHours is true of the gaps that may be a Jump also among old rows, as in a loaded file.
+// Those of hourly and daily rows are not, so they cost nothing.
+func SomeHours(gap int64) bool { return uint64(gap-Hour-1) < Day-Hour-1 }
 
 // Then returns the jump to remember when another, which may be nil, follows j, which may be too.
 // Of two in a row it is the first, since that knows the right clock.

@@ -14,13 +14,22 @@ import (
 	"tocsin/storage/sqlerr"
 )
 
+// pass is one run of an engine over the stored rows.
+type pass struct {
+	engine spec.Engine
+	// times, if set, bounds the rows that it takes. check, if set, comes before each step.
+	times *column.Bound
+	check func() error
+}
+
 // run sends the selected columns of the engine's output to batches.
 func (b *backtest) run(ctx context.Context, snapshot *storage.Snapshot, sel column.Selection, batches chan<- *column.Batch) error {
-	if b.tracing && b.key == nil {
-		return nil
+	start := b.startBacktest
+	if b.tracing {
+		start = b.startTrace
 	}
-	engine, err := b.build(ctx, snapshot)
-	if err != nil {
+	p, err := start(ctx, snapshot)
+	if p == nil {
 		return err
 	}
 	out := &spec.Output{Rows: column.NewBatch(b.columns)}
@@ -42,31 +51,31 @@ func (b *backtest) run(ctx context.Context, snapshot *storage.Snapshot, sel colu
 		return ctx.Err()
 	}
 	if !b.tracing {
-		defer b.warn(engine)
+		defer b.warn(p.engine)
 	}
-	if err := b.play(ctx, snapshot, engine, out, take, func() error { return nil }); err != nil {
+	if err := b.play(ctx, snapshot, p, out, take); err != nil {
 		return err
 	}
 	return take()
 }
 
-// build returns the engine to run.
-func (b *backtest) build(ctx context.Context, snapshot *storage.Snapshot) (engine spec.Engine, err error) {
-	def := b.def
-	if b.tracing {
-		if def, err = b.withOrigin(ctx, snapshot); err != nil {
-			return nil, err
+func (b *backtest) startBacktest(context.Context, *storage.Snapshot) (*pass, error) {
+	engine, _, err := kinds.Build(b.def, b.input)
+	if err != nil {
+		return nil, err
+	}
+	p := &pass{engine: engine}
+	if b.times == nil {
+		return p, nil
+	}
+	p.times = &column.Bound{Column: b.times.Column, Min: b.warmFrom, Max: b.times.Max}
+	if b.warmFrom < b.times.Min {
+		p.engine = &warming{Engine: engine, until: b.times.Min, place: b.times.Column}
+		if warmer, ok := engine.(spec.Warmer); ok {
+			warmer.WarmUntil(b.times.Min)
 		}
 	}
-	engine, _, err = kinds.Build(def, b.input)
-	switch {
-	case err != nil:
-	case b.tracing:
-		err = engine.(spec.Alerter).Trace(b.key)
-	case b.times != nil && b.warmFrom < b.times.Min:
-		engine = &warming{Engine: engine, until: b.times.Min, place: b.times.Column}
-	}
-	return engine, err
+	return p, nil
 }
 
 // warn tells of the rows out of place, as a write does.
@@ -82,8 +91,9 @@ func (b *backtest) warn(engine spec.Engine) {
 	}
 }
 
-// play gives an engine its tables and the stored rows, and finishes it. check comes before each step.
-func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, engine spec.Engine, out *spec.Output, take, check func() error) error {
+// play gives an engine its tables and the stored rows, and finishes it.
+func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, p *pass, out *spec.Output, take func() error) error {
+	engine := p.engine
 	extent, err := snapshot.Extent(b.source.ID)
 	if err != nil {
 		return err
@@ -93,19 +103,19 @@ func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, engine 
 	}
 	memory := b.host.Memory.Trial(0)
 	defer memory.Close()
-	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take}
-	if b.times != nil && !b.tracing {
-		r.Times, r.Exact = &column.Bound{Column: b.times.Column, Min: b.warmFrom, Max: b.times.Max}, true
-	}
+	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take, Times: p.times, Exact: p.times != nil}
 	r.Adjust = func(now *spec.Clock, _ block.Commit) error {
 		// Gaps are judged on row times alone, so the outages that this server had excuse none.
 		now.Down = 0
 		memory.Hold(engine.Stats().Memory)
-		if memory.Fits() {
-			return check()
+		if !memory.Fits() {
+			return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
+				WithHint("Backtest a shorter span, try again when other backtests have ended, or raise --engine-memory.")
 		}
-		return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
-			WithHint("Backtest a shorter span, try again when other backtests have ended, or raise --engine-memory.")
+		if p.check != nil {
+			return p.check()
+		}
+		return nil
 	}
 	if err := r.UpTo(ctx, snapshot, extent.Next); err != nil {
 		return err

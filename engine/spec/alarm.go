@@ -105,8 +105,11 @@ type Alerter interface {
 	Withdraw(now Clock, out *Output)
 	// Trace makes an engine with no state take only the rows of one key, given as in
 	// KeyStatus, and write a row for each judgment instead of its alerts. With a nil
-	// key, it can only tell its Output.
-	Trace(key *string) error
+	// key, it can only tell its Output. Rows older than since may be left out.
+	Trace(key *string, since int64) error
+	// Settled reports whether the rows that a trace has had so far make those that were left
+	// out irrelevant. possible is false if no rows ever could, as with a sequence function.
+	Settled() (settled, possible bool)
 }
 
 // RaisesAlarms reports whether any metric has a severity.

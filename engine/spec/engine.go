@@ -128,6 +128,12 @@ type Lister interface {
 	Listed() *column.Batch
 }
 
+// Warmer is an engine that may accept a row in a later call than the one that brought it.
+type Warmer interface {
+	// WarmUntil mutes what it then writes for a row older than that time.
+	WarmUntil(t int64)
+}
+
 // Saver hands out a checkpoint in pieces, between other calls to the engine.
 type Saver interface {
 	// Next appends the next piece, of about size bytes, to b.

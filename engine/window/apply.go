@@ -148,11 +148,15 @@ func (p *Pipeline) arrive(slot int32, row int, t int64, inPlace axis.Bounds) int
 		d.birth = p.mark(row, t)
 	}
 	p.noteJump(k, d, t)
+	// Another held row can only put off what such a key's timer is set for.
+	armed := d.hold != nil && d.reported == 0 && !k.has(exactTimer)
 	k.heard, d.reported = p.now.Running, 0
 	k.flags &^= allLate | exactTimer | returning
 	if p.lateness > 0 {
 		p.holdRow(slot, row, t)
-		p.arm(slot)
+		if !armed {
+			p.arm(slot)
+		}
 		return keystate.NoSlot
 	}
 	p.accept(slot, t, p.now.Down)

@@ -105,6 +105,8 @@ type pending struct {
 	windowSlots, straySlots []int32
 	noted                   int
 
+	// muted is set if it writes nothing, whatever the output.
+	muted bool
 	// ending is what happens to a key once the rest has been taken.
 	ending ending
 }
@@ -201,6 +203,7 @@ func (p *Pipeline) window(kind EventKind, slot int32, end int64, seal bool, drop
 // waits for the repeated call.
 func (p *Pipeline) flush() {
 	c := &p.chunk
+	c.muted = p.muting
 	switch {
 	case c.empty():
 	case !p.behind() && p.run(c):
@@ -219,8 +222,12 @@ func (p *Pipeline) run(c *pending) (done bool) {
 			p.evaluate(c)
 		}
 		if p.refill == nil {
+			out := p.out
+			if c.muted {
+				out = &spec.Output{}
+			}
 			p.taking = c
-			p.stats.RowsOut += p.plan.Take(&c.Chunk, p.out)
+			p.stats.RowsOut += p.plan.Take(&c.Chunk, out)
 			p.taking = nil
 			if c.NextRow < len(c.Slots) || c.NextEvent < len(c.Events) {
 				c.Resumed = true

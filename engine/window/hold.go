@@ -162,6 +162,21 @@ func (h *hold) findOldest() {
 
 // release accepts the first of a key's held rows.
 func (p *Pipeline) release(slot int32) {
+	if !p.warming || p.out.Rows == nil || p.details[slot].hold.rows[0].time >= p.warmUntil {
+		p.acceptHeld(slot)
+		return
+	}
+	p.flush()
+	p.muting = true
+	p.acceptHeld(slot)
+	p.flush()
+	p.muting = false
+}
+
+// WarmUntil implements spec.Warmer.
+func (p *Pipeline) WarmUntil(t int64) { p.warming, p.warmUntil = true, t }
+
+func (p *Pipeline) acceptHeld(slot int32) {
 	d, c := &p.details[slot], &p.chunk
 	row := d.hold.pop()
 	if len(d.hold.rows) == 0 {

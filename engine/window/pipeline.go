@@ -131,6 +131,9 @@ type Pipeline struct {
 
 	timers keystate.Timers
 	store  *keystate.Store
+	// warming is set by WarmUntil, and muting while a row before that time is accepted.
+	warming, muting bool
+	warmUntil       int64
 	// refill is set from Succeed to Adopt.
 	refill *refill
 	// base is the offset of the row that RowsIn counts from, and firstOffset that

@@ -15,7 +15,7 @@ type plainRows struct {
 	// A time is in place if it is at most span after first.
 	first int64
 	span  uint64
-	// A gap is no silence up to longest. It is no Jump up to short, or if the row is older than old.
+	// A gap is no silence up to longest. It is no Jump up to short, or as a rule if the row is older than old.
 	short, longest uint64
 	old            int64
 	running, down  int64
@@ -43,7 +43,7 @@ func (p *Pipeline) plainRows(inPlace axis.Bounds) plainRows {
 
 func (r *plainRows) fits(k *key, t int64) bool {
 	gap := uint64(t - k.newest)
-	return k.flags&plainMask == r.flags && k.newest <= t && uint64(t-r.first) <= r.span && (gap <= r.short || t < r.old && gap <= r.longest)
+	return k.flags&plainMask == r.flags && k.newest <= t && uint64(t-r.first) <= r.span && (gap <= r.short || t < r.old && gap <= r.longest && !axis.SomeHours(int64(gap)))
 }
 
 func (r *plainRows) note(k *key, t int64) { k.newest, k.heard, k.down = t, r.running, r.down }

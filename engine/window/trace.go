@@ -2,8 +2,10 @@ package window
 
 import (
 	"math"
+	"slices"
 
 	"tocsin/engine/axis"
+	"tocsin/engine/expr"
 	"tocsin/engine/keystate"
 	"tocsin/engine/where"
 	"tocsin/storage/column"
@@ -23,8 +25,15 @@ func (p *Pipeline) Follow(text string) error {
 		return err
 	}
 	p.add(p.store.Add(key, 0))
+	p.grow()
 	p.traced, p.plan.Late, p.plan.Ahead = &traced{othersNewest: math.MinInt64}, true, true
 	return nil
+}
+
+// Forgets reports whether a row has no effect on the calls once its windows have closed.
+func (p *Pipeline) Forgets() bool {
+	overTime := func(c *expr.Call) bool { return c.OverTime != nil }
+	return len(p.sequences) == 0 && p.backlog == 0 && !slices.ContainsFunc(p.plan.Program.Aggregates, overTime)
 }
 
 // excludeOthers leaves out the rows of other keys, which are those with no slot.

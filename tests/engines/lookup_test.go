@@ -95,3 +95,29 @@ func TestSnapshotFileCatchesUpWithItsTables(t *testing.T) {
 	conn.Exec("INSERT INTO tanks VALUES (2, '2024-03-05', 99)")
 	conn.Expect("SELECT tank, state FROM alerts", "1|firing")
 }
+
+// A trace of a range skips old blocks where it can, and must show just what the whole one does there.
+func TestTraceOfARangeIsPartOfTheWholeTrace(t *testing.T) {
+	t.Parallel()
+	conn := server.Start(t, server.Options{}).Connect(t)
+	conn.Exec("CREATE TABLE ovens (oven int, ts timestamp(0), celsius int)")
+	// Oven 1 is hot in one stretch of many blocks, and oven 2 sends only once in each.
+	for hour := range 12 {
+		conn.Exec(fmt.Sprintf(`INSERT INTO ovens SELECT CASE g WHEN 7 THEN 2 ELSE 1 END, timestamp '2024-03-04' + (%d + g) * interval '1 minute',
+			CASE WHEN %d BETWEEN 3 AND 8 THEN 90 ELSE g * 7 %% 85 END FROM generate_series(0, 59) g ORDER BY g`, 60*hour, hour))
+	}
+	for _, rules := range []string{
+		"METRICS (celsius > 80 FOR '4 hours', silent('30 minutes'))",
+		"WINDOW '14 minutes' STEP '7 minutes' METRICS (avg(celsius) > 50 FOR '3 hours', celsius > avg(celsius) + 30)",
+		"METRICS (cumsum(celsius) > 20000, celsius > 80 UNTIL celsius < 1)",
+	} {
+		for _, oven := range []int{1, 2} {
+			trace := fmt.Sprintf(`SELECT string_agg(concat_ws(' ', ts, metric, result, state, evidence), ', ')
+				FROM tocsin.trace($$CREATE ANOMALY ENGINE e ON ovens INTO o TIME ts KEY (oven) %s$$, '{"oven": %d}'`, rules, oven)
+			for _, hour := range []int{2, 7, 10} {
+				from, to := fmt.Sprintf("'2024-03-04 %02d:05'", hour), fmt.Sprintf("'2024-03-04 %02d:50'", hour)
+				conn.Expect(fmt.Sprintf("SELECT (%s, %s, %s)) = (%[1]s) WHERE ts >= %[2]s AND ts < %[3]s)", trace, from, to), "t")
+			}
+		}
+	}
+}
