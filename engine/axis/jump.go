@@ -23,8 +23,8 @@ type Jump struct {
 	// time is the row's, before that of the row before it, and lag how long after
 	// its own time that one was committed.
 	time, before, lag int64
-	// future is set if the row was dated well after its commit. If it was not, it may
-	// as well be a live row that came ahead of a backlog.
+	// future is set if the row must be wrong: it is dated well after its commit, and no zone explains
+	// that. Otherwise it may as well follow a real gap, or be a live row that came ahead of a backlog.
 	future bool
 	// returned is set if the key's last row, at returnedAt, was one of the clock before.
 	returned   bool
@@ -38,9 +38,10 @@ func (a *Axis) JumpTo(t, previous, elapsed int64, now spec.Clock) *Jump {
 	if !a.Type.Kind.IsTimestamp() || Minus(gap, elapsed) <= ClockTolerance {
 		return nil
 	}
-	lag, future := Minus(now.Wall-elapsed, previous), Minus(t, now.Wall) > ClockTolerance
+	lag, ahead := Minus(now.Wall-elapsed, previous), Minus(t, now.Wall) > ClockTolerance
 	wasLive := elapsed > 0 && -WidestZone <= lag && lag <= WidestZone
-	if future && lag >= -ClockTolerance || wasLive && (future || a.Type.Kind == column.Timestamp) || SomeHours(gap) && SomeHours(gap-elapsed) {
+	future := ahead && (wasLive || lag >= -ClockTolerance)
+	if future || wasLive && a.Type.Kind == column.Timestamp || SomeHours(gap) && SomeHours(gap-elapsed) {
 		return &Jump{time: t, before: previous, lag: lag, future: future}
 	}
 	return nil
@@ -60,7 +61,7 @@ func (j *Jump) Then(next *Jump) *Jump {
 	return next
 }
 
-// Future reports whether the row was dated well after its commit.
+// Future reports whether the row must be wrong.
 func (j *Jump) Future() bool { return j.future }
 
 // Interrupt notes a row that is not one of the clock before.

@@ -10,7 +10,7 @@ import (
 	"tocsin/storage/column"
 )
 
-// ignored stands in for the tag of a row that does not exist for the engine.
+// ignored stands in for the tag of a row whose tag is not listed.
 const ignored = -1
 
 // reader finds the key and the tag of each row, by way of LOOKUP and WHERE.
@@ -98,7 +98,7 @@ func (r *reader) same(other *reader) bool {
 		(r.condition == nil || r.language.DolphinDB == other.language.DolphinDB && r.language.Zone.String() == other.language.Zone.String())
 }
 
-// filter starts on rows [from, to). It leaves in tags 0 for those that WHERE lets through, and else ignored.
+// filter starts on rows [from, to). It leaves in tags 0 for those that WHERE lets through, and else where.Excluded.
 func (r *reader) filter(rows *column.Batch, from, to int) {
 	n := to - from
 	for len(r.counting) < n {
@@ -120,7 +120,7 @@ func (r *reader) filter(rows *column.Batch, from, to int) {
 	for i, holds := range r.frame.Value(r.condition).Ints[:n] {
 		r.tags[i] = 0
 		if holds == 0 {
-			r.tags[i] = ignored
+			r.tags[i] = where.Excluded
 		}
 	}
 	r.frame.Release()
@@ -147,12 +147,13 @@ func (r *reader) read(rows *column.Batch, from, to int) {
 	}
 	by, first := values(r.by)
 	for i := range r.tags {
-		if r.tags[i] == ignored {
+		if r.tags[i] == where.Excluded {
 			continue
 		}
 		r.packed = by.PackKey(r.packed[:0], first+i)
 		place, listed := r.places[string(r.packed)]
-		if r.tags[i] = place; !listed {
+		r.tags[i] = place
+		if !listed {
 			r.tags[i] = ignored
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"tocsin/engine/axis"
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 )
 
@@ -49,11 +50,13 @@ func (e *engine) Apply(rows *column.Batch, from, to int, now spec.Clock, out *sp
 			if out.Full() {
 				break
 			}
-			if tag != ignored {
+			if tag >= 0 {
 				e.arrive(rows, from, i, times, inPlace)
 			}
 			from++
-			e.stats.RowsIn++
+			if tag != where.Excluded {
+				e.stats.RowsIn++
+			}
 		}
 	}
 	e.keepNewest(rows)

@@ -119,7 +119,7 @@ func (p *Pipeline) exclude(keys *column.Batch, row int, t int64) {
 	p.stats.RowsIn--
 	p.base++
 	if p.refill != nil {
-		p.refill.exclude(p.Table.Find(keys, row), t)
+		p.refill.exclude(p.Table.Find(keys, row), p.chunk.input, row, t)
 	}
 }
 

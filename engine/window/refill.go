@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"tocsin/engine/keystate"
+	"tocsin/engine/where"
+	"tocsin/storage/column"
 )
 
 // refill is a replacement's state while stored rows fill its new calls. It admits
@@ -17,6 +19,10 @@ type refill struct {
 	since int64
 	// asked is set if any stored rows were asked for.
 	asked bool
+	// formerWhere is the old engine's, if it has one. If that looks values up it cannot be
+	// evaluated, and uncertain is set instead.
+	formerWhere *where.Filter
+	uncertain   bool
 }
 
 // past is what the stored rows cannot tell of a key, since it came of a RESET or a timer.
@@ -28,14 +34,19 @@ type past struct {
 	// refused marks the latest rows that a timer may have made late.
 	refused []mark
 	// newest is the time of the newest accepted row, and excluded says that the
-	// replacement's WHERE has left out a row of that time.
+	// replacement's WHERE has left out the last row of that time that the old one let in.
 	newest   int64
 	excluded bool
 }
 
 // exclude notes a stored row that WHERE leaves out. slot is its key's, or NoSlot.
-func (r *refill) exclude(slot int32, t int64) {
-	if slot != keystate.NoSlot && int(slot) < len(r.pasts) && r.pasts[slot].newest == t {
+func (r *refill) exclude(slot int32, rows *column.Batch, row int, t int64) {
+	if slot == keystate.NoSlot || int(slot) >= len(r.pasts) || r.pasts[slot].newest != t {
+		return
+	}
+	former := []int32{slot}
+	r.formerWhere.Exclude(rows, nil, row, former)
+	if former[0] != where.Excluded {
 		r.pasts[slot].excluded = true
 	}
 }
@@ -70,6 +81,7 @@ func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
 	was := past{first: math.MinInt64}
 	if int(slot) < len(p.refill.pasts) {
 		was = p.refill.pasts[slot]
+		p.refill.pasts[slot].excluded = was.excluded && t != was.newest
 	}
 	m := p.mark(row, t)
 	k := &p.keys[slot]

@@ -23,8 +23,9 @@ type inheritance struct {
 
 func (p *Pipeline) inherit(old *Pipeline) inheritance {
 	a, b := p.plan.Language, old.plan.Language
+	sameLanguage := a.DolphinDB == b.DolphinDB && a.Zone.String() == b.Zone.String()
 	match := func(calls, olds []*expr.Call, possible bool) (places []int) {
-		possible = possible && a.DolphinDB == b.DolphinDB && a.Zone.String() == b.Zone.String()
+		possible = possible && sameLanguage
 		for _, c := range calls {
 			possible := possible && (!lasts(c) || p.timeline.Hold == old.timeline.Hold)
 			places = append(places, slices.IndexFunc(olds, func(o *expr.Call) bool { return possible && o.Identity == c.Identity }))
@@ -32,7 +33,7 @@ func (p *Pipeline) inherit(old *Pipeline) inheritance {
 		return places
 	}
 	same := p.grid.SameWindows(&old.grid) && (p.grid.Phase == old.grid.Phase || !old.grid.Fixed)
-	sameRows := where.Same(p.where, old.where) && p.tables.Same(old.tables)
+	sameRows := where.Same(p.where, old.where) && p.tables.Same(old.tables) && (p.where == nil || sameLanguage)
 	return inheritance{
 		sameRows: sameRows, sameGrid: same, sameWindows: same && sameRows,
 		aggregates: match(p.plan.Program.Aggregates, old.plan.Program.Aggregates, same && sameRows),
@@ -57,6 +58,10 @@ func (p *Pipeline) Succeed(old *Pipeline, rows, windows []expr.Evidence) spec.Hi
 	p.recall.windows.Borrow(windows)
 	p.keepOrigin(old)
 	p.refill = &refill{own: p.admission, since: keystate.Never}
+	p.refill.uncertain = old.where != nil && len(old.where.Lookups) > 0
+	if !p.refill.uncertain {
+		p.refill.formerWhere = where.NewFilter(old.where, old.plan.Program, nil)
+	}
 	p.admission = old.admission
 	p.MaxKeys = keystate.MaxSlots
 
@@ -210,11 +215,15 @@ func (p *Pipeline) lostNewest(old *Pipeline, slot int32, whole bool) bool {
 	if mine == keystate.NoSlot || !was.has(accepted) || was.has(isBacklog) {
 		return false
 	}
-	k, h := &p.keys[mine], p.details[mine].hold
-	if k.has(accepted) && k.newest >= was.newest || h != nil && h.top >= was.newest {
-		return false
+	reached := int64(math.MinInt64)
+	if h := p.details[mine].hold; h != nil {
+		reached = h.top
+	} else if p.keys[mine].has(accepted) {
+		reached = p.keys[mine].newest
 	}
-	return whole || int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].excluded
+	pasts := p.refill.pasts
+	excluded := int(mine) < len(pasts) && pasts[mine].excluded && pasts[mine].newest == was.newest
+	return reached < was.newest && (whole || excluded) || reached == was.newest && excluded && !p.refill.uncertain
 }
 
 // catchUp brings the replacement's state for a key to where the old engine's is,
