@@ -5,6 +5,7 @@ import (
 
 	"tocsin/engine/keystate"
 	"tocsin/engine/spec"
+	"tocsin/engine/where"
 	"tocsin/storage/column"
 	"tocsin/storage/pack"
 )
@@ -165,7 +166,7 @@ func (e *engine) forgetExcluded() {
 		}
 		e.reader.filter(rows, 0, len(slots))
 		for i, slot := range slots {
-			if e.reader.tags[i] == ignored {
+			if e.reader.tags[i] == where.Excluded {
 				excluded = append(excluded, slot)
 			}
 		}

@@ -118,8 +118,11 @@ func (p *Pipeline) admit(keys *column.Batch, row int) int32 {
 func (p *Pipeline) exclude(keys *column.Batch, row int, t int64) {
 	p.stats.RowsIn--
 	p.base++
-	if p.refill != nil {
-		p.refill.exclude(p.Table.Find(keys, row), p.chunk.input, row, t)
+	if p.refill == nil {
+		return
+	}
+	if slot := p.Table.Find(keys, row); slot != keystate.NoSlot {
+		p.unwanted(slot, row, t)
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"tocsin/engine/keystate"
 	"tocsin/engine/where"
-	"tocsin/storage/column"
 )
 
 // refill is a replacement's state while stored rows fill its new calls. It admits
@@ -37,18 +35,8 @@ type past struct {
 	// replacement's WHERE has left out the last row of that time that the old one let in.
 	newest   int64
 	excluded bool
-}
-
-// exclude notes a stored row that WHERE leaves out. slot is its key's, or NoSlot.
-func (r *refill) exclude(slot int32, rows *column.Batch, row int, t int64) {
-	if slot == keystate.NoSlot || int(slot) >= len(r.pasts) || r.pasts[slot].newest != t {
-		return
-	}
-	former := []int32{slot}
-	r.formerWhere.Exclude(rows, nil, row, former)
-	if former[0] != where.Excluded {
-		r.pasts[slot].excluded = true
-	}
+	// passed says that it has let in some row of that time.
+	passed bool
 }
 
 // maxRefused bounds past.refused.
@@ -76,17 +64,35 @@ func (p *Pipeline) refuse(d *detail, m mark) {
 }
 
 // wanted reports whether a stored row is one that the old engine's state has seen.
-// The row that the key's state began with sweeps away what came before.
 func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
-	was := past{first: math.MinInt64}
-	if int(slot) < len(p.refill.pasts) {
-		was = p.refill.pasts[slot]
-		p.refill.pasts[slot].excluded = was.excluded && t != was.newest
+	was := p.pastAt(slot, row, t)
+	if t == was.newest {
+		was.excluded, was.passed = false, true
 	}
-	m := p.mark(row, t)
 	k := &p.keys[slot]
-	if m == was.birth && (k.has(accepted) || p.details[slot].hold != nil) {
+	return (t >= was.first || k.has(accepted) && t < k.newest && p.isBacklog(k, t)) && !slices.Contains(was.refused, p.mark(row, t))
+}
+
+// unwanted notes a stored row of a known key that the replacement's WHERE leaves out.
+func (p *Pipeline) unwanted(slot int32, row int, t int64) {
+	was := p.pastAt(slot, row, t)
+	if t != was.newest {
+		return
+	}
+	former := []int32{slot}
+	p.refill.formerWhere.Exclude(p.chunk.input, nil, row, former)
+	was.excluded = was.excluded || former[0] != where.Excluded
+}
+
+// pastAt returns a key's past as a stored row comes. The row that the key's state
+// began with sweeps away what came before.
+func (p *Pipeline) pastAt(slot int32, row int, t int64) *past {
+	if int(slot) >= len(p.refill.pasts) {
+		return &past{first: math.MinInt64}
+	}
+	was := &p.refill.pasts[slot]
+	if p.mark(row, t) == was.birth && (p.keys[slot].has(accepted) || p.details[slot].hold != nil) {
 		p.restart(slot, false, "")
 	}
-	return (t >= was.first || k.has(accepted) && t < k.newest && p.isBacklog(k, t)) && !slices.Contains(was.refused, m)
+	return was
 }

@@ -221,9 +221,10 @@ func (p *Pipeline) lostNewest(old *Pipeline, slot int32, whole bool) bool {
 	} else if p.keys[mine].has(accepted) {
 		reached = p.keys[mine].newest
 	}
-	pasts := p.refill.pasts
-	excluded := int(mine) < len(pasts) && pasts[mine].excluded && pasts[mine].newest == was.newest
-	return reached < was.newest && (whole || excluded) || reached == was.newest && excluded && !p.refill.uncertain
+	if pasts := p.refill.pasts; int(mine) < len(pasts) && pasts[mine].newest == was.newest && pasts[mine].excluded {
+		return !p.refill.uncertain || !pasts[mine].passed
+	}
+	return reached < was.newest && whole
 }
 
 // catchUp brings the replacement's state for a key to where the old engine's is,
