@@ -2,6 +2,7 @@ package alarmstage
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,6 +42,11 @@ func (s *Stage) LastRefusal(sink storage.ID) Refusal {
 }
 
 func (s *Stage) commitOutcomes(sink *catalog.Job, outcomes []outbox.Outcome) error {
+	const many = 64
+	if slices.ContainsFunc(outcomes, func(o outbox.Outcome) bool { return len(o.Records) > many }) {
+		s.savingMany.Lock()
+		defer s.savingMany.Unlock()
+	}
 	return s.change(s.flows.Ended(), func(c *flow.Commit, board *alarm.Board) error {
 		if now := c.Catalog.Jobs[sink.Name]; now == nil || now.ID != sink.ID {
 			return nil

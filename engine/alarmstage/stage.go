@@ -35,6 +35,8 @@ type Stage struct {
 	unrouted              atomic.Pointer[[]string]
 	// undelivered has the last refusal of each sink, and added its outbox's channel, by id.
 	undelivered, added sync.Map
+	// savingMany keeps the outcomes of many sinks' summaries out of one group commit, which other writers wait for.
+	savingMany sync.Mutex
 }
 
 // Of returns the stage of a set whose host was given to New.
