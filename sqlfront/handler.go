@@ -104,7 +104,7 @@ func (handlers) Check(job *catalog.Job) error {
 	for i := 0; strings.Contains(job.Body+"$", quote); i++ {
 		quote = fmt.Sprintf("$body%d$", i)
 	}
-	job.Shown = fmt.Sprintf("CREATE HANDLER %s ON %s%s AS %s", column.QuoteName(job.Name), column.QuoteName(job.Stream), with, quote+job.Body+quote)
+	job.Shown = fmt.Sprintf("CREATE HANDLER %s ON %s%s AS %s", column.QuoteName(job.Name), spec.QuoteStream(job.Stream), with, quote+job.Body+quote)
 	return nil
 }
 

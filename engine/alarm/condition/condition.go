@@ -91,7 +91,8 @@ func (c *Condition) compile(shape *Shape, hidden ...string) (*bound, error) {
 	}
 	text := c.text
 	if len(replaced) > 0 {
-		text = spec.Text{Value: "(" + c.outline.Replace(replaced) + "\n) AND TRUE"} // a bare NULL has no type
+		// A bare NULL has no type. Positions in this text would not be the statement's, so it has none.
+		text = spec.Text{Value: "(" + c.outline.Replace(replaced) + "\n) AND TRUE"}
 	}
 	compiler := expr.NewCompiler(columns, expr.Options{})
 	e, err := compiler.AddPlain(text, "a condition on alarms")
@@ -99,8 +100,7 @@ func (c *Condition) compile(shape *Shape, hidden ...string) (*bound, error) {
 		err = e.CheckCondition("a condition")
 	}
 	if err != nil {
-		refusal := sqlerr.From(err)
-		return nil, refusal.At(max(refusal.Position, c.text.Position))
+		return nil, err
 	}
 	return &bound{e, compiler.Program().NewFrame(nil)}, nil
 }
