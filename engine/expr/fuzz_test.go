@@ -59,6 +59,7 @@ func checkAnyText(t *testing.T, schema column.Schema, rows *column.Batch, text s
 
 func FuzzExpression(f *testing.F) {
 	for _, seed := range []string{
+		`('{"a": [1]}'::jsonb -> 'a' ->> 0)::int > i`,
 		"sum(r > 40) > 2 && sum(r > 30) > 3", "1 < i <= 5 || !a", `"Temp °C" \ 2 == -big % 3`, "silent('5 minutes')",
 		"CASE i WHEN 1 THEN s ELSE 'x' END NOT LIKE '%a_'", "count(*) FILTER (WHERE d IS NOT NULL)::numeric(4,1) IN (1, 2.5e1)",
 		"CAST(ts AS timestamp(3) with time zone) AT TIME ZONE 'UTC' - interval '1h' BETWEEN day AND '2024-01-01'",

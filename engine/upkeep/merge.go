@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	// A block with this many rows or bytes is left as it is.
+	// A block that was written with this many rows would gain too little from being rewritten.
+	largeRows = column.BatchRows / 4
+	// Merging goes on until a block has this many rows or bytes.
 	settledRows  = column.BatchRows / 2
 	settledBytes = 256 << 10
 	// The small blocks at a stream's end are merged once there are this many.
@@ -63,7 +65,7 @@ func (u *Upkeep) merge(ctx context.Context, t *catalog.Table, last bool) error {
 	var faults error
 	p.settled = max(p.settled, extent.First)
 	err = s.EachBlock(t.ID, p.settled, extent.Next, func(e *storage.Entry) (bool, error) {
-		if e.Rows >= settledRows || e.Size() >= limit {
+		if e.Rows >= largeRows || e.Size() >= limit {
 			faults, p.settled = errors.Join(faults, finish(e.First)), e.End()
 			return true, ctx.Err()
 		}

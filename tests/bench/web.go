@@ -20,9 +20,10 @@ import (
 )
 
 // The fleet is shaped as the CPU data of the Time Series Benchmark Suite: hosts with 10 tags and 10 readings.
+// No series comes twice in a request of remote write, as none does from Prometheus.
 const (
-	hosts        = 1000
-	hostWriters  = 2
+	hosts        = 4000
+	hostWriters  = 4
 	requestItems = 10_000
 	hottest      = 99.8
 )

@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -17,11 +18,20 @@ import (
 // maxLabelBytes bounds the labels of a series, as they are sent. Each of its samples repeats them.
 const maxLabelBytes = 64 << 10
 
-// series is a metric's name, and its other labels as jsonb.
-type series struct{ name, labels string }
+// series is what a set of labels stands for. Its strings share one piece of memory.
+type series struct {
+	// sent is the labels as they were sent, and labels all but the name as jsonb.
+	sent, name, labels string
+	// plain is set if sent holds nothing between its labels, so that a reader may pass over it.
+	plain bool
+	// next is the series that last came after this one. A sender mostly keeps its order.
+	next atomic.Pointer[series]
+}
 
 // text is enough of a series to know it by.
-func (s series) text() []byte { return fmt.Appendf(nil, "%.200s %.1000s", s.name, s.labels) }
+func (s *series) text() []byte { return fmt.Appendf(nil, "%.200s %.1000s", s.name, s.labels) }
+
+func (s *series) size() int { return len(s.sent) + len(s.name) + len(s.labels) + 96 }
 
 const (
 	shardCount = 64
@@ -36,57 +46,62 @@ type Cache struct {
 
 type shard struct {
 	mu      sync.Mutex
-	entries map[uint64]entry
+	entries map[uint64]*series
 	size    int
 }
 
-// entry has a series' labels as they were sent, then its name, and then its other labels, in one piece of memory.
-type entry struct {
-	text          string
-	name, decoded uint32
-}
-
-func (e entry) series() series { return series{e.text[e.name:e.decoded], e.text[e.decoded:]} }
-
-func (e entry) size() int { return len(e.text) + 64 }
-
 var seed = maphash.MakeSeed()
 
-func (c *Cache) find(sent []byte, r *labelReader) (series, error) {
+func (c *Cache) find(sent []byte, r *labelReader) (*series, error) {
 	hash := maphash.Bytes(seed, sent)
 	s := &c.shards[hash%shardCount]
 	s.mu.Lock()
 	e, known := s.entries[hash]
 	s.mu.Unlock()
-	if known && e.text[:e.name] == string(sent) {
-		return e.series(), nil
+	if known && e.sent == string(sent) {
+		return e, nil
 	}
 	e, err := r.read(sent)
 	if err != nil {
-		return series{}, err
+		return nil, err
 	}
 	s.add(hash, e)
-	return e.series(), nil
+	return e, nil
 }
 
 // add makes room at random: series come round in turn, so the oldest is the next to be needed.
-func (s *shard) add(hash uint64, e entry) {
+func (s *shard) add(hash uint64, e *series) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.entries == nil {
-		s.entries = map[uint64]entry{}
+		s.entries = map[uint64]*series{}
 	}
-	if old, ok := s.entries[hash]; ok {
-		s.size -= old.size()
-	}
+	s.forget(hash)
 	s.entries[hash] = e
 	s.size += e.size()
-	for other, old := range s.entries {
+	for other := range s.entries {
 		if s.size <= shardBytes {
 			break
 		}
-		delete(s.entries, other)
+		s.forget(other)
+	}
+}
+
+func (s *shard) forget(hash uint64) {
+	if old := s.entries[hash]; old != nil {
+		delete(s.entries, hash)
 		s.size -= old.size()
+		old.next.Store(forgotten)
+	}
+}
+
+// forgotten is for good the next of a series that has left the cache, so that no chain of such stays in memory.
+var forgotten = new(series)
+
+// follow notes that next has come after s.
+func (s *series) follow(next *series) {
+	if old := s.next.Load(); old != forgotten {
+		s.next.CompareAndSwap(old, next)
 	}
 }
 
@@ -94,30 +109,31 @@ func (s *shard) add(hash uint64, e entry) {
 type labelReader struct {
 	labels []label
 	text   []byte
+	plain  bool
 }
 
 type label struct{ name, value []byte }
 
-func (r *labelReader) read(sent []byte) (entry, error) {
+func (r *labelReader) read(sent []byte) (*series, error) {
 	if len(sent) > maxLabelBytes {
-		return entry{}, fmt.Errorf("its labels have more than %d kB", maxLabelBytes>>10)
+		return nil, fmt.Errorf("its labels have more than %d kB", maxLabelBytes>>10)
 	}
 	if err := r.split(sent); err != nil {
-		return entry{}, err
+		return nil, err
 	}
 	// This is the order of jsonb.
 	slices.SortFunc(r.labels, func(a, b label) int { return cmp.Or(len(a.name)-len(b.name), bytes.Compare(a.name, b.name)) })
 	for i, l := range r.labels {
 		if i > 0 && bytes.Equal(l.name, r.labels[i-1].name) {
-			return entry{}, fmt.Errorf("it has the label %q twice", column.Excerpt(l.name))
+			return nil, fmt.Errorf("it has the label %q twice", column.Excerpt(l.name))
 		}
 	}
 	place := slices.IndexFunc(r.labels, func(l label) bool { return string(l.name) == "__name__" })
 	if place < 0 {
-		return entry{}, errors.New("it has no label __name__")
+		return nil, errors.New("it has no label __name__")
 	}
 	b := append(append(r.text[:0], sent...), r.labels[place].value...)
-	e := entry{name: uint32(len(sent)), decoded: uint32(len(b))}
+	named := len(b)
 	b = append(b, '{')
 	for i, l := range slices.Delete(r.labels, place, place+1) {
 		if i > 0 {
@@ -126,16 +142,17 @@ func (r *labelReader) read(sent []byte) (entry, error) {
 		b = column.AppendJSONString(append(column.AppendJSONString(b, l.name), ": "...), l.value)
 	}
 	r.text = append(b, '}')
-	e.text = string(r.text)
-	return e, nil
+	text := string(r.text)
+	return &series{sent: text[:len(sent)], name: text[len(sent):named], labels: text[named:], plain: r.plain}, nil
 }
 
 // split leaves out the labels with an empty value, which to Prometheus are not there.
 func (r *labelReader) split(sent []byte) error {
-	r.labels = r.labels[:0]
+	r.labels, r.plain = r.labels[:0], true
 	for len(sent) > 0 {
 		number, _, message, rest, _ := field(sent) // nextSeries has checked it
 		if sent = rest; number != seriesLabel {
+			r.plain = false
 			continue
 		}
 		var l label

@@ -54,7 +54,8 @@ type Decoder struct {
 	labels labelReader
 	// samples is the rest of a series that did not fit in the last batch.
 	samples []byte
-	series  series
+	// series is the last one that was read, or nil.
+	series *series
 }
 
 // field cuts the first field off a message. The content of a varint or a fixed number is its own bytes.
@@ -128,10 +129,10 @@ func (d *Decoder) nextSeries() error {
 	} else if number != requestSeries {
 		return nil
 	}
-	var labelBytes int
+	expected := d.expected(message)
+	labelBytes, histogram := len(expected.sent), false
 	var samples []byte
-	histogram := false
-	for rest := message; len(rest) > 0; {
+	for rest := message[labelBytes:]; len(rest) > 0; {
 		from := rest
 		number, kind, _, rest, ok = field(rest)
 		switch {
@@ -145,18 +146,40 @@ func (d *Decoder) nextSeries() error {
 			histogram = true
 		}
 	}
-	var err error
-	d.series, err = d.Cache.find(message[:labelBytes], &d.labels)
-	switch {
-	case sqlerr.Is(err, sqlerr.InvalidBinaryRepresentation):
+	if labelBytes > 0 && labelBytes == len(expected.sent) {
+		d.series = expected
+	} else if known, err := d.lookUp(message[:labelBytes]); !known {
 		return err
-	case err != nil:
-		return d.Reject(message[:labelBytes], err)
 	}
 	if d.samples = samples; histogram {
 		return d.Reject(d.series.text(), errHistogram)
 	}
 	return nil
+}
+
+// expected returns the series that came after the last one before, if message starts with its labels, or else one with none.
+func (d *Decoder) expected(message []byte) *series {
+	if d.series != nil {
+		if next := d.series.next.Load(); next != nil && len(message) >= len(next.sent) && string(message[:len(next.sent)]) == next.sent {
+			return next
+		}
+	}
+	return forgotten
+}
+
+// lookUp sets series, or rejects the labels.
+func (d *Decoder) lookUp(sent []byte) (known bool, err error) {
+	found, err := d.Cache.find(sent, &d.labels)
+	if sqlerr.Is(err, sqlerr.InvalidBinaryRepresentation) {
+		return false, err
+	} else if err != nil {
+		return false, d.Reject(sent, err)
+	}
+	if d.series != nil && found.plain {
+		d.series.follow(found)
+	}
+	d.series = found
+	return true, nil
 }
 
 func readSample(message []byte) (bits uint64, millis int64, ok bool) {

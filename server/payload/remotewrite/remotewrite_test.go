@@ -71,6 +71,26 @@ func TestSamples(t *testing.T) {
 	}
 }
 
+func TestTheExpectedSeriesNeedNotCome(t *testing.T) {
+	var cache Cache
+	first, name := prompb.Series(prompb.Labels("__name__", "a"), one), prompb.Labels("__name__", "b")
+	for _, c := range []struct {
+		parts []byte
+		want  string
+	}{
+		{slices.Concat(name, one), `"b" {} 1`},
+		{slices.Concat(name, prompb.Labels("k", "v"), one), `"b" {"k": "v"} 1`},
+		{slices.Concat(name, one), `"b" {} 1`},
+		{slices.Concat(name, one, prompb.Labels("k", "w")), `"b" {"k": "w"} 1`},
+	} {
+		for range 2 {
+			if got := decode(&cache, slices.Concat(first, prompb.Series(c.parts))); len(got) != 2 || !strings.HasSuffix(got[1], c.want) {
+				t.Errorf("got %q, want %s", got, c.want)
+			}
+		}
+	}
+}
+
 func TestKnownSeriesTakeNoAllocation(t *testing.T) {
 	d, rows := &Decoder{Cache: new(Cache)}, column.NewBatch(Columns)
 	if n := testing.AllocsPerRun(10, func() {
@@ -87,7 +107,7 @@ func TestKnownSeriesTakeNoAllocation(t *testing.T) {
 func TestCacheIsBounded(t *testing.T) {
 	var s shard
 	for i := range 100 {
-		s.add(uint64(i), entry{text: strings.Repeat("x", shardBytes/10)})
+		s.add(uint64(i), &series{sent: strings.Repeat("x", shardBytes/10)})
 	}
 	if len(s.entries) != 9 {
 		t.Errorf("the shard has %d entries of a tenth of its size", len(s.entries))
