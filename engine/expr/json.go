@@ -72,11 +72,13 @@ func (k *jsonKey) find(document []byte, scratch *[]byte) (found []byte) {
 		if quoted == nil && n == k.index {
 			return part
 		}
-		if n++; quoted == nil || k.index >= 0 {
+		n++
+		if quoted == nil || k.index >= 0 {
 			continue
 		}
 		if name, _ := jsonscan.Unquote(quoted, scratch); string(name) == k.name {
-			if found = part; !k.lastCounts {
+			found = part
+			if !k.lastCounts {
 				break
 			}
 		}

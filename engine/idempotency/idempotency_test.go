@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"tocsin/engine/flow"
 	"tocsin/engine/idempotency"
 	"tocsin/tests/embedded"
 )
@@ -79,4 +80,26 @@ func TestOnlyTheSameKeyWaits(t *testing.T) {
 	if got := <-repeat; got != "first" {
 		t.Errorf("the repeat got %q", got)
 	}
+}
+
+func TestALongCommitDelaysNoKeyedWriteToAnotherFlow(t *testing.T) {
+	db := embedded.With(t, "s", "busy")
+	claim, err := db.Idempotency.Claim(t.Context(), "long")
+	db.Must(err)
+	defer claim.Release()
+	tx := db.Writing("busy", embedded.Row{})
+	claim.Save(tx, []byte("done"))
+	locked, finish, committed := make(chan struct{}), make(chan struct{}), make(chan error)
+	tx.Attach(db.Host.Current(), func(*flow.Commit) {
+		close(locked)
+		<-finish
+	})
+	go func() {
+		_, err := tx.Commit(t.Context())
+		committed <- err
+	}()
+	<-locked
+	write(t, db, "short", "done", true)
+	close(finish)
+	db.Must(<-committed)
 }

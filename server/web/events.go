@@ -81,7 +81,8 @@ func (s *Server) sendNext(r *request, subscriber *subscribe.Subscriber, text []b
 		return text, stream(r.w, []byte(":\n\n"))
 	}
 	for i := range rows.Len() {
-		if text = appendEvent(text, subscriber.Table().Columns, rows, i, first+int64(i)); len(text) >= partSize {
+		text = appendEvent(text, subscriber.Table().Columns, rows, i, first+int64(i))
+		if len(text) >= partSize {
 			if err := sendPart(r.w, text); err != nil {
 				return text, err
 			}

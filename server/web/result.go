@@ -60,7 +60,8 @@ func (r *result) RowDescription(fields []plan.Field) error {
 
 // DataRow adds a row.
 func (r *result) DataRow(cells [][]byte) error {
-	if r.rows++; r.rows > 1 {
+	r.rows++
+	if r.rows > 1 {
 		r.text = append(r.text, ',')
 	}
 	r.text = append(r.text, '[')
@@ -98,7 +99,8 @@ func (r *result) appendCell(b []byte, kind column.Kind, cell []byte) []byte {
 		}
 	case kind.IsTimestamp():
 		r.moment.Reset()
-		if r.moment.Type = column.Of(kind); r.moment.ParseText(cell, time.UTC) == nil {
+		r.moment.Type = column.Of(kind)
+		if r.moment.ParseText(cell, time.UTC) == nil {
 			return r.moment.FormatJSON(b, 0, time.UTC)
 		}
 	}

@@ -34,7 +34,8 @@ type params [][]byte
 
 // UnmarshalJSON takes the content of a string, and anything else as it is written.
 func (p *params) UnmarshalJSON(text []byte) error {
-	if *p = nil; string(text) == "null" {
+	*p = nil
+	if string(text) == "null" {
 		return nil
 	} else if text[0] != '[' {
 		return errors.New("params is not an array")

@@ -125,7 +125,8 @@ type rejection struct {
 
 // add keeps payload, and calls reason only if it is needed.
 func (j *rejections) add(payload []byte, reason func() string) error {
-	if j.count++; j.count <= maxSampled {
+	j.count++
+	if j.count <= maxSampled {
 		j.sampled = append(j.sampled, rejection{payload, reason()})
 	} else if j.count > maxRejected {
 		return sqlerr.New(sqlerr.DataException, "unable to parse more than %d parts of the body, so none was stored: %s", maxRejected, j.sampled[0].reason).

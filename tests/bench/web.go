@@ -22,10 +22,10 @@ import (
 // The fleet is shaped as the CPU data of the Time Series Benchmark Suite: hosts with 10 tags and 10 readings.
 // No series comes twice in a request of remote write, as none does from Prometheus.
 const (
-	hosts        = 4000
-	hostWriters  = 4
-	requestItems = 10_000
-	hottest      = 99.8
+	hosts          = 4000
+	hostWriters    = 4
+	largestRequest = 10_000
+	hottest        = 99.8
 )
 
 var (
@@ -48,14 +48,15 @@ type hostLoad struct {
 	rows, timedRows, samples, alerts int64
 }
 
-// fill makes at least so many rows. Each host belongs to one writer, so its readings stay in order.
+// fill makes about so many rows. Each host belongs to one writer, so its readings stay in order.
 func (l *hostLoad) fill(rows, rowsPerReading int, add func(body []byte, host int, second int64, values []float64) []byte, pack func([]byte) []byte) {
 	random, values := rand.New(rand.NewPCG(1, 2)), make([]float64, len(hostFields))
+	requestRows := max(1, min(largestRequest, rows/50)/rowsPerReading) * rowsPerReading
 	for w := range l.requests {
 		reading := 0
-		for n := range 1 + max(1, rows/requestItems/hostWriters) {
+		for n := range 1 + max(1, rows/requestRows/hostWriters) {
 			var body []byte
-			for range requestItems / rowsPerReading {
+			for range requestRows / rowsPerReading {
 				for i := range values {
 					values[i] = float64(random.IntN(1000)) / 10
 				}
@@ -67,7 +68,7 @@ func (l *hostLoad) fill(rows, rowsPerReading int, add func(body []byte, host int
 				reading++
 			}
 			l.requests[w] = append(l.requests[w], string(pack(body)))
-			l.rows, l.timedRows = l.rows+requestItems, l.timedRows+int64(min(n, 1)*requestItems)
+			l.rows, l.timedRows = l.rows+int64(requestRows), l.timedRows+int64(min(n, 1)*requestRows)
 		}
 		l.samples += int64(reading * len(values))
 	}

@@ -146,12 +146,14 @@ func TestLineProtocolGivesWhatInfluxDBStores(t *testing.T) {
 		if precision := precisionPrefix.FindStringSubmatch(body); precision != nil {
 			path, body = path+"&precision="+precision[1], body[len(precision[0]):]
 		}
-		if body = strings.ReplaceAll(body, "@", prefix); !hasTimestamp.MatchString(body) {
+		body = strings.ReplaceAll(body, "@", prefix)
+		if !hasTimestamp.MatchString(body) {
 			body += " 1000"
 		}
 		theirs, ours := post(t, influxDB+path, body, nil), post(t, s.url()+path, body, nil)
 		want, got := storedByInfluxDB(t, influxDB, prefix), s.stored(prefix)
-		if compared += len(want); ours != theirs || !slices.Equal(got, want) {
+		compared += len(want)
+		if ours != theirs || !slices.Equal(got, want) {
 			t.Errorf("%q\ntocsin:   %d %s\nInfluxDB: %d %s", body, ours, got, theirs, want)
 		}
 	}

@@ -82,7 +82,8 @@ func daemon(t *testing.T, program string, args ...string) *child.Process {
 	process, err := child.Start(command(t, program, args...), syscall.SIGKILL)
 	must(t, err)
 	t.Cleanup(func() {
-		if process.Kill(); t.Failed() {
+		process.Kill()
+		if t.Failed() {
 			t.Logf("%s said:\n%.6000s", program, process.Output())
 		}
 	})

@@ -74,7 +74,8 @@ func (p *Parser) Next() bool {
 			p.at = p.lineEnd(p.at)
 		default:
 			p.start, p.unescaped = p.at, p.unescaped[:0]
-			if p.Err = p.parse(); p.Err != nil {
+			p.Err = p.parse()
+			if p.Err != nil {
 				p.at = p.badLineEnd()
 			}
 			return true

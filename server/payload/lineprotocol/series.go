@@ -46,7 +46,8 @@ func seriesLength(line []byte) int {
 		if n < 0 {
 			return len(line)
 		}
-		if at += n; at == 0 || line[at-1] != '\\' {
+		at += n
+		if at == 0 || line[at-1] != '\\' {
 			return at
 		}
 	}

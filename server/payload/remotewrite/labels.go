@@ -151,14 +151,16 @@ func (r *labelReader) split(sent []byte) error {
 	r.labels, r.plain = r.labels[:0], true
 	for len(sent) > 0 {
 		number, _, message, rest, _ := field(sent) // nextSeries has checked it
-		if sent = rest; number != seriesLabel {
+		sent = rest
+		if number != seriesLabel {
 			r.plain = false
 			continue
 		}
 		var l label
 		for len(message) > 0 {
 			number, kind, content, rest, ok := field(message)
-			switch message = rest; {
+			message = rest
+			switch {
 			case !ok || number <= labelValue && kind != protowire.BytesType:
 				return malformed()
 			case number == labelName:

@@ -94,7 +94,8 @@ func (d *Decoder) Fill(rows *column.Batch, most int) (more bool, err error) {
 			continue
 		}
 		number, _, sample, rest, _ := field(d.samples) // nextSeries has checked it
-		if d.samples = rest; number != seriesSample {
+		d.samples = rest
+		if number != seriesSample {
 			continue
 		}
 		bits, millis, ok := readSample(sample)
@@ -124,7 +125,8 @@ var errHistogram = errors.New("native histograms are not supported; leave out se
 // nextSeries reads the next field of the request, and if it is a series sets series and samples.
 func (d *Decoder) nextSeries() error {
 	number, kind, message, rest, ok := field(d.Rest)
-	if d.Rest = rest; !ok || number == requestSeries && kind != protowire.BytesType {
+	d.Rest = rest
+	if !ok || number == requestSeries && kind != protowire.BytesType {
 		return malformed()
 	} else if number != requestSeries {
 		return nil
@@ -151,7 +153,8 @@ func (d *Decoder) nextSeries() error {
 	} else if known, err := d.lookUp(message[:labelBytes]); !known {
 		return err
 	}
-	if d.samples = samples; histogram {
+	d.samples = samples
+	if histogram {
 		return d.Reject(d.series.text(), errHistogram)
 	}
 	return nil
@@ -198,7 +201,8 @@ func readSample(message []byte) (bits uint64, millis int64, ok bool) {
 			}
 			millis, message = int64(x), rest[n:]
 		default:
-			if _, _, _, message, ok = field(message); !ok || number <= sampleTime {
+			_, _, _, message, ok = field(message)
+			if !ok || number <= sampleTime {
 				return 0, 0, false
 			}
 		}

@@ -41,7 +41,8 @@ func newTarget(objects *catalog.Catalog, measurement string) (*target, error) {
 		return nil, fmt.Errorf("%q has no column of type timestamptz for the time", name)
 	}
 	for place, c := range table.Columns {
-		if t.rowBytes += 8; c.Default != nil {
+		t.rowBytes += 8
+		if c.Default != nil {
 			t.rowBytes += len(c.Default.Literal)
 		}
 		if !c.Hidden {
