@@ -166,6 +166,9 @@ func (c *Compiler) bindAll(list []*syntax) []operand {
 
 func (c *Compiler) column(s *syntax) *node {
 	place := c.input.Index(s.name)
+	if s.alias == c.options.Source && place >= 0 && c.options.Lookups != nil && !c.options.Lookups.Has(s.alias) {
+		s.alias = ""
+	}
 	if place < 0 || s.alias != "" {
 		if n := c.lookedUp(s); n != nil {
 			return n

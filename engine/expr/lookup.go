@@ -11,6 +11,8 @@ type Scope interface {
 	// Find returns a column's number and type. alias is empty for a bare name, and the
 	// number is then -1 if there is no such column.
 	Find(alias string, name spec.Text) (number int, t column.Type, err error)
+	// Has reports whether a lookup has that alias.
+	Has(alias string) bool
 	// Identity tells a column from the others, and Names lists them all.
 	Identity(number int) string
 	Names() []string

@@ -202,6 +202,9 @@ func (c *Commit) warnOfMisfits() {
 	for _, in := range c.engines {
 		if in.misfits != (spec.Misfits{}) {
 			reports = append(reports, fmt.Sprintf("engine %q: %s", in.Def.Name(), in.misfits.Describe()))
+			if in.misfits.Late > 0 && in.Def.Definition.Option("max_behind").Given() {
+				reports[len(reports)-1] += "; a row older than max_behind is late too"
+			}
 		}
 	}
 	if len(reports) > 0 {

@@ -62,8 +62,9 @@ func (v *Values) Scatter(src *column.Vector, from int, slots []int32) {
 			v.setText(slot, src.Bytes(from+i))
 		}
 	}
+	valid, nulls := v.valid, src.Nulls[min(from, len(src.Nulls)):]
 	for i, slot := range slots {
-		v.valid[slot] = !src.IsNull(from + i)
+		valid[slot] = i >= len(nulls) || !nulls[i]
 	}
 }
 
@@ -84,6 +85,7 @@ func (v *Values) Copy(slot int32, src *Values, from int32) {
 }
 
 func scatter[T any](bySlot, values []T, slots []int32) {
+	values = values[:len(slots)]
 	for i, slot := range slots {
 		bySlot[slot] = values[i]
 	}
@@ -102,6 +104,16 @@ func (v *Values) setText(slot int32, text []byte) {
 // Gather appends the values of slots to out.
 func (v *Values) Gather(slots []int32, out *column.Vector) {
 	base := out.Len()
+	v.GatherValid(slots, out)
+	for i, slot := range slots {
+		if !v.valid[slot] {
+			out.MarkNull(base + i)
+		}
+	}
+}
+
+// GatherValid is Gather for slots of which none is NULL.
+func (v *Values) GatherValid(slots []int32, out *column.Vector) {
 	switch v.class {
 	case column.IntClass:
 		out.Ints = gather(out.Ints, v.ints, slots)
@@ -112,18 +124,13 @@ func (v *Values) Gather(slots []int32, out *column.Vector) {
 			out.AppendBytes(v.texts[slot])
 		}
 	}
-	for i, slot := range slots {
-		if !v.valid[slot] {
-			out.MarkNull(base + i)
-		}
-	}
 }
 
 func gather[T any](out, bySlot []T, slots []int32) []T {
-	base := len(out)
-	out = slices.Grow(out, len(slots))[:base+len(slots)]
+	out = slices.Grow(out, len(slots))[:len(out)+len(slots)]
+	added := out[len(out)-len(slots):][:len(slots)]
 	for i, slot := range slots {
-		out[base+i] = bySlot[slot]
+		added[i] = bySlot[slot]
 	}
 	return out
 }

@@ -129,6 +129,9 @@ func (t *Tables) named(name string) int {
 	return slices.IndexFunc(t.tables, func(table *table) bool { return table.Name().Value == name })
 }
 
+// Has reports whether a lookup has that name.
+func (t *Tables) Has(alias string) bool { return t.named(alias) >= 0 }
+
 // Find returns the number and type of a looked-up column. alias is empty for a bare
 // name, and the number is then -1 if no lookup has it.
 func (t *Tables) Find(alias string, name spec.Text) (number int, typ column.Type, err error) {

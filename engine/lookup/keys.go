@@ -14,8 +14,9 @@ import (
 type Keys struct {
 	*Tables
 	keys *keystate.Table
-	// values has each column's, by number.
+	// values has each column's, by number, and valid counts those that are not NULL.
 	values []*keystate.Values
+	valid  []int
 	// indexes has one for each table, or nil where USING is the engine's KEY.
 	indexes []*index
 	states  []keyState
@@ -52,6 +53,7 @@ func (k *Keys) Restart(keys *keystate.Table) {
 		return
 	}
 	k.keys, k.values, k.indexes, k.states, k.unmatched = keys, nil, nil, nil, 0
+	k.valid = make([]int, len(k.columns))
 	for _, c := range k.columns {
 		k.values = append(k.values, keystate.NewValues(c.Type))
 	}
@@ -87,7 +89,8 @@ func (k *Keys) Detach(slot int32) {
 	}
 	k.leaveIndexes(slot)
 	k.setState(slot, keyState{})
-	for _, v := range k.values {
+	for number, v := range k.values {
+		k.count(number, slot, -1)
 		v.Clear(slot)
 	}
 }
@@ -117,6 +120,12 @@ func (k *Keys) setState(slot int32, next keyState) {
 	k.states[slot] = next
 }
 
+func (k *Keys) count(number int, slot int32, sign int) {
+	if !k.values[number].IsNull(slot) {
+		k.valid[number] += sign
+	}
+}
+
 func (k *Keys) leaveIndexes(slot int32) {
 	for _, x := range k.indexes {
 		if x != nil {
@@ -132,7 +141,9 @@ func (k *Keys) lookUp(slot int32) {
 	k.changed = k.changed[:0]
 	for number, v := range k.Join(k.key, firstRow) {
 		if !k.values[number].Equal(slot, v, 0) {
+			k.count(number, slot, -1)
 			k.values[number].Set(slot, v, 0)
+			k.count(number, slot, 1)
 			k.changed = append(k.changed, number)
 		}
 	}
@@ -191,7 +202,11 @@ func (k *Keys) Length(number int, slot int32) int64 {
 
 // Gather implements expr.KeyColumns.
 func (k *Keys) Gather(number int, slots []int32, out *column.Vector) {
-	k.values[number].Gather(slots, out)
+	if k.valid[number] == k.keys.Len() {
+		k.values[number].GatherValid(slots, out)
+	} else {
+		k.values[number].Gather(slots, out)
+	}
 }
 
 // JSON returns a key's values as a jsonb object with a member for each lookup: an object of
