@@ -84,7 +84,9 @@ func (d *Decoder) Decode(rows *column.Batch, message []byte, fromTopic [][]byte)
 	var err error
 	switch d.mapping.Format {
 	case JSON:
-		err = withLine(d.document(message), message)
+		if err = d.document(message); err != nil {
+			err = withLine(err, message)
+		}
 	case Value:
 		err = d.bareValue(message)
 	case JSONLines:
@@ -151,6 +153,9 @@ func (d *Decoder) abandon(from int) {
 func (d *Decoder) endRow() error {
 	row := d.next()
 	for _, place := range d.own {
+		if d.isScanned(place, row) {
+			continue
+		}
 		if err := d.put(place, row, row+1, d.store); err != nil {
 			return err
 		}
@@ -165,6 +170,11 @@ func (d *Decoder) endRow() error {
 	return nil
 }
 
+// isScanned reports whether scan has stored a column's value for a row, and no later field has taken its place.
+func (d *Decoder) isScanned(place, row int) bool {
+	return d.found[place] == nil && d.rows.Columns[place].Len() > row
+}
+
 // put appends a column's value once, or else its default for each of the rows [from, to). A value
 // that does not fit is NULL, and a fault of those rows.
 func (d *Decoder) put(place, from, to int, store func(*column.Vector, []byte) error) error {
@@ -172,7 +182,9 @@ func (d *Decoder) put(place, from, to int, store func(*column.Vector, []byte) er
 	if raw == nil {
 		return d.defaults(v, d.columns[place], to-from)
 	}
-	d.found[place], d.adviser.settled[place] = nil, true
+	if d.found[place], d.adviser.settled[place] = nil, true; v.Len() > from {
+		v.Truncate(from) // of two values for one column, the later counts
+	}
 	if err := store(v, raw); err != nil {
 		v.Truncate(from)
 		v.AppendNull()
@@ -186,13 +198,16 @@ func (d *Decoder) spread(place, from int, store func(*column.Vector, []byte) err
 	v, to := d.rows.Columns[place], d.next()
 	if from == to {
 		d.found[place] = nil
+		v.Truncate(from)
 		return nil
 	}
 	if to-from > 1 && (to-from)*(8+len(d.found[place])) > maxRowBytes-d.rows.Size() {
 		return errTooLarge
 	}
-	if err := d.put(place, from, to, store); err != nil {
-		return err
+	if !d.isScanned(place, from) {
+		if err := d.put(place, from, to, store); err != nil {
+			return err
+		}
 	}
 	for v.Len() < to {
 		v.AppendValue(v, from)
@@ -211,8 +226,6 @@ func (d *Decoder) spreadDefaults() error {
 
 func (d *Decoder) fillFromTopic(levels [][]byte) error {
 	for i, place := range d.mapping.FromTopic {
-		// Of two levels with one name, the later counts.
-		d.rows.Columns[place].Truncate(d.first)
 		if d.found[place] = levels[i]; levels[i] == nil {
 			d.found[place] = []byte{}
 		}

@@ -1,6 +1,8 @@
 package payload
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -104,6 +106,12 @@ var stories = []struct {
 	{"by name", Mapping{Epoch: time.Second}, loose, [][2]string{
 		{` { "ID" : 7 , "note" : 1.50, "other": [{"}": "]"}] } `, "(7|1.50)"},
 		{`[{"id": 1}, {"x": -2.5e1, "id": 2.0}]`, "(1) (2|-25)"},
+		{`{"id":1,"x":0.5,"id":2,"x":null,"ts":"2024-01-01 00:00:00","ts":"2024-01-02T00:00:00+01"}`, "(2|2024-01-01 23:00:00)"},
+		{`{"id":"1","id":-0,"x":-0.25,"ts":"2024-01-01T00:00:00 PST"}`, "(0|2024-01-01 08:00:00|-0.25)"},
+		{`{"id":01}`, "error: malformed..."},
+		{`{"x":-01.5}`, "error: malformed..."},
+		{`{"x":1.}`, "error: malformed..."},
+		{`{"ts":"2024-01-01T00:00:00}`, "error: malformed..."},
 		{`[]`, ""},
 		{`{"id": 1, "id": null, "\u0078": "3"}`, "(3)"},
 		{`{"note": "\ud83d\ude00 \ud83d\/\n"}`, "(😀 \uFFFD/\n)"},
@@ -146,6 +154,12 @@ var stories = []struct {
 		{`{"lines": [{"values": [{}]}], "gateway": {}}`, `error: column "Note"...`},
 		{`{"status": "up"}`, "error: ROWS finds nothing at $.lines[*].values[*]"},
 		{`{"gateway": "` + strings.Repeat("g", 1<<16) + `", "lines": [{"values": [` + strings.Repeat("{},", 1<<11) + `{}]}]}`, "error: the rows of one message may take at most 64 MiB"},
+	}},
+	{"a number for all rows", Mapping{Rows: text("$.v[*]"), Columns: mapped("id", "$.n", "x", "@.a.b")}, loose, [][2]string{
+		{`{"n":1,"v":[{"a":{"b":2}},{"a":{"b":3,"b":4}},{}]}`, "(1|2) (1|4) (1)"},
+		{`{"n":1,"v":[{},{}],"n":5}`, "(5) (5)"},
+		{`{"n":1,"v":[]}`, ""},
+		{`{"v":[{}]}`, "()"},
 	}},
 	{"a forgotten wildcard", Mapping{Rows: text("$.values"), Columns: mapped("x", "@.v")}, loose, [][2]string{
 		{`{"values": {"v": 1}}`, "(1)"},
@@ -276,6 +290,15 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, which uint8, message string) {
 		i := int(which) % len(stories)
+		// Space before a comma or a brace changes nothing, though it keeps values from being scanned.
+		if i == 0 && json.Valid([]byte(message)) && strings.Count(message, "{") == 1 && !strings.Contains(message, "[") {
+			var spaced bytes.Buffer
+			_ = json.Indent(&spaced, []byte(message), "", " ")
+			tight, _, _ := strings.Cut(decoded(t, decoders[0], message), "error")
+			if wide, _, _ := strings.Cut(decoded(t, decoders[0], strings.ReplaceAll(spaced.String(), ",\n", " ,")), "error"); wide != tight {
+				t.Errorf("it gives %s, and with spaces %s", tight, wide)
+			}
+		}
 		used, _, _ := strings.Cut(decoded(t, decoders[i], message)+" ", "COLUMNS (")
 		fresh, _, _ := strings.Cut(decoded(t, newDecoder(t, stories[i].mapping, stories[i].table), message)+" ", "COLUMNS (")
 		if used != fresh {

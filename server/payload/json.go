@@ -57,6 +57,8 @@ func (n *node) grow(steps []step) *node {
 	return n
 }
 
+func (n *node) isLeaf() bool { return !n.row && n.members == nil && n.elements == nil && n.any == nil }
+
 func child[K comparable](children *map[K]*node, key K) *node {
 	if *children == nil {
 		*children = map[K]*node{}
@@ -176,18 +178,29 @@ func (d *Decoder) object(n *node) error {
 			d.sawEmpty = d.sawEmpty || i == 0 && n.any != nil
 			return err
 		}
-		name, f, err := d.field(n, i)
-		if err != nil {
+		var name, raw []byte
+		var f *field
+		var err error
+		if i < len(n.expected) && d.passName(n.expected[i].spelled) {
+			f = &n.expected[i]
+			name = f.spelled
+		} else if name, f, err = d.field(n, i); err != nil {
 			return err
 		}
-		var raw []byte
+		if f.child == nil && n.any == nil && f.place != noColumn && d.scan(f.place) {
+			continue
+		}
 		if f.child == nil && n.any == nil {
 			raw, err = d.json.Value()
 		} else {
 			d.json.Peek()
 			start, outer := d.json.At, d.name
 			d.name = name
-			err = d.part(f.child, n.any)
+			if n.any == nil {
+				err = d.visit(f.child)
+			} else {
+				err = d.part(f.child, n.any)
+			}
 			raw, d.name = d.json.Text[start:d.json.At], outer
 		}
 		if err != nil {
@@ -199,17 +212,21 @@ func (d *Decoder) object(n *node) error {
 	}
 }
 
+// passName passes over a name and its colon, if they come next just as they are spelled.
+func (d *Decoder) passName(spelled []byte) bool {
+	s := &d.json
+	s.Peek()
+	end := s.At + len(spelled)
+	if end >= len(s.Text) || s.Text[end] != ':' || string(s.Text[s.At:end]) != string(spelled) {
+		return false
+	}
+	s.At = end + 1
+	return true
+}
+
 // field passes over the name of an object's ith member, and returns it with its quotes.
 func (d *Decoder) field(n *node, i int) (spelled []byte, f *field, err error) {
-	s := &d.json
-	if s.Peek(); i < len(n.expected) {
-		f, start := &n.expected[i], s.At
-		if end := start + len(f.spelled); end < len(s.Text) && s.Text[end] == ':' && string(s.Text[start:end]) == string(f.spelled) {
-			s.At = end + 1
-			return f.spelled, f, nil
-		}
-	}
-	if spelled, err = s.Name(); err != nil {
+	if spelled, err = d.json.Name(); err != nil {
 		return nil, nil, err
 	}
 	if i < len(n.expected) && bytes.Equal(spelled, n.expected[i].spelled) {
@@ -227,6 +244,10 @@ func (d *Decoder) field(n *node, i int) (spelled []byte, f *field, err error) {
 	}
 	name, _ := jsonscan.Unquote(spelled, &d.unquoted)
 	f.child, f.place = n.members[string(name)], placeOf(n.byName, name)
+	// Where a path of COLUMNS ends, the field is as good as one with the column's name.
+	if c := f.child; c != nil && f.place == noColumn && len(c.places) == 1 && c.isLeaf() && len(d.mapping.Columns) > 0 {
+		f.child, f.place = nil, c.places[0]
+	}
 	return spelled, f, nil
 }
 

@@ -61,6 +61,8 @@ type plan struct {
 	rowsPath                []step
 	// own columns get a value in each element, and shared ones one for the whole message.
 	own, shared []int
+	// scanned marks the columns that scan can fill.
+	scanned []bool
 	// named columns take NAME.
 	named []int
 	// anyElement is set if an element need not be an object.
@@ -84,10 +86,12 @@ func newPlan(m *Mapping, objects *catalog.Catalog, t *catalog.Table) (*plan, err
 	}
 	p.element.byName = placesByName(t.Columns, mapped)
 	p.whole.byName = p.element.byName
-	for place := range t.Columns {
+	p.scanned = make([]bool, len(t.Columns))
+	for place, c := range t.Columns {
 		if !slices.Contains(p.shared, place) && !slices.Contains(m.FromTopic, place) {
 			p.own = append(p.own, place)
 		}
+		p.scanned[place] = (isNumber(c.Type.Kind) || c.Type.Kind.IsTimestamp()) && !slices.Contains(m.FromTopic, place)
 	}
 	return p, p.addRows(m)
 }
