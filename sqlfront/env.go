@@ -4,10 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	pg "github.com/pganalyze/pg_query_go/v6"
+
 	"tocsin/engine/catalog"
 	"tocsin/engine/sysview"
 	"tocsin/engine/txn"
 	"tocsin/sqlfront/ddl"
+	"tocsin/sqlfront/dump"
 	"tocsin/sqlfront/pgcatalog"
 	"tocsin/sqlfront/pgtree"
 	"tocsin/sqlfront/plan"
@@ -129,6 +132,15 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 		return e.system
 	}
 	shown := e.s.shown()
+	describe := func(stmt *pg.SelectStmt) ([]query.Field, error) {
+		// A session of its own, since this may run beside the caller's.
+		alone := &env{s: e.s.front.newSession(nobody{}, shown.user, shown.values), reader: e.reader, catalog: e.catalog, checking: true}
+		st, err := query.Prepare(stmt, nil, alone)
+		if err != nil {
+			return nil, err
+		}
+		return st.Fields, nil
+	}
 	e.system = pgcatalog.New(pgcatalog.State{
 		Catalog:  e.catalog,
 		User:     e.s.user,
@@ -144,17 +156,13 @@ func (e *env) pgCatalog() *pgcatalog.Catalog {
 			}
 			return all
 		},
+		ViewQuery: func(v *catalog.View) (string, error) { return dump.ViewQuery(v, describe) },
 		Describe: func(name string) (attributes []pgcatalog.Attribute, _ error) {
-			// A session of its own, since this may run beside the caller's.
-			alone := &env{s: e.s.front.newSession(nobody{}, shown.user, shown.values), reader: e.reader, catalog: e.catalog, checking: true}
-			st, err := query.Prepare(pgtree.SelectAll(plan.PublicSchema, name, nil), nil, alone)
-			if err != nil {
-				return nil, err
-			}
-			for _, f := range st.Fields {
+			fields, err := describe(pgtree.SelectAll(plan.PublicSchema, name, nil))
+			for _, f := range fields {
 				attributes = append(attributes, pgcatalog.Attribute{Name: f.Name, Type: f.Type, Typmod: f.Typmod})
 			}
-			return attributes, nil
+			return attributes, err
 		},
 	})
 	return e.system
@@ -179,7 +187,7 @@ func (e *env) copySessionObjects() {
 func (e *env) Functions(name string) []query.Function { return e.pgCatalog().Functions(name) }
 
 func (e *env) TableFunction(schema, name string, args []*string) (column.Source, error) {
-	if rows := pgcatalog.TableFunction(schema, name, args); rows != nil {
+	if rows := e.pgCatalog().TableFunction(schema, name, args); rows != nil {
 		return rows, nil
 	}
 	if schema != plan.SystemSchema && (schema != "" || !slices.Contains(e.s.values.SearchPath, plan.SystemSchema)) {

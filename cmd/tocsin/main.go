@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"tocsin/cmd/tocsin/demo"
+	"tocsin/cmd/tocsin/dump"
 	"tocsin/cmd/tocsin/export"
 	"tocsin/cmd/tocsin/load"
 	"tocsin/storage"
@@ -26,6 +27,7 @@ type commands struct {
 	Demo    demoCommand    `cmd:"" help:"Watch a simulated plant raise alerts, on a temporary server."`
 	Load    load.Command   `cmd:"" help:"Load CSV, TSV, JSON Lines or Parquet files into a table."`
 	Export  export.Command `cmd:"" help:"Write a table or a query's result to a Parquet or CSV file."`
+	Dump    dump.Command   `cmd:"" help:"Print every definition as SQL that psql can run again, with secrets as variables."`
 	Version versionCommand `cmd:"" help:"Print the version and the storage format."`
 }
 

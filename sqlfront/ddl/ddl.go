@@ -36,6 +36,7 @@ var Statements = []plan.Entry{
 	plan.For(catalog.AdminRole, planCreateTableAs),
 	plan.For(catalog.AdminRole, planRename),
 	plan.For(catalog.AdminRole, planComment),
+	plan.For(catalog.AdminRole, planShowDefinitions),
 	plan.For(catalog.AdminRole, planCreateSequence),
 	plan.For(catalog.AdminRole, planAlterSequence),
 }

@@ -8,6 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/engine/catalog"
+	"tocsin/sqlfront/parse"
 	"tocsin/sqlfront/password"
 	"tocsin/sqlfront/pgtree"
 	"tocsin/sqlfront/plan"
@@ -68,7 +69,7 @@ func userName(s plan.Session, role *pg.RoleSpec) string {
 	return s.User()
 }
 
-func planCreateUser(s plan.Session, stmt *pg.CreateRoleStmt, _ plan.Input) (*plan.Plan, error) {
+func planCreateUser(s plan.Session, stmt *pg.CreateRoleStmt, in plan.Input) (*plan.Plan, error) {
 	return plan.Change(s, "CREATE ROLE", func(ctx context.Context) ([]sqlerr.Notice, error) {
 		o, err := readUserOptions(stmt.Options)
 		if err != nil {
@@ -76,6 +77,9 @@ func planCreateUser(s plan.Session, stmt *pg.CreateRoleStmt, _ plan.Input) (*pla
 		}
 		if stmt.StmtType != pg.RoleStmtType_ROLESTMT_USER && !o.login {
 			return nil, plan.Unsupported("creating a role", plan.RoleHint)
+		}
+		if in.Node.(*parse.Postgres).IfNotExists && s.DB().Catalog().Users[stmt.Role] != nil {
+			return []sqlerr.Notice{sqlerr.Noticef("role %q already exists, skipping", stmt.Role).WithCode(sqlerr.DuplicateObject)}, nil
 		}
 		u := catalog.User{Name: stmt.Role, Role: catalog.ReaderRole}
 		if o.role != "" {

@@ -30,6 +30,8 @@ func (p *parser) statement() Node {
 		}
 	case p.takeAll("show", "engines"):
 		p.usage, node = "SHOW ENGINES", &ShowEngines{}
+	case p.takeAll("show", "definitions"):
+		p.usage, node = "SHOW DEFINITIONS", &ShowDefinitions{}
 	case p.takeAll("show", "create"):
 		p.usage = "SHOW CREATE ENGINE name"
 		p.need("engine")
@@ -85,6 +87,11 @@ func (p *parser) create() Node {
 		table := p.postgres(word.start, word.end, "")
 		table.Keyed, table.Stream = keyed, !keyed
 		return table
+	}
+	if start := p.start; p.takeAll("user", "if", "not", "exists") {
+		user := p.postgres(start, p.start, "user")
+		user.IfNotExists = true
+		return user
 	}
 	replace := p.takeAll("or", "replace")
 	for _, kind := range jobs {

@@ -31,6 +31,8 @@ type Postgres struct {
 	Tree *pg.Node
 	// Stream and Keyed tell which word, if any, stood before TABLE in CREATE TABLE.
 	Stream, Keyed bool
+	// IfNotExists is set for CREATE USER IF NOT EXISTS.
+	IfNotExists bool
 }
 
 // CreateEngine is CREATE [OR REPLACE] kind ENGINE [IF NOT EXISTS].
@@ -48,6 +50,9 @@ type ResetEngine struct {
 
 // ShowEngines is SHOW ENGINES.
 type ShowEngines struct{}
+
+// ShowDefinitions is SHOW DEFINITIONS.
+type ShowDefinitions struct{}
 
 // ShowCreateEngine is SHOW CREATE ENGINE name.
 type ShowCreateEngine struct{ Name spec.Text }
@@ -117,6 +122,7 @@ func (*Insert) node()           {}
 func (*CreateEngine) node()     {}
 func (*ResetEngine) node()      {}
 func (*ShowEngines) node()      {}
+func (*ShowDefinitions) node()  {}
 func (*ShowCreateEngine) node() {}
 func (*CreateJob) node()        {}
 func (*Drop) node()             {}

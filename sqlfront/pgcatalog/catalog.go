@@ -36,6 +36,8 @@ type State struct {
 	Cursors  func() []Cursor
 	// Describe returns the columns of a view or of a cross-section engine.
 	Describe func(name string) ([]Attribute, error)
+	// ViewQuery returns the query of a view as another server can take it.
+	ViewQuery func(v *catalog.View) (string, error)
 	// Tables returns the view tocsin.tables.
 	Tables func() (column.Source, error)
 }

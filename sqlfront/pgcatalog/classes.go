@@ -334,16 +334,24 @@ func (c *Catalog) pgTables() ([]row, error) {
 }
 
 // viewSQL is nil for the views that the server makes up by itself.
-func (k *class) viewSQL() any {
-	if k.query == "" {
-		return nil
+func (c *Catalog) viewSQL(k *class) later {
+	return func() (_ any, err error) {
+		text := k.query
+		if text == "" {
+			return nil, nil
+		}
+		if c.state.ForDump {
+			c.asking.Lock()
+			defer c.asking.Unlock()
+			text, err = c.state.ViewQuery(c.state.Catalog.Views[k.name])
+		}
+		return " " + strings.TrimRight(text, "; \t\n") + ";", err
 	}
-	return " " + strings.TrimRight(k.query, "; \t\n") + ";"
 }
 
 func (c *Catalog) pgViews() ([]row, error) {
 	return each(c.ofKind(viewKind), func(k *class) row {
-		return row{"schemaname": k.schema.name, "viewname": k.name, "viewowner": databaseName, "definition": k.viewSQL()}
+		return row{"schemaname": k.schema.name, "viewname": k.name, "viewowner": databaseName, "definition": c.viewSQL(k)}
 	})
 }
 

@@ -210,7 +210,7 @@ func indexDef(_ *Catalog, k *class, in arguments) (any, error) {
 	return column.QuoteName(k.attributes[in.number(1)-1].Name), nil
 }
 
-func viewDef(_ *Catalog, k *class, _ arguments) (any, error) { return k.viewSQL(), nil }
+func viewDef(c *Catalog, k *class, _ arguments) (any, error) { return c.viewSQL(k)() }
 
 func databaseSize(c *Catalog, _ arguments) (any, error) {
 	all, err := c.usage()

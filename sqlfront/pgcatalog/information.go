@@ -54,7 +54,7 @@ func (c *Catalog) tables() ([]row, error) {
 func (c *Catalog) views() ([]row, error) {
 	return each(c.ofKind(viewKind), func(k *class) row {
 		return k.about(row{
-			"view_definition": k.viewSQL(), "check_option": "NONE", "is_updatable": "NO", "is_insertable_into": "NO",
+			"view_definition": c.viewSQL(k), "check_option": "NONE", "is_updatable": "NO", "is_insertable_into": "NO",
 			"is_trigger_updatable": "NO", "is_trigger_deletable": "NO", "is_trigger_insertable_into": "NO",
 		})
 	})

@@ -58,11 +58,15 @@ func textArray(list []string) string {
 
 // TableFunction returns the rows of a catalog function in FROM, or nil if there
 // is no such function.
-func TableFunction(schema, name string, args []*string) column.Source {
-	if name != "pg_get_keywords" || len(args) > 0 || (schema != "" && schema != catalogSchema.name) {
-		return nil
+func (c *Catalog) TableFunction(schema, name string, args []*string) column.Source {
+	switch {
+	case len(args) > 0 || schema != "" && schema != catalogSchema.name:
+	case name == "pg_get_keywords":
+		return keywords()
+	case name == "pg_show_all_settings":
+		return c.Relation("", "pg_settings").Source
 	}
-	return keywords()
+	return nil
 }
 
 // keywords asks the scanner which of its tokens' names are keywords.

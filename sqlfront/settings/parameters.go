@@ -94,6 +94,7 @@ var parameters = index([]parameter{
 	fixed("password_encryption", "scram-sha-256"),
 	fixed("quote_all_identifiers", "off"),
 	fixed("standard_conforming_strings", "on"),
+	fixed("transaction_timeout", "0"), // newer versions of pg_dump set it
 	fixed("timezone_abbreviations", "Default"),
 	fixed("transform_null_equals", "off"),
 })
