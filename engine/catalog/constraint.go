@@ -42,7 +42,7 @@ func HiddenName(place int) string {
 
 // HasPrimaryKey reports whether the table has a key that the user declared. One that only has
 // UNIQUE constraints is stored under a hidden key.
-func (t *Table) HasPrimaryKey() bool { return t.HasKey() && !t.Columns[t.Key[0]].Hidden }
+func (t *Table) HasPrimaryKey() bool { return len(t.Key) > 0 && !t.Columns[t.Key[0]].Hidden }
 
 // PrimaryKeyName is the name of the key's constraint.
 func (t *Table) PrimaryKeyName() string { return cmp.Or(t.KeyName, t.Name+"_pkey") }

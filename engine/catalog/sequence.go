@@ -72,8 +72,11 @@ func (c *Catalog) OwnedSequences(table storage.ID) []*Sequence {
 	return slices.DeleteFunc(ByName(c.Sequences), func(q *Sequence) bool { return q.Table != table })
 }
 
-// CheckSequenceUnused refuses to drop a sequence that a default draws from.
+// CheckSequenceUnused refuses to drop a sequence that a default draws from, or a query reads.
 func (c *Catalog) CheckSequenceUnused(q *Sequence) error {
+	if self := (Reference{SequenceObject, q.Name}); len(c.Dependents(self)) > 0 {
+		return ErrDependents(self, c.Dependents(self))
+	}
 	for _, t := range ByName(c.Tables) {
 		if i := slices.IndexFunc(t.Columns, func(of column.Column) bool { return c.SequenceOf(of) == q }); i >= 0 {
 			return sqlerr.New(sqlerr.DependentObjectsStillExist, "cannot drop sequence %s because other objects depend on it", q.Name).

@@ -25,17 +25,24 @@ const maxRecentBlocks = 16
 func (c *Commit) Current(t *catalog.Table) (*catalog.Table, error) {
 	now := c.Catalog.TableByID(t.ID)
 	if now == nil {
-		return nil, ErrTableDropped(t)
+		return nil, c.ErrGone(t)
 	}
 	if now.Revision != t.Revision {
-		return nil, sqlerr.New(sqlerr.SerializationFailure, "relation %q got a constraint while the transaction wrote to it", t.Name).
-			WithHint("Run the transaction again.")
+		return nil, errConstrained(t)
 	}
 	return now, now.CheckAdded(len(t.Columns))
 }
 
-// ErrTableDropped refuses the commit of a write to a table that is gone.
-func ErrTableDropped(t *catalog.Table) error {
+func errConstrained(t *catalog.Table) error {
+	return sqlerr.New(sqlerr.SerializationFailure, "relation %q got a constraint while the transaction wrote to it", t.Name).
+		WithHint("Run the transaction again.")
+}
+
+// ErrGone refuses the commit of a write to a table whose ID no longer exists.
+func (c *Commit) ErrGone(t *catalog.Table) error {
+	if next := c.Catalog.Tables[t.Name]; next != nil && next.Replaces == t.ID {
+		return errConstrained(t)
+	}
 	return sqlerr.New(sqlerr.UndefinedTable, "relation %q was dropped while the transaction wrote to it", t.Name)
 }
 

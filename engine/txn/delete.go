@@ -72,7 +72,7 @@ func (tx *Txn) writeDeletions(c *flow.Commit) error {
 		}
 		written[id] = true
 		if c.Catalog.TableByID(id) == nil {
-			return flow.ErrTableDropped(d.table)
+			return c.ErrGone(d.table)
 		}
 		if err := deleted.Write(c.Write, s.Snapshot, id, c.Extent(id), deletedFrom(tx.deletions, id)); err != nil {
 			return err

@@ -168,6 +168,9 @@ func planRename(s plan.Session, stmt *pg.RenameStmt, _ plan.Input) (*plan.Plan, 
 	case pg.ObjectType_OBJECT_SEQUENCE:
 		return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
 			return alterSequence(ctx, s, stmt.Relation, stmt.MissingOk, func(q *catalog.Sequence) error {
+				if dependents := s.DB().Catalog().Dependents(catalog.Reference{Kind: catalog.SequenceObject, Name: q.Name}); len(dependents) > 0 {
+					return errDependents("rename sequence "+q.Name, dependents)
+				}
 				q.Name = stmt.Newname
 				return nil
 			})
@@ -184,13 +187,7 @@ func (d *draft) rename(name string) error {
 	if _, err := d.indexName(name, nil, ""); err != nil {
 		return err
 	}
-	dependents := d.dependents()
-	for _, e := range catalog.ByName(d.Objects.Engines) {
-		if e.Definition.Like && e.Definition.Source.Value == d.Old.Name {
-			dependents = append(dependents, catalog.Reference{Kind: catalog.EngineObject, Name: e.Name()})
-		}
-	}
-	if len(dependents) > 0 {
+	if dependents := append(d.dependents(), d.enginesLike()...); len(dependents) > 0 {
 		return errDependents("rename table "+d.Old.Name, dependents)
 	}
 	if d.New.HasPrimaryKey() {

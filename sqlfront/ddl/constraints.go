@@ -53,7 +53,7 @@ func (d *draft) addConstraint(c *pg.Constraint) (err error) {
 		}
 		return d.addUnique(catalog.Unique{Name: c.Conname, Places: places})
 	}
-	if len(t.Key) > 0 && t.HasPrimaryKey() {
+	if t.HasPrimaryKey() {
 		return sqlerr.New(sqlerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", t.Name).
 			At(position).WithHint("For a key of several columns, write PRIMARY KEY (a, b).")
 	}
@@ -80,6 +80,9 @@ func (d *draft) addUnique(u catalog.Unique) (err error) {
 	}
 	u.Name, err = d.indexName(u.Name, u.Places, suffix)
 	d.New.Uniques = append(d.New.Uniques, u)
+	if d.New.Kind == catalog.Stream {
+		d.New.Kind = catalog.Primary
+	}
 	return err
 }
 
@@ -88,7 +91,7 @@ func (d *draft) addCheck(c *pg.Constraint) (err error) {
 	if err := check.Validate(t, c.RawExpr, d.s.Zone()); err != nil {
 		return err
 	}
-	added := catalog.Check{Name: c.Conname, Zone: d.s.Zone().String()}
+	added := catalog.Check{Name: c.Conname, Zone: "UTC"}
 	expression := proto.CloneOf(c.RawExpr)
 	pgtree.Walk(expression, func(ref *pg.ColumnRef) {
 		ref.Fields = ref.Fields[len(ref.Fields)-1:] // so that the table can be renamed
@@ -100,6 +103,9 @@ func (d *draft) addCheck(c *pg.Constraint) (err error) {
 	})
 	if err != nil {
 		return err
+	}
+	if check.PinTimes(t, expression, d.s.Zone()) {
+		added.Zone = d.s.Zone().String()
 	}
 	if added.Expression, err = expressionText(expression); err != nil {
 		return err
@@ -125,17 +131,8 @@ func errConstraintExists(name string, t *catalog.Table) error {
 	return sqlerr.New(sqlerr.DuplicateObject, "constraint %q for relation %q already exists", name, t.Name).WithHint("Use another name.")
 }
 
-// indexNames is IndexNames for a table that may be between two keys.
-func (d *draft) indexNames() []string {
-	t := *d.New
-	if len(t.Key) == 0 {
-		t.Kind = catalog.Stream
-	}
-	return t.IndexNames()
-}
-
 func (d *draft) hasConstraint(name string) bool {
-	return slices.Contains(d.indexNames(), name) || slices.ContainsFunc(d.New.Checks, func(c catalog.Check) bool { return c.Name == name })
+	return slices.Contains(d.New.IndexNames(), name) || slices.ContainsFunc(d.New.Checks, func(c catalog.Check) bool { return c.Name == name })
 }
 
 // isTaken reports whether a relation or an index has a name, or will have it.
@@ -184,7 +181,7 @@ func (d *draft) dropConstraint(name string, ifExists bool) error {
 		d.notices = append(d.notices, sqlerr.Noticef("constraint %q of relation %q does not exist, skipping", name, t.Name))
 	case !d.hasConstraint(name):
 		return errNoConstraint(name, t)
-	case len(t.Key) > 0 && t.HasPrimaryKey() && t.PrimaryKeyName() == name:
+	case t.HasPrimaryKey() && t.PrimaryKeyName() == name:
 		t.Key = nil
 	}
 	t.Checks = slices.DeleteFunc(t.Checks, func(c catalog.Check) bool { return c.Name == name })

@@ -23,6 +23,16 @@ func (d *draft) dependents() []catalog.Reference {
 	return d.Objects.Dependents(catalog.Reference{Kind: catalog.TableObject, Name: d.Old.Name})
 }
 
+// enginesLike lists the engines that took their columns from the table, and would again if replaced.
+func (d *draft) enginesLike() (found []catalog.Reference) {
+	for _, e := range catalog.ByName(d.Objects.Engines) {
+		if e.Definition.Like && e.Definition.Source.Value == d.Old.Name {
+			found = append(found, catalog.Reference{Kind: catalog.EngineObject, Name: e.Name()})
+		}
+	}
+	return found
+}
+
 func errDependents(action string, dependents []catalog.Reference) error {
 	names := make([]string, len(dependents))
 	for i, r := range dependents {
@@ -38,7 +48,7 @@ func (d *draft) checkKeyChange() error {
 		return nil
 	}
 	broken := slices.DeleteFunc(d.dependents(), func(r catalog.Reference) bool {
-		return r.Kind == catalog.ViewObject || r.Kind == catalog.SourceObject ||
+		return r.Kind == catalog.ViewObject ||
 			r.Kind == catalog.HandlerObject && d.Objects.Jobs[r.Name].Stream != d.Old.Name && !d.Old.HasPrimaryKey()
 	})
 	if len(broken) > 0 {
@@ -66,7 +76,7 @@ func (d *draft) checkUnused(place int, newName string) error {
 	broken := slices.DeleteFunc(d.dependents(), func(r catalog.Reference) bool {
 		return !d.uses(r, name, newName == "") && (newName == "" || !d.uses(r, newName, false))
 	})
-	if len(broken) > 0 {
+	if broken = append(broken, d.enginesLike()...); len(broken) > 0 {
 		return errDependents(fmt.Sprintf("%s column %s of table %s", action, name, d.Old.Name), broken)
 	}
 	return nil

@@ -43,7 +43,7 @@ func planCreateTable(s plan.Session, stmt *pg.CreateStmt, in plan.Input) (*plan.
 		switch t := d.New; {
 		case parsed.Keyed && !t.HasPrimaryKey():
 			return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "a KEYED table needs a primary key").WithHint("Add PRIMARY KEY (column, ...).")
-		case parsed.Stream && (t.HasKey() || len(t.Uniques) > 0):
+		case parsed.Stream && t.HasKey():
 			return nil, sqlerr.New(sqlerr.InvalidTableDefinition, "a stream cannot have a primary key or a UNIQUE constraint").
 				WithHint("Leave out STREAM or the constraint.")
 		case parsed.Keyed:
@@ -149,7 +149,7 @@ func (d *draft) complete() error {
 	if len(t.Columns.Visible()) == 0 {
 		return plan.Unsupported("a table without columns", "Give it at least one.")
 	}
-	if len(t.Key) == 0 && (t.Kind != catalog.Stream || len(t.Uniques) > 0) {
+	if len(t.Key) == 0 && t.HasKey() {
 		d.hideKey()
 	}
 	return nil

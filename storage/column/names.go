@@ -88,8 +88,6 @@ func unknownType(name string) error {
 		"date, time, timestamp, timestamptz, interval, uuid, bytea, json and jsonb."
 	unsupported := sqlerr.New(sqlerr.FeatureNotSupported, "a column of type %s is not supported", name)
 	switch name {
-	case "serial", "serial2", "serial4", "serial8", "smallserial", "bigserial":
-		return unsupported.WithHint("A stream numbers its rows in the column %s.", OffsetName)
 	case "bpchar", "char", "character", "name":
 		return unsupported.WithHint("Use text or varchar(n).")
 	case "timetz", "money", "inet", "cidr", "macaddr", "bit", "varbit", "xml", "oid", "point", "tsvector":

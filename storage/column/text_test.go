@@ -33,12 +33,12 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestTypeNamed(t *testing.T) {
-	for name, want := range map[string]string{"symbol": "text", "datetime": "timestamp(0)", "double": "double precision", "long": "bigint", "pg_catalog.int4": "integer"} {
+	for name, want := range map[string]string{"symbol": "text", "decimal": "numeric", "datetime": "timestamp(0)", "double": "double precision", "long": "bigint", "pg_catalog.int4": "integer"} {
 		if got, err := TypeNamed(name, nil); err != nil || got.String() != want {
 			t.Errorf("%s: got %v, %v", name, got.Kind, err)
 		}
 	}
-	for name, hint := range map[string]string{"numeric": "numeric(p,s)", "serial": "_offset", "timestmp": `"timestamp"`} {
+	for name, hint := range map[string]string{"bpchar": "varchar(n)", "timestmp": `"timestamp"`} {
 		if _, err := TypeNamed(name, nil); err == nil || !strings.Contains(sqlerr.From(err).Hint, hint) {
 			t.Errorf("%s: got %+v", name, err)
 		}

@@ -29,19 +29,8 @@ func Columns(statement *pgconn.StatementDescription) (columns []Column) {
 
 // Type is the column's type in a table, which is text if tables have no such type.
 func (c Column) Type() column.Type {
-	const header = 4
-	kind, known := column.KindOf(c.OID)
-	t, modifier := column.Of(kind), int(c.Modifier)
-	switch {
-	case !known || kind == column.Interval:
-		t.Kind = column.Text
-	case modifier < 0:
-	case kind == column.Numeric:
-		t.Precision, t.Scale = (modifier-header)>>16, (modifier-header)&0xffff
-	case kind == column.Varchar:
-		t.Precision = modifier - header
-	case kind == column.Time || kind.IsTimestamp():
-		t.Precision = modifier
+	if t, ok := column.TypeOf(c.OID, c.Modifier); ok || t.Kind == column.Numeric {
+		return t
 	}
-	return t
+	return column.Of(column.Text)
 }
