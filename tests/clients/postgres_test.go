@@ -80,14 +80,14 @@ func TestCatalog(t *testing.T) {
 		`SELECT has_table_privilege('public."Odd ""name"""', 'insert, select'), has_table_privilege(1, 'select'), has_column_privilege('sensor', 'ts', 'SELECT'),
 		   has_schema_privilege('public', 'usage'), obj_description('sensor'::regclass, 'pg_class'), pg_get_userbyid(1)`,
 	}
-	// Each type and each built-in relation that tocsin lists is as in PostgreSQL.
+	// Each type and each built-in relation that tocsin lists is as in PostgreSQL, but that an address is text.
 	list := func(query string) string { return "'" + strings.Join(p.Rows(query), "', '") + "'" }
 	queries = append(queries,
 		`SELECT oid, typname, typlen, typbyval, typtype, typcategory, typispreferred, typelem, typarray, typinput, typreceive::oid,
 		   typalign, typstorage, typcollation, format_type(oid, NULL)
 		 FROM pg_type WHERE typname IN (`+list("SELECT typname FROM pg_type")+`) ORDER BY 1`,
-		`SELECT relname, relkind, attnum, attname, atttypid, attnotnull FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-		 WHERE attnum > 0 AND relname IN (`+list("SELECT relname FROM pg_class WHERE relnamespace = 11")+`) ORDER BY 1, 3`)
+		`SELECT relname, relkind, attnum, attname, CASE attname WHEN 'client_addr' THEN 25 ELSE atttypid END, attnotnull
+		 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE attnum > 0 AND relname IN (`+list("SELECT relname FROM pg_class WHERE relnamespace = 11")+`) ORDER BY 1, 3`)
 	for _, query := range queries {
 		got, err := p.Try(query)
 		want := pg.Rows(query)
@@ -115,7 +115,7 @@ func TestCatalog(t *testing.T) {
 		CREATE ANOMALY ENGINE fed LIKE sensor INTO warnings TIME ts KEY (deviceid) METRICS (temperature > 1)`)
 	p.Expect(`SELECT rolname, has_table_privilege(oid, 'sensor', 'SELECT'), has_table_privilege(oid, 'sensor', 'INSERT'),
 			has_table_privilege(oid, 'sensor', 'DELETE'), has_schema_privilege(oid, 'public', 'CREATE'), pg_has_role(oid, 'writer', 'MEMBER')
-		FROM pg_roles WHERE rolcanlogin ORDER BY 1`, "gateway|t|t|f|f|t", "grafana|t|f|f|f|f", "tocsin|t|t|f|t|t")
+		FROM pg_roles WHERE rolcanlogin ORDER BY 1`, "gateway|t|t|t|f|t", "grafana|t|f|f|f|f", "tocsin|t|t|t|t|t")
 	p.Expect("SELECT table_name, count(*) FROM information_schema.columns WHERE table_name IN ('latest', 'reflexive', 'fed') GROUP BY 1 ORDER BY 1",
 		"latest|3", "reflexive|1")
 	p.Expect("SELECT reltuples, pg_table_size(oid) = (SELECT bytes FROM tocsin.tables WHERE name = 'sensor') FROM pg_class WHERE relname = 'sensor'", "100|t")

@@ -19,15 +19,15 @@ func TestPsql(t *testing.T) {
 	for command, want := range map[string]string{
 		`\d`: "public|devices|table|tocsin\npublic|every|table|tocsin\npublic|hottest|view|tocsin\n" +
 			"public|sensor|table|tocsin\npublic|warnings|table|tocsin\n",
-		`\dt s*`:            "public|sensor|table|tocsin\n",
-		`\dv`:               "public|hottest|view|tocsin\n",
-		`\dv tocsin.eng*`:   "tocsin|engines|view|tocsin\n",
-		`\di`:               "public|devices_pkey|index|tocsin|devices\n",
-		`\dn`:               "public|tocsin\ntocsin|tocsin\n",
-		`\d tocsin.cluster`: "node|text|||\naddress|text|||\nrole|text|||\napplied_index|bigint|||\n",
-		`\df`:               "",
-		`\ds`:               "",
-		`\dx`:               "",
+		`\dt s*`:              "public|sensor|table|tocsin\n",
+		`\dv`:                 "public|hottest|view|tocsin\n",
+		`\dv tocsin.eng*`:     "tocsin|engines|view|tocsin\n",
+		`\di`:                 "public|devices_pkey|index|tocsin|devices\n",
+		`\dn`:                 "public|tocsin\ntocsin|tocsin\n",
+		`\d tocsin.cluster`:   "node|text|||\naddress|text|||\nrole|text|||\napplied_index|bigint|||\n",
+		`\df backtest text -`: "tocsin|backtest|SETOF record|text|func\n",
+		`\ds`:                 "",
+		`\dx`:                 "",
 	} {
 		t.Run(command, func(t *testing.T) {
 			if got := p.Psql(t, command, "-At"); got.Stdout != want || got.Stderr != "" {

@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,6 +50,7 @@ func TestANewConstraintHoldsForTransactionsThatAreUnderWay(t *testing.T) {
 		{"INSERT INTO s VALUES (0)", "ALTER TABLE s ADD CHECK (n > 0)", "40001"},
 		{"INSERT INTO s VALUES (NULL)", "ALTER TABLE s ALTER n SET NOT NULL", "40001"},
 		{"INSERT INTO k VALUES (1, 1), (2, 1)", "ALTER TABLE k ADD UNIQUE (n)", "40001"},
+		{"INSERT INTO s VALUES (1), (1)", "ALTER TABLE s ADD PRIMARY KEY (n)", "40001"},
 		{"INSERT INTO u VALUES (1, 1)", "INSERT INTO u VALUES (2, 1)", "23505"},
 	} {
 		c.Exec("BEGIN; " + race[0])
@@ -84,5 +86,21 @@ func TestASequenceNeverRepeatsItself(t *testing.T) {
 	c.Expect("INSERT INTO k (n) VALUES (4) RETURNING id > 3", "t")
 	if e := c.Refused("INSERT INTO k (n) VALUES (0)"); e.ConstraintName != "k_n_check" {
 		t.Error(e)
+	}
+}
+
+func TestWhatDriversSee(t *testing.T) {
+	s := server.Start(t, server.Options{})
+	c := s.Connect(t)
+	c.Exec("CREATE TABLE t (a int); CREATE TABLE IF NOT EXISTS t (); ALTER TABLE t ADD IF NOT EXISTS a int; DROP TABLE IF EXISTS u")
+	var codes []string
+	for _, n := range c.Notices() {
+		codes = append(codes, n.Code)
+	}
+	if !slices.Equal(codes, []string{"42P07", "42701", "00000"}) {
+		t.Errorf("the notices have the codes %v", codes)
+	}
+	if listed := s.Psql(t, "\\df\n\\df sqrt").Stdout; !strings.Contains(listed, "backtest") || !strings.Contains(listed, "double precision") {
+		t.Errorf("psql lists\n%s", listed)
 	}
 }

@@ -44,6 +44,12 @@ async def main():
             raise AssertionError("no time-out")
         except asyncio.TimeoutError:
             same(await conn.fetchval("SELECT count(*) FROM warnings"), len(WARNINGS))
+
+        # A cached statement is prepared again once its table has been replaced.
+        for value, want in [("1", 1), ("'one'", "one")]:
+            await conn.execute("DROP TABLE IF EXISTS replaced")
+            await conn.execute(f"CREATE TABLE replaced AS SELECT {value} AS x")
+            same(await conn.fetchval("SELECT x FROM replaced"), want)
         await conn.execute("SET application_name = 'borrowed'")
 
     # The pool has reset both connections.

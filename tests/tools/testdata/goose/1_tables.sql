@@ -1,0 +1,9 @@
+-- +goose Up
+CREATE TABLE sensors (id serial PRIMARY KEY, name text NOT NULL UNIQUE, note text);
+CREATE TABLE readings (ts timestamptz NOT NULL, sensor int, celsius numeric);
+CREATE INDEX readings_by_time ON readings (ts);
+INSERT INTO sensors (name) VALUES ('boiler');
+
+-- +goose Down
+DROP INDEX readings_by_time;
+DROP TABLE readings, sensors;

@@ -1,0 +1,2 @@
+DROP INDEX readings_by_time;
+DROP TABLE readings, sensors;

@@ -1,0 +1,2 @@
+DROP ENGINE hot;
+DROP TABLE alerts;
