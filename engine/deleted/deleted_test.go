@@ -1,6 +1,7 @@
 package deleted
 
 import (
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tocsin/storage"
+	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
 )
 
@@ -71,5 +73,20 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestBlankLeavesNoValueOfADeletedRow(t *testing.T) {
+	rows := column.NewBatch(column.SchemaOf("n", column.Int8, "note", column.Text))
+	for n := range int64(4) {
+		rows.AppendValues(n, fmt.Sprint("row ", n))
+	}
+	for gone, want := range map[byte]string{0b1001: "[1 1 2 2] row 1row 2", 0b0110: "[0 3 3 3] row 0row 3", 0b1111: "[0 0 0 0] "} {
+		r := &Reader{marks: &storage.Marks{gone}}
+		blanked, err := r.Blank(rows, 0)
+		must(t, err)
+		if got := fmt.Sprint(blanked.Columns[0].Ints, " ", string(blanked.Columns[1].Data)); got != want {
+			t.Errorf("%04b: got %q, want %q", gone, got, want)
+		}
 	}
 }

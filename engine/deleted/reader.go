@@ -96,7 +96,8 @@ func (r *Reader) Count(from, to int64) (n int64, err error) {
 	return n, err
 }
 
-// Blank returns rows, which start at an offset, with NULL for every value of those that are deleted.
+// Blank returns rows, which start at an offset, without the values of those that are deleted.
+// Where a NULL would spoil the compression of a run of numbers, they repeat a row that is left.
 func (r *Reader) Blank(rows *column.Batch, first int64) (*column.Batch, error) {
 	blanked := rows.Empty()
 	for from, to := first, first+int64(rows.Len()); from < to; {
@@ -104,9 +105,17 @@ func (r *Reader) Blank(rows *column.Batch, first int64) (*column.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, v := range blanked.Columns {
+		neighbor := start
+		if start == to {
+			neighbor = from - 1
+		}
+		for place, v := range blanked.Columns {
 			for range start - from {
-				v.AppendNull()
+				if neighbor < first || v.Type.Kind.Class() == column.BytesClass {
+					v.AppendNull()
+				} else {
+					v.AppendValue(rows.Columns[place], int(neighbor-first))
+				}
 			}
 		}
 		blanked.AppendRange(rows, int(start-first), int(end-first))

@@ -15,7 +15,7 @@ import (
 // A round erases at most this many pages of one stream, so that the others get their turn.
 const erasedPerRound = 64
 
-// erase rewrites the blocks that hold deleted rows, with NULL in their place. It waits for
+// erase rewrites the blocks that hold deleted rows, without their values. It waits for
 // the stream's engines to have checkpoints beyond them, since a recovery replays them.
 func (u *Upkeep) erase(ctx context.Context, t *catalog.Table) error {
 	s, err := u.host.Latest.Acquire()

@@ -157,6 +157,10 @@ func checkOwner(s plan.Session, role *pg.RoleSpec) error {
 
 func planRename(s plan.Session, stmt *pg.RenameStmt, _ plan.Input) (*plan.Plan, error) {
 	tag := "ALTER " + strings.TrimPrefix(stmt.RenameType.String(), "OBJECT_")
+	refusal := plan.Unsupported("this kind of RENAME", "Tables, their columns and constraints, and sequences can be renamed. Create anything else anew.")
+	if s.DB().Catalog().Views[stmt.Relation.GetRelname()] != nil {
+		return nil, refusal
+	}
 	var change func(*draft) error
 	switch stmt.RenameType {
 	case pg.ObjectType_OBJECT_TABLE:
@@ -176,7 +180,7 @@ func planRename(s plan.Session, stmt *pg.RenameStmt, _ plan.Input) (*plan.Plan, 
 			})
 		}), nil
 	default:
-		return nil, plan.Unsupported("this kind of RENAME", "Tables, their columns and constraints, and sequences can be renamed. Create anything else anew.")
+		return nil, refusal
 	}
 	return plan.Change(s, tag, func(ctx context.Context) ([]sqlerr.Notice, error) {
 		return alter(ctx, s, stmt.Relation, stmt.MissingOk, change)

@@ -90,6 +90,9 @@ func columnType(name *pg.TypeName) (column.Type, error) {
 
 // place finds a column that a statement names.
 func (d *draft) place(name string) (int, error) {
+	if name == column.OffsetName && !d.New.HasKey() {
+		return 0, plan.Unsupported("altering the system column "+name, "Every stream has it.")
+	}
 	places, err := plan.AddPlace(nil, d.New, name, 0)
 	if err != nil {
 		return 0, err

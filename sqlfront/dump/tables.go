@@ -42,8 +42,11 @@ func sequenceOptions(q *catalog.Sequence) (text string) {
 	if q.Increment != 1 {
 		text += fmt.Sprint(" INCREMENT ", q.Increment)
 	}
-	if q.Min != usual.Min || q.Max != usual.Max || q.Start != usual.Start {
-		text += fmt.Sprint(" MINVALUE ", q.Min, " MAXVALUE ", q.Max, " START ", q.Start)
+	if q.Min != usual.Min || q.Max != usual.Max {
+		text += fmt.Sprint(" MINVALUE ", q.Min, " MAXVALUE ", q.Max)
+	}
+	if text != "" || q.Start != usual.Start {
+		text += fmt.Sprint(" START ", q.Start)
 	}
 	return text
 }
