@@ -51,7 +51,7 @@ func Script(objects *catalog.Catalog, describe Describe) ([]string, error) {
 		return nil, err
 	}
 	s.users()
-	head := "-- The definitions of a tocsin database. Run this file with psql -f."
+	head := "-- The definitions of a tocsin database. Run this file with psql -f.\n-- It has no rows, and no tokens: those are stored only as hashes."
 	if s.variables != nil {
 		head += "\n-- Give each of these secrets with -v name=value:\n--   " + strings.Join(s.variables, "\n--   ")
 	}
