@@ -9,6 +9,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
   settings:
+    misspell:
+      ignore-rules: [mosquitto, stichting] # names
     revive:
       rules:
         - name: exported
@@ -51,7 +53,7 @@ linters:
           deny:
             - { pkg: tocsin/sqlfront$, desc: a package never imports its parent }
         below-engine:
-          files: ["${base-path}/engine/*/**"]
+          files: ["${base-path}/engine/*/**", "!$test"] # a test may open a whole database
           deny:
             - { pkg: tocsin/engine$, desc: a package never imports its parent }
         pure:

@@ -157,10 +157,10 @@ func shown(b *Board, store records, objects *catalog.Catalog) (lines []string) {
 		lines = append(lines, fmt.Sprint(a.Alarm))
 	}
 	for _, m := range catalog.ByName(objects.Mutes) {
-		lines = append(lines, fmt.Sprint(m.Name, store[m.ID][StatusRecord]))
+		lines = append(lines, fmt.Sprintf("%s %x", m.Name, store[m.ID][StatusRecord]))
 	}
 	for _, r := range catalog.ByName(objects.Routes) {
-		lines = append(lines, fmt.Sprint(r.Name, store[r.ID][StatusRecord]))
+		lines = append(lines, fmt.Sprintf("%s %x", r.Name, store[r.ID][StatusRecord]))
 	}
 	return lines
 }

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// A window has trendParts parts, of which LeastParts must have rows.
+	// A window has trendParts parts.
 	trendParts = 16
+	// LeastParts is how many of them must have rows.
 	LeastParts = 5
 )
 

@@ -93,7 +93,8 @@ func (t *Tables) bindUsing(clause spec.Lookup, given column.Schema, what string)
 		if place < 0 || slices.ContainsFunc(clause.Using[:i], func(earlier spec.Text) bool { return earlier.Value == name.Value }) {
 			return nil, notKey(name)
 		}
-		from, typ := origin{place: given.Index(name.Value)}, column.Type{}
+		var typ column.Type
+		from := origin{place: given.Index(name.Value)}
 		if from.place >= 0 {
 			typ = given[from.place].Type
 		} else {

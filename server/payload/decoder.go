@@ -135,7 +135,7 @@ func (d *Decoder) Refuse(rows *column.Batch, reason error, fromTopic [][]byte) *
 
 func (d *Decoder) start(rows *column.Batch) {
 	d.rows, d.first, d.rowCount, d.name = rows, rows.Len(), 0, nil
-	d.judge.reset()
+	d.reset()
 }
 
 // next is the place in the batch of the row to come. Until a message ends, some columns are shorter.
@@ -145,7 +145,7 @@ func (d *Decoder) next() int { return d.first + d.rowCount }
 func (d *Decoder) abandon(from int) {
 	d.rows.Truncate(from)
 	d.rowCount = from - d.first
-	d.judge.forget(from, d.rowCount)
+	d.forget(from, d.rowCount)
 	clear(d.found)
 }
 

@@ -177,9 +177,10 @@ func (d *Decoder) compact() {
 	}
 	var later []int32
 	for i, f := range d.fates[gap:] {
-		if f == kept {
+		switch f {
+		case kept:
 			later = append(later, int32(d.first+gap+i))
-		} else if f == dropped {
+		case dropped:
 			d.outcome.Dropped++
 		}
 	}

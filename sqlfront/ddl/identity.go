@@ -101,7 +101,7 @@ func (d *draft) alterIdentity(place int, cmd *pg.AlterTableCmd) error {
 		return err
 	}
 	if when := options["generated"].GetInteger(); when != nil {
-		q.Identity = catalog.Identity(rune(when.Ival))
+		q.Identity = catalog.Identity(when.Ival)
 	}
 	if err := options.apply(q); err != nil {
 		return err

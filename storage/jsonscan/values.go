@@ -61,7 +61,8 @@ func (s *Scanner) Parts(err *error) iter.Seq2[[]byte, []byte] {
 			return
 		}
 		s.At++
-		for n, more := 0, true; ; n++ {
+		for n := 0; ; n++ {
+			var more bool
 			var name, part []byte
 			if more, *err = s.More(n, Closing(opening)); more && opening == '{' {
 				name, *err = s.Name()

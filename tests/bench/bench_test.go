@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"tocsin/tests/mosquitto" //nolint:misspell // Mosquitto is spelled so.
+	"tocsin/tests/mosquitto"
 	"tocsin/tests/need"
 	"tocsin/tests/postgres"
 )
@@ -15,7 +15,7 @@ import (
 func TestEveryRowIsMeasured(t *testing.T) {
 	var out strings.Builder
 	err := (&bench{ctx: t.Context(), scale: 0.005, runs: 1}).report(&out, ".*")
-	if errors.Is(err, postgres.ErrMissing) || errors.Is(err, errNoVictoriaMetrics) || errors.Is(err, mosquitto.ErrMissing) { //nolint:misspell // Mosquitto is spelled so.
+	if errors.Is(err, postgres.ErrMissing) || errors.Is(err, errNoVictoriaMetrics) || errors.Is(err, mosquitto.ErrMissing) {
 		need.Missing(t, "%v", err)
 	}
 	table := out.String()

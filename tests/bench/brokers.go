@@ -1,4 +1,3 @@
-//nolint:misspell // Mosquitto is spelled so.
 package main
 
 import (

@@ -1,8 +1,6 @@
 // Package connect_test drives sources and sinks through SQL, against real
 // brokers and receivers on loopback. TOCSIN_TEST_KAFKA=HOST:PORT puts a real
 // Kafka, on which the tests create topics, in the place of kfake.
-//
-//nolint:misspell // Mosquitto is spelled so.
 package connect_test
 
 import (

@@ -1,7 +1,5 @@
 // Package mosquitto runs the real MQTT broker on loopback for a test or the
 // benchmark. It knows nothing of the product.
-//
-//nolint:misspell // Mosquitto is spelled so.
 package mosquitto
 
 import (

@@ -15,8 +15,10 @@ import (
 
 // The limits on what line protocol makes.
 const (
-	// MaxTables is for the whole database, and MaxColumns for one stream.
-	MaxTables, MaxColumns = 1000, 1000
+	// MaxTables is for the whole database.
+	MaxTables = 1000
+	// MaxColumns is for one stream.
+	MaxColumns = 1000
 	// maxNewColumns is for all the streams of one text.
 	maxNewColumns = 5000
 )

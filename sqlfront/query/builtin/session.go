@@ -94,7 +94,7 @@ func (b *Builder) Candidates(name string) []*Function {
 		f := &Function{Name: name, Result: TypeOf(supplied.Result), Body: supplied.Body}
 		f.entry = &entry{sig: fmt.Sprint("catalog", i), flags: session | lax, run: textual(supplied.Call)}
 		if supplied.Volatile {
-			f.entry.flags |= volatile
+			f.flags |= volatile
 		}
 		for _, oid := range supplied.Args {
 			f.Args = append(f.Args, TypeOf(oid))
