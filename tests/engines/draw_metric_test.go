@@ -59,6 +59,21 @@ var grammar = map[string][]string{
 	"mixed":  {"<column> <side> <aggregate> + 0.137", "<sequence> <side> <aggregate> + 0.137", "<flag> <logic> <aggregate> <than>"},
 
 	"across": {"<unordered>", "<unordered>", "<unordered>", "<column> - (<unordered>)"},
+
+	// These read the tables limits and models. Like those that follow, they stand in for a name above.
+	"limit":            {"hi", "m.top", "hi", "lo + 0.137", "top"},
+	"limitedrow":       {"<column> <side> <limit>", "<column> <side> <limit>", "<sequence> <side> <limit>", "prev(i - lo) <than>", "<limit> <than>", "<flag> <logic> serving"},
+	"limitedwindow":    {"<aggregate> <side> <limit>", "<aggregate> <side> <limit>", "<limitedaggregate> <than>"},
+	"limitedmixed":     {"<column> <side> <aggregate> + <limit>", "<column> <side> <limitedaggregate> + 0.137"},
+	"limitedaggregate": {"sum(i > lo)", "max(g - hi)", "last(m.top)", "filter(count(), serving)"},
+	"limitedacross":    {"<column> - <limit>", "sum(i > lo)"},
+
+	"lasting": {"twa(<column>)", "integral(<column>)", "twa(<plain>)", "filter(integral(<column>), <flag>)"},
+	"counter": {"increase(abs(<column>))", "increase(abs(i), 8)", "rate(abs(<column>))", "rate(abs(i), 8)", "filter(increase(abs(i)), <flag>)"},
+	// @ is a little more than half of the script's pace.
+	"timedwindow":    {"<lasting> <than>", "<counter> <than>", "time_in(<flag>) <side> @", "<lasting> <than> <logic> count() < 1"},
+	"timedmixed":     {"<column> <side> <lasting> + 0.137", "<column> <side> <counter> + 0.137"},
+	"timedaggregate": {"<lasting>", "<lasting>", "<counter>", "time_in(<flag>)", "increase(abs(i) + 9007199254740993)"},
 }
 
 var (
@@ -73,13 +88,24 @@ func expand(t *rapid.T, template string) string {
 	})
 }
 
-func (a *author) drawExpr(t *rapid.T, template string) *model.Expr {
+func (a *author) drawExpr(t *rapid.T, name string) *model.Expr {
+	template := "<" + name + ">"
+	switch {
+	case a.overTime && grammar["timed"+name] != nil && oneIn(t, 2):
+		template = "<timed" + name + ">"
+	case a.limited() && oneIn(t, 2):
+		template = "<limited" + name + ">"
+	}
 	text := expand(t, template)
 	// In an aggregate, a long reach would take the model the cube of a crowd's rows.
-	for a.crowd && template != "<row>" && (unbounded.MatchString(text) || strings.Contains(text, "(ts, ")) {
+	for a.crowd && name != "row" && (unbounded.MatchString(text) || strings.Contains(text, "(ts, ")) {
 		text = expand(t, template)
 	}
-	return model.Parse("%s", text)
+	half := fmt.Sprint(a.pace/2 + 1)
+	if a.def.TimeType().Calendar() {
+		half = fmt.Sprintf(`"%d milliseconds"`, a.pace/2/model.Millisecond+1)
+	}
+	return model.Parse("%s", strings.ReplaceAll(text, "@", half))
 }
 
 // pick draws evenly, where rapid's own choice would favour the first few.
@@ -113,20 +139,43 @@ func (a *author) drawMetric(t *rapid.T, kinds ...string) model.Metric {
 	a.labels++
 	switch a.def.Kind {
 	case model.TimeSeries:
-		return model.Metric{Expr: a.drawExpr(t, "<aggregate>")}
+		return model.Metric{Expr: a.drawExpr(t, "aggregate")}
 	case model.CrossSection:
-		return model.Metric{Expr: a.drawExpr(t, "<across>")}
+		return model.Metric{Expr: a.drawExpr(t, "across")}
 	}
 	m := model.Metric{Label: sometimes(t, 2, fmt.Sprint("rule ", a.labels))}
 	kind := pick(t, kinds...)
 	if kind == "silent" {
-		m.Silent = a.pace * pick[int64](t, 4, 6)
+		if m.SilentBy = a.lookedUp(t, "m.period"); m.SilentBy == "" {
+			m.Silent = a.pace * pick[int64](t, 4, 6)
+		}
 		return m
 	}
-	m.Expr = a.drawExpr(t, "<"+kind+">")
-	m.For, m.Cooldown = a.pace*sometimes[int64](t, 4, 1, 2), a.pace*sometimes[int64](t, 4, 1, 3)
+	m.Expr = a.drawExpr(t, kind)
+	m.For, m.ForBy = a.drawDelay(t, 3)
+	m.ClearAfter, m.ClearAfterBy = a.drawDelay(t, 3)
+	m.Cooldown, m.CooldownBy = a.drawDelay(t, 4)
 	if oneIn(t, 4) {
-		m.Until = a.drawExpr(t, "<"+pick(t, kind, kind, "row")+">")
+		m.Until = a.drawExpr(t, pick(t, kind, kind, "row"))
 	}
 	return m
+}
+
+// drawDelay returns, once in n draws, a duration or a column that holds one.
+func (a *author) drawDelay(t *rapid.T, n int) (int64, string) {
+	if !oneIn(t, n) {
+		return 0, ""
+	}
+	if column := a.lookedUp(t, "patience", "patience", "m.period"); column != "" {
+		return 0, column
+	}
+	return a.pace * pick[int64](t, 1, 2, 3), ""
+}
+
+// lookedUp may return one of the columns, if the engine has them.
+func (a *author) lookedUp(t *rapid.T, columns ...string) string {
+	if !a.limited() {
+		return ""
+	}
+	return sometimes(t, 2, columns...)
 }

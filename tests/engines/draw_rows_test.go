@@ -54,7 +54,7 @@ func (a *author) drawRow(t *rapid.T) model.Row {
 		case model.Bool:
 			return oneIn(t, 2)
 		case model.Text:
-			return pick(t, "a", "ab", "b", "")
+			return pick(t, tags...)
 		case model.Real:
 			return float64(float32(drawFloat(t)))
 		case model.Float:
@@ -74,11 +74,22 @@ func (a *author) drawTime(t *rapid.T) model.Value {
 	if a.crowd && !oneIn(t, 12) {
 		return a.cursor
 	}
-	// A fill would write 100,000 rows for each long gap.
-	far := a.def.Fill == nil && a.def.TimeType() != model.Date
-	switch odd := sometimes(t, 6, "late", "late", "late", "gap", "gap", "far", "null", "ahead", "edge"); {
+	if len(a.queued) > 0 {
+		at := a.queued[0]
+		a.queued = a.queued[1:]
+		return at
+	}
+	// A fill, or a value that lasts, would make 100,000 windows of each long gap.
+	far := a.def.Fill == nil && !a.overTime && a.def.TimeType() != model.Date && a.def.Zone == ""
+	switch odd := sometimes(t, 6, "late", "late", "late", "gap", "gap", "far", "null", "ahead", "edge", "jump", "stored"); {
 	case odd == "late":
 		return a.cursor - pick(t, unit, quarter, a.pace, 4*a.pace)
+	case odd == "jump" && unit > 1 && far && a.def.Lateness == 0 && (a.live || oneIn(t, 3)):
+		return a.cursor + 3*model.Hour
+	case odd == "stored" && a.def.Backlog > 0:
+		for n := pick[int64](t, 4, 12); n > 0; n-- {
+			a.queued = append(a.queued, a.cursor-2*n*quarter)
+		}
 	case odd == "gap":
 		a.cursor += a.pace * pick[int64](t, 2, 4, 7, 12)
 	case odd == "far" && far:

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"log"
 	"os"
+	"runtime/debug"
 	"testing"
 
 	"tocsin/tests/need"
@@ -14,14 +15,15 @@ import (
 
 // TestMain makes every run draw the same cases, unless -rapid.seed says otherwise.
 func TestMain(m *testing.M) {
-	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"}
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "700", "rapid.nofailfile": "true"}
 	if need.Long() {
-		defaults["rapid.checks"] = "10000"
+		defaults["rapid.checks"] = "20000"
 	}
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)
 		}
 	}
+	debug.SetGCPercent(800) // the scripts make much garbage, and keep little
 	os.Exit(m.Run())
 }

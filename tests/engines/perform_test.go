@@ -3,6 +3,7 @@ package engines
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"tocsin/engine"
-	"tocsin/engine/backtest"
 	"tocsin/engine/catalog"
 	"tocsin/engine/clock"
 	"tocsin/engine/spec"
@@ -27,39 +27,76 @@ import (
 
 // A stage is a database on a fake disk and a fake clock, on which a script is performed.
 type stage struct {
-	t       rapid.TB
-	ctx     context.Context
-	options engine.Options
-	disk    *vfs.MemFS
-	db      *engine.DB
-	def     *model.Definition
-	read    map[string]int // the rows of each output table that have been observed
+	t        rapid.TB
+	ctx      context.Context
+	options  engine.Options
+	disk     *vfs.MemFS
+	db       *engine.DB
+	def      *model.Definition
+	neighbor *neighbor
+	read     map[string]int // the rows of each output table that have been observed
 }
 
-// perform returns what was seen after each step, and a backtest from before the engine's DROP.
-func perform(t rapid.TB, s script) (seen []observation, tested []model.Output) {
+// A performance is what a script made the product do.
+type performance struct {
+	seen      []observation // after each step
+	hindsight *hindsight    // nil unless the script is replayable
+}
+
+func perform(t rapid.TB, s script) (p performance) {
 	st := &stage{t: t, ctx: context.Background(), disk: vfs.NewCrashableMem(), def: s.def, read: map[string]int{}}
 	st.options = engine.Options{
-		Dir: "data", Log: slog.New(slog.DiscardHandler), Clock: clock.NewManual(time.UnixMicro(s.start)), CheckpointRows: s.checkpointRows,
+		Dir: "data", Log: slog.New(slog.DiscardHandler), Clock: clock.NewManual(time.UnixMicro(s.start)),
+		CheckpointRows: s.checkpointRows, UndoRows: s.undoRows,
 	}
 	st.open()
 	defer func() { st.check(st.db.Close()) }()
-	st.done(st.db.Define.CreateTable(st.ctx, catalog.Table{Name: s.def.Source, Kind: catalog.Stream, Columns: schemaOf(s.def.Columns)}, false))
+	st.createTable(s.def.Source, s.def.Columns, 0)
 	if s.def.ExpectedKeys != "" {
-		keys := mapped(s.def.Keys, func(name string) model.Column { return model.Column{Name: name, Type: s.def.TypeOf(name)} })
-		table := catalog.Table{Name: s.def.ExpectedKeys, Kind: catalog.Keyed, Columns: schemaOf(keys), Key: []int{0, 1}[:len(keys)]}
-		st.done(st.db.Define.CreateTable(st.ctx, table, false))
+		st.createTable(s.def.ExpectedKeys, keyColumns(s.def), len(s.def.Keys))
+	}
+	lookups := s.def.Lookups
+	if len(lookups) > 0 && s.has(replace) {
+		lookups = append(slices.Clone(lookups), unread)
+	}
+	for _, l := range lookups {
+		st.createTable(l.Table, l.Columns, l.Using)
+	}
+	if s.beside {
+		st.neighbor = newNeighbor(s)
+		st.createTable(st.neighbor.def.Source, st.neighbor.def.Columns, 0)
+		st.done(st.db.Define.CreateEngine(st.ctx, st.parsed(st.neighbor.def), false, false))
 	}
 	for i, step := range s.steps {
-		if step.action == drop && !s.def.Like {
-			tested = st.outputs(st.scan(func(r *txn.Reader) (column.Source, error) {
-				return backtest.New(backtest.Request{Host: st.db.Host, Reader: r, Definition: st.parsed(), Zone: time.UTC}, nil)
-			}))
+		if step.action == drop && s.replayable() {
+			p.hindsight = st.lookBack(s)
 		}
-		st.act(step, uint64(i))
-		seen = append(seen, st.observe())
+		var o observation
+		before := st.def
+		if step.action == restart || step.action == crash {
+			st.reopen(step, uint64(i))
+		} else {
+			st.beside(func() { st.act(step, &o) })
+		}
+		if before.Output != st.def.Output {
+			o.left = st.news(before)
+		}
+		st.observe(&o)
+		p.seen = append(p.seen, o)
 	}
-	return seen, tested
+	if s.beside {
+		st.checkNeighbor()
+	}
+	return p
+}
+
+// createTable creates a table with its first columns as its key, or else a stream.
+func (st *stage) createTable(name string, columns []model.Column, keys int) {
+	table := catalog.Table{Name: name, Kind: catalog.Stream, Columns: schemaOf(columns)}
+	if keys > 0 {
+		table.Kind, table.Key = catalog.Keyed, []int{0, 1}[:keys]
+	}
+	st.done(st.db.Define.CreateTable(st.ctx, table, false))
 }
 
 func (st *stage) check(err error) {
@@ -80,30 +117,35 @@ func (st *stage) open() {
 	st.db = db
 }
 
-func (st *stage) parsed() *spec.Definition {
-	statements, err := parse.Query(st.def.SQL())
+func (st *stage) parsed(def *model.Definition) *spec.Definition {
+	statements, err := parse.Query(def.SQL())
 	st.check(err)
 	return statements[0].Node.(*parse.CreateEngine).Definition
 }
 
-func (st *stage) act(s step, seed uint64) {
+func (st *stage) reopen(s step, seed uint64) {
+	if s.action == crash {
+		st.disk = st.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(seed % 3 * 50), RNG: rand.New(rand.NewPCG(seed, 0))})
+	}
+	st.check(st.db.Close())
+	st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
+	st.open()
+}
+
+func (st *stage) act(s step, o *observation) {
 	switch s.action {
 	case write:
-		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.Input()]
-		for piece := range slices.Chunk(s.rows, s.piece) {
-			st.check(tx.Insert(st.ctx, table, batchOf(table.Columns, piece)))
-		}
-		st.done(tx.Commit(st.ctx))
+		cancelled, committed := st.write(s)
+		o.cancelled, o.undone = cancelled, !committed
 	case list, retire:
-		tx, table := st.db.Begin(), st.db.Catalog().Tables[st.def.ExpectedKeys]
-		change := map[action]func(*catalog.Table, *column.Batch) error{list: func(t *catalog.Table, rows *column.Batch) error { return tx.Put(context.Background(), t, rows) }, retire: tx.Delete}[s.action]
-		st.check(change(table, batchOf(table.Columns, []model.Row{s.key})))
+		tx := st.db.Begin()
+		st.change(tx, st.def.ExpectedKeys, s.key, s.action == retire)
 		st.done(tx.Commit(st.ctx))
 	case create, replace:
 		st.def = s.def
 		fallthrough
 	case restate:
-		st.done(st.db.Define.CreateEngine(st.ctx, st.parsed(), s.action != create, false))
+		st.done(st.db.Define.CreateEngine(st.ctx, st.parsed(st.def), s.action != create, false))
 	case wait, upkeep:
 		st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
 		st.check(st.db.Tick(st.ctx))
@@ -115,13 +157,6 @@ func (st *stage) act(s step, seed uint64) {
 			}
 		}
 		st.check(st.db.Define.ResetEngine(st.ctx, st.def.Name, key, time.UTC))
-	case restart, crash:
-		if s.action == crash {
-			st.disk = st.disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: int(seed % 3 * 50), RNG: rand.New(rand.NewPCG(seed, 0))})
-		}
-		st.check(st.db.Close())
-		st.options.Clock.Advance(time.Duration(s.duration) * time.Microsecond)
-		st.open()
 	case truncate:
 		st.check(st.db.Define.Truncate(st.ctx, []string{st.def.Source}))
 	case drop:
@@ -165,19 +200,28 @@ func (st *stage) table(name string) []record {
 	return st.scan(func(r *txn.Reader) (column.Source, error) { return r.Source(name) })
 }
 
-func (st *stage) view(name string) []record {
-	return st.scan(func(r *txn.Reader) (column.Source, error) { return st.db.Views.Source(r, name) })
+// view returns the rows of a system view that name the script's engine in a column.
+func (st *stage) view(name, engine string) []record {
+	rows := st.scan(func(r *txn.Reader) (column.Source, error) { return st.db.Views.Source(r, name) })
+	return slices.DeleteFunc(rows, func(r record) bool { return r.get(engine) != st.def.Name })
 }
 
-func (st *stage) observe() (o observation) {
-	if name := st.def.Output; st.db.Catalog().Tables[name] != nil {
-		rows := st.table(name)
-		if len(rows) < st.read[name] {
-			st.t.Fatalf("%s had %d rows, and now has %d", name, st.read[name], len(rows))
-		}
-		o.outputs, st.read[name] = st.outputs(rows[st.read[name]:]), len(rows)
+// news returns the rows of an engine's output that have not been observed.
+func (st *stage) news(def *model.Definition) []model.Output {
+	if st.db.Catalog().Tables[def.Output] == nil {
+		return nil
 	}
-	for _, r := range st.view("engines") {
+	rows, read := st.table(def.Output), st.read[def.Output]
+	if len(rows) < read {
+		st.t.Fatalf("%s had %d rows, and now has %d", def.Output, read, len(rows))
+	}
+	st.read[def.Output] = len(rows)
+	return st.outputs(def, rows[read:])
+}
+
+func (st *stage) observe(o *observation) {
+	o.outputs = st.news(st.def)
+	for _, r := range st.view("engines", "name") {
 		count := func(name string) int64 { return r.get(name).(int64) }
 		o.keys = int(count("keys"))
 		o.counts = model.Counts{In: count("rows_in"), Late: count("rows_late"), Ahead: count("rows_ahead"), Skipped: count("rows_skipped")}
@@ -185,22 +229,24 @@ func (st *stage) observe() (o observation) {
 			o.held = mapped(st.table(st.def.Name), func(r record) model.Row { return r.values })
 		}
 	}
-	for _, r := range st.view("active_alerts") {
+	for _, r := range st.view("active_alerts", "engine") {
 		alert, key := st.alert(r), st.object(r.get("key"))
 		for _, name := range st.def.Keys {
 			alert.Key = append(alert.Key, key[name])
 		}
 		o.active = append(o.active, alert)
 	}
-	return o
 }
 
-func (st *stage) outputs(records []record) []model.Output {
+func (st *stage) outputs(def *model.Definition, records []record) []model.Output {
 	return mapped(records, func(r record) (out model.Output) {
-		keys := len(r.values) - len(st.def.Metrics) - 1
-		if st.def.Kind == model.Anomaly {
-			out, keys = st.alert(r), len(st.def.Keys)
-			out.Evidence = st.object(r.get("evidence"))
+		keys := len(r.values) - len(def.Metrics) - len(def.Tags) - 1
+		if def.Kind == model.Anomaly {
+			out, keys = st.alert(r), len(def.Keys)
+			out.Evidence, out.Backlog = st.object(r.get("evidence")), def.Backlog > 0 && r.get("backlog").(bool)
+			for i := range def.Carry {
+				out.Values = append(out.Values, r.get(fmt.Sprint("carried_", i)))
+			}
 		} else {
 			out.Values = r.values[1+keys:]
 		}
@@ -212,11 +258,15 @@ func (st *stage) outputs(records []record) []model.Output {
 func (st *stage) alert(r record) model.Output {
 	since := r.get("since")
 	if text, ok := since.(string); ok { // the view serves every type of time
-		v := column.NewVector(types[st.def.TimeType()])
-		st.check(v.ParseText([]byte(text), time.UTC))
-		since = valueOf(v, 0)
+		since = st.parse(st.def.TimeType(), text)
 	}
 	return model.Output{Type: int(r.get("type").(int64)), Metric: r.get("metric").(string), State: model.State(r.get("state").(string)), Since: since.(int64)}
+}
+
+func (st *stage) parse(t model.Type, text string) model.Value {
+	v := column.NewVector(types[t])
+	st.check(v.ParseText([]byte(text), time.UTC))
+	return valueOf(v, 0)
 }
 
 // object decodes a jsonb object, or NULL.
@@ -228,6 +278,9 @@ func (st *stage) object(v model.Value) (object map[string]model.Value) {
 	decoder.UseNumber()
 	st.check(decoder.Decode(&object))
 	for name, v := range object {
+		if text, ok := v.(string); ok && strings.HasPrefix(name, "time_in(") {
+			object[name] = st.parse(model.Interval, text)
+		}
 		if number, ok := v.(json.Number); ok {
 			var err error
 			if object[name], err = number.Int64(); err != nil {
@@ -242,7 +295,7 @@ func (st *stage) object(v model.Value) (object map[string]model.Value) {
 var types = map[model.Type]column.Type{
 	model.Bool: column.Of(column.Bool), model.Int: column.Of(column.Int4), model.Bigint: column.Of(column.Int8),
 	model.Real: column.Of(column.Float4), model.Float: column.Of(column.Float8), model.Text: column.Of(column.Text),
-	model.Date: column.Of(column.Date), model.Zoned: column.Of(column.TimestampTZ),
+	model.Date: column.Of(column.Date), model.Zoned: column.Of(column.TimestampTZ), model.Interval: column.Of(column.CalendarInterval),
 	model.Seconds: {Kind: column.Timestamp, Precision: 0}, model.Milliseconds: {Kind: column.Timestamp, Precision: 3},
 }
 
@@ -250,7 +303,7 @@ func schemaOf(columns []model.Column) column.Schema {
 	return mapped(columns, func(c model.Column) column.Column { return column.Column{Name: c.Name, Type: types[c.Type]} })
 }
 
-func batchOf(schema column.Schema, rows []model.Row) *column.Batch {
+func (st *stage) batchOf(schema column.Schema, rows []model.Row) *column.Batch {
 	batch := column.NewBatch(schema)
 	for _, row := range rows {
 		for i, v := range batch.Columns {
@@ -264,10 +317,14 @@ func batchOf(schema column.Schema, rows []model.Row) *column.Batch {
 			case string:
 				v.AppendString(x)
 			case int64:
-				if v.Type.Kind == column.Date {
-					x /= model.Day
+				switch v.Type.Kind {
+				case column.Date:
+					v.AppendInt(x / model.Day)
+				case column.CalendarInterval:
+					st.check(v.ParseText([]byte(model.Interval.Format(x)), time.UTC))
+				default:
+					v.AppendInt(x)
 				}
-				v.AppendInt(x)
 			}
 		}
 	}
@@ -282,6 +339,8 @@ func valueOf(v *column.Vector, i int) model.Value {
 		return v.Ints[i] != 0
 	case kind == column.Date:
 		return v.Ints[i] * model.Day
+	case kind == column.CalendarInterval:
+		return v.Parts(i).Duration()
 	case kind.Class() == column.IntClass:
 		return v.Ints[i]
 	case kind.Class() == column.FloatClass:

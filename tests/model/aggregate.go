@@ -27,14 +27,20 @@ func (s scope) aggregate(e *Expr) Value {
 	if s.window == nil {
 		return nil
 	}
+	switch {
+	case e.lasting():
+		return s.overTime(e)
+	case e.counter():
+		return s.increase(e)
+	}
 	if s.window.from == s.window.to && (e.op == "all" || e.op == "any") {
-		s.Unsure = true // NULL by the rule for empty windows, but not by their own
+		s.doubt("all and any are NULL by the rule for empty windows, but not by their own")
 	}
 	op := e.op
 	if op == "std" && s.Fault == PopulationStd {
 		op = "stdp"
 	}
-	return aggregates[op](s.sample(e.args, e.filter, *s.window))
+	return aggregates[op](s.sample(e.args, e.filter, s.window.span))
 }
 
 // complete returns the rows that have no NULL.

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A State is that of an alert, or of a row that reports one.
 type State string
@@ -14,9 +17,20 @@ const (
 
 // An alert is one metric on one key.
 type alert struct {
-	state State
-	since int64
-	wrote *int64 // the stamp of its last firing row
+	state     State
+	since     int64
+	announced bool    // it has had a firing row since then
+	wrote     *int64  // the stamp of its last firing row
+	last      *int64  // the stamp of its last row
+	clearing  *int64  // the start of a run of results that would end it
+	held      *result // under hold, the result that it is waiting on
+	unread    bool    // it has not been judged since a replacement changed it
+}
+
+// A result is one judgement of a metric.
+type result struct {
+	at       int64
+	evidence map[string]Value
 }
 
 func (e *Engine) alert(k *key, metric int) *alert {
@@ -27,22 +41,29 @@ func (e *Engine) alert(k *key, metric int) *alert {
 	return k.alerts[name]
 }
 
-// Active returns the alerts that are pending or firing. They have no Time.
+// Active returns the live alerts that are pending or firing. They have no Time, and carry nothing.
 func (e *Engine) Active() []Output {
 	var active []Output
 	for _, k := range e.keys {
-		for i := range e.def.Metrics {
+		for i, m := range e.def.Metrics {
 			if a := e.alert(k, i); a.state != Resolved {
-				active = append(active, e.report(k, i, a.state, 0, a.since, nil))
+				active = append(active, Output{Key: k.values, Type: i, Metric: e.def.MetricName(m), State: a.state, Since: a.since})
 			}
 		}
 	}
 	return active
 }
 
-func (e *Engine) report(k *key, metric int, state State, stamp, since int64, evidence map[string]Value) Output {
+// report returns an alert's row, which carries the values of row.
+func (e *Engine) report(k *key, metric int, state State, stamp, since int64, evidence map[string]Value, row entry) Output {
 	name := e.def.MetricName(e.def.Metrics[metric])
-	return Output{Time: stamp, Key: k.values, Type: metric, Metric: name, State: state, Since: since, Evidence: evidence}
+	out := Output{Time: stamp, Key: k.values, Type: metric, Metric: name, State: state, Since: since, Evidence: evidence, Backlog: k.isBacklog}
+	for _, carried := range e.def.Carry {
+		v := scope{Engine: e, rows: []entry{row}}.eval(carried)
+		e.noteIf(v != nil, carriedValue)
+		out.Values = append(out.Values, v)
+	}
+	return out
 }
 
 func (s scope) evidence(e *Expr) map[string]Value {
@@ -53,72 +74,152 @@ func (s scope) evidence(e *Expr) map[string]Value {
 	return evidence
 }
 
-// checkRow evaluates the row and mixed metrics on the key's newest row.
-func (e *Engine) checkRow(k *key) {
+// duration returns a literal duration, or that which the key has in a looked-up column.
+func (e *Engine) duration(k *key, literal int64, column string) int64 {
+	if column == "" {
+		return literal
+	}
+	d, _ := e.look(e.latest(k).values)[bare(column)].(int64)
+	return max(d, 0)
+}
+
+// rowScope returns what row and mixed metrics read.
+func (e *Engine) rowScope(k *key) scope {
 	s := scope{Engine: e, rows: k.rows, at: len(k.rows) - 1}
 	if e.def.Aggregates() {
 		s.window = e.lastWindow(k)
 	}
+	return s
+}
+
+// takes reports whether the metric is judged on the scope of a row.
+func (s scope) takes(m Metric) bool {
+	kind := s.kind(m)
+	return kind == rowMetric || kind == mixedMetric && (s.window != nil || !s.def.DolphinDB)
+}
+
+// checkRow evaluates the row and mixed metrics on the key's newest row.
+func (e *Engine) checkRow(k *key) {
+	s := e.rowScope(k)
 	for i, m := range e.def.Metrics {
-		if m.kind() == rowMetric || m.kind() == mixedMetric && (s.window != nil || !e.def.DolphinDB) {
-			e.evaluate(k, i, s, k.newest().time)
+		if s.takes(m) {
+			e.judge(k, i, s, k.newest().time, false)
 		}
 	}
 }
 
-// checkMisfit evaluates, on a late or ahead row, the metrics that need no state.
-func (e *Engine) checkMisfit(k *key, row entry) {
-	if e.def.Kind != Anomaly || e.def.Changes {
+// notBefore returns a stamp that is no earlier than another, if there is one.
+func (e *Engine) notBefore(stamp int64, other *int64) int64 {
+	if other == nil || *other <= stamp {
+		return stamp
+	}
+	e.note(redated)
+	return *other
+}
+
+// judge moves an alert by the table of states. again says that an edit is the cause.
+func (e *Engine) judge(k *key, metric int, s scope, at int64, again bool) {
+	m, a, stamp := e.def.Metrics[metric], e.alert(k, metric), at
+	if again || e.holds(m) {
+		stamp = e.notBefore(at, a.last)
+	} else if e.def.Hold > 0 && a.last != nil && at < *a.last {
+		e.doubt("under hold, a window ended before its metric's last row")
+	}
+	holds, read := s.eval(m.Expr), m.Expr
+	ends := s.scalar("!", []Value{holds})
+	if holds != true && a.state == Firing && m.Until != nil {
+		ends, read = s.eval(m.Until), m.Until
+	}
+	evidence := func() map[string]Value { return s.evidence(read) }
+	if e.holds(m) && ends != nil {
+		a.held = &result{at, evidence()}
+	}
+	a.unread = false
+	switch {
+	case holds == true:
+		if e.Fault != UnbrokenClear {
+			e.breakRun(a)
+		}
+		if a.state == Resolved {
+			a.state, a.since, a.announced = Pending, stamp, false
+		}
+		if !again || a.state == Pending {
+			e.fire(k, metric, stamp, evidence)
+		}
+	case ends == true:
+		e.clear(k, metric, stamp, evidence)
+	case ends == false:
+		e.breakRun(a)
+		a.held = nil
+	case holds == false && a.clearing == nil:
+		a.held = nil
+	}
+	e.trace(k, metric, at, holds, func() map[string]Value { return s.evidence(m.Expr) })
+}
+
+func (e *Engine) breakRun(a *alert) {
+	e.noteIf(a.clearing != nil, clearBroken)
+	a.clearing = nil
+}
+
+// fire takes a true result of an alert that is pending or firing.
+func (e *Engine) fire(k *key, metric int, stamp int64, evidence func() map[string]Value) {
+	m, a := e.def.Metrics[metric], e.alert(k, metric)
+	if wait := e.duration(k, m.For, m.ForBy); a.state == Pending && wait > 0 && stamp-a.since < wait {
+		e.noteIf(m.ForBy != "", lookedUpDelay)
 		return
 	}
-	s := scope{Engine: e, rows: []entry{row}}
-	for i, m := range e.def.Metrics {
-		plain := m.kind() == rowMetric && len(m.Expr.Calls()) == 0 && m.For == 0 && m.Until == nil && m.Cooldown == 0
-		if plain && s.eval(m.Expr) == true {
-			e.Outputs = append(e.Outputs, e.report(k, i, Firing, row.time, row.time, s.evidence(m.Expr)))
-		}
+	cooldown := e.duration(k, m.Cooldown, m.CooldownBy)
+	cooling := cooldown > 0 && a.wrote != nil && stamp-*a.wrote < cooldown
+	if e.def.Changes && (cooling || a.state == Firing) {
+		return
+	}
+	if a.state = Firing; !cooling {
+		e.announce(k, metric, stamp, evidence())
 	}
 }
 
-// evaluate moves an alert by the table of states.
-func (e *Engine) evaluate(k *key, metric int, s scope, stamp int64) {
+func (e *Engine) announce(k *key, metric int, stamp int64, evidence map[string]Value) {
+	a := e.alert(k, metric)
+	a.wrote, a.last, a.announced = &stamp, &stamp, true
+	e.write(e.report(k, metric, Firing, stamp, a.since, evidence, e.latest(k)))
+}
+
+// clear takes a result that ends an alert, unless CLEAR AFTER wants more of them.
+func (e *Engine) clear(k *key, metric int, stamp int64, evidence func() map[string]Value) {
 	m, a := e.def.Metrics[metric], e.alert(k, metric)
-	switch holds := s.eval(m.Expr); {
-	case holds == true:
-		if a.state == Resolved {
-			a.state, a.since = Pending, stamp
-		}
-		if a.state == Pending && stamp-a.since < m.For && m.For > 0 {
+	if wait := e.duration(k, m.ClearAfter, m.ClearAfterBy); a.state == Firing && wait > 0 {
+		a.clearing = cmp.Or(a.clearing, &stamp)
+		if stamp-*a.clearing < wait {
+			e.note(clearWaited)
 			return
 		}
-		cooling := m.Cooldown > 0 && a.wrote != nil && stamp-*a.wrote < m.Cooldown
-		if e.def.Changes && (cooling || a.state == Firing) {
-			return
-		}
-		if a.state = Firing; !cooling {
-			a.wrote = &stamp
-			e.Outputs = append(e.Outputs, e.report(k, metric, Firing, stamp, a.since, s.evidence(m.Expr)))
-		}
-	case a.state == Firing && m.Until != nil:
-		if s.eval(m.Until) == true {
-			e.resolve(k, metric, stamp, s.evidence(m.Until))
-		}
-	case holds == false:
-		e.resolve(k, metric, stamp, s.evidence(m.Expr))
+		e.note(clearEnded)
 	}
+	if a.state == Firing {
+		e.resolve(k, metric, stamp, evidence())
+	}
+	a.state, a.held = Resolved, nil
 }
 
 func (e *Engine) resolve(k *key, metric int, stamp int64, evidence map[string]Value) {
 	a := e.alert(k, metric)
 	if a.state == Firing && e.def.Changes {
-		e.Outputs = append(e.Outputs, e.report(k, metric, Resolved, stamp, a.since, evidence))
+		// A firing row from before a clock was put right dates this row, and no later one.
+		a.last = new(max(stamp, *cmp.Or(a.last, &stamp)))
+		e.write(e.report(k, metric, Resolved, e.notBefore(stamp, a.wrote), a.since, evidence, e.latest(k)))
 	}
-	a.state = Resolved
+	a.state, a.clearing, a.held = Resolved, nil, nil
+}
+
+// cutShort resolves an alert that no result has ended.
+func (e *Engine) cutShort(k *key, metric int) {
+	e.resolve(k, metric, e.newestOrNow(k), nil)
 }
 
 func (e *Engine) resolveAll(k *key) {
 	for i := range e.def.Metrics {
-		e.resolve(k, i, e.newestOrNow(k), nil)
+		e.cutShort(k, i)
 	}
 }
 
@@ -126,10 +227,7 @@ func (e *Engine) newestOrNow(k *key) int64 {
 	if len(k.rows) > 0 {
 		return k.newest().time
 	}
-	if e.def.TimeType() == Zoned {
-		return e.Wall
-	}
-	return floorTo(e.Wall, e.def.TimeType().Unit())
+	return e.def.TimeType().floor(e.Wall)
 }
 
 // reportSilence fires the silent metrics of a key that has been quiet for this long.
@@ -141,19 +239,24 @@ func (e *Engine) reportSilence(k *key, quiet int64) {
 
 func (e *Engine) checkSilence(k *key, metric int, quiet int64) {
 	m, a := e.def.Metrics[metric], e.alert(k, metric)
-	if m.Silent == 0 || quiet <= m.Silent || a.state == Firing || e.def.ExpectedKeys != "" && !e.listed[k.id] {
+	limit := e.duration(k, m.Silent, m.SilentBy)
+	if limit == 0 || quiet <= limit || a.state == Firing || e.def.ExpectedKeys != "" && !e.listed[k.id] {
 		return
 	}
 	if a.state, a.since = Firing, e.newestOrNow(k); len(k.rows) > 0 {
-		a.since += m.Silent
+		a.since += limit
 	}
-	e.Outputs = append(e.Outputs, e.report(k, metric, Firing, a.since, a.since, nil))
+	e.noteIf(m.SilentBy != "", lookedUpSilence)
+	e.announce(k, metric, a.since, nil)
+	e.trace(k, metric, a.since, true, noEvidence)
 }
+
+func noEvidence() map[string]Value { return nil }
 
 // endSilence ends the silences before a row, and reports those that only it reveals.
 func (e *Engine) endSilence(k *key, row entry) {
 	for i, m := range e.def.Metrics {
-		if m.Silent == 0 {
+		if !m.IsSilent() || k.isBacklog {
 			continue
 		}
 		if len(k.rows) > 0 {
@@ -161,9 +264,15 @@ func (e *Engine) endSilence(k *key, row entry) {
 			if !e.def.TimeType().Calendar() {
 				outage = 0 // its unit is not known
 			}
-			e.checkSilence(k, i, row.time-k.newest().time-outage)
+			gap, limit := row.time-k.newest().time-outage, e.duration(k, m.Silent, m.SilentBy)
+			if gap > limit && (!e.def.TimeType().Calendar() || !e.jumped(k, row)) {
+				e.checkSilence(k, i, gap)
+			}
 		}
-		e.resolve(k, i, row.time, nil)
+		if e.alert(k, i).state == Firing {
+			e.resolve(k, i, row.time, nil)
+			e.trace(k, i, row.time, false, noEvidence)
+		}
 	}
 }
 
@@ -179,8 +288,8 @@ func (e *Engine) Expect(values []Value, listed bool) {
 		k.heard = e.Running
 	}
 	for i, m := range e.def.Metrics {
-		if m.Silent > 0 {
-			e.resolve(k, i, e.newestOrNow(k), nil)
+		if m.IsSilent() {
+			e.cutShort(k, i)
 		}
 	}
 }

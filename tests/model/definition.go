@@ -15,6 +15,7 @@ const (
 	Anomaly      Kind = "ANOMALY"
 	TimeSeries   Kind = "TIMESERIES"
 	CrossSection Kind = "CROSSSECTION"
+	Pivot        Kind = "PIVOT"
 )
 
 // A Column belongs to the input. Its name must need no quotes.
@@ -25,10 +26,18 @@ type Column struct {
 
 // A Metric is an expression, or else silent(Silent).
 type Metric struct {
-	Expr, Until           *Expr
-	Silent, For, Cooldown int64
-	Label                 string
+	Expr, Until                       *Expr
+	Silent, For, ClearAfter, Cooldown int64
+	// These name a looked-up column that stands for the duration.
+	SilentBy, ForBy, ClearAfterBy, CooldownBy string
+	Label                                     string
 }
+
+// IsSilent reports whether the metric is silent(d).
+func (m Metric) IsSilent() bool { return m.Silent > 0 || m.SilentBy != "" }
+
+// Forever is hold = 'forever'.
+const Forever int64 = 1 << 61
 
 // A Definition is an engine with its input. A field left at zero is a clause or
 // an option left out. Durations are in the time column's values.
@@ -39,7 +48,11 @@ type Definition struct {
 	Columns              []Column
 	Time                 string
 	Keys                 []string
+	Where                *Expr
+	Lookups              []Lookup
+	Carry                []*Expr // named carried_0, carried_1 and so on
 	Window, Step         int64
+	Months               bool // Window and Step count months
 	Metrics              []Metric
 
 	Origin                                *int64
@@ -48,11 +61,18 @@ type Definition struct {
 	Lateness, CloseIdle, MaxAhead, KeyTTL int64
 	MaxKeys, GarbageSize                  int64
 	ExpectedKeys                          string
+	Hold, Backlog, MaxBehind              int64
+	Calendar                              bool
+	Zone                                  string // a name, or an offset as "+02:00"
 
 	ClosedRight, LabelStart bool
 	Fill                    Value // "null", "previous" or a number
 
 	Trigger Value // "row", or an int64 of running time
+
+	Value, By                 string   // a pivot's columns
+	Tags                      []string // named tag_0, tag_1 and so on
+	Settle, Tolerance, MaxAge int64
 
 	Extra []string // options that change no result, as "offset = 0"
 }
@@ -76,23 +96,54 @@ func (d *Definition) SQL() string {
 	if len(d.Keys) > 0 {
 		sql += " KEY (" + strings.Join(d.Keys, ", ") + ")"
 	}
-	sql += d.clause(" WINDOW ", d.Window) + d.clause(" STEP ", d.Step)
-	var metrics []string
-	for _, m := range d.Metrics {
-		text := d.text(m) + d.clause(" FOR ", m.For)
-		if m.Until != nil {
-			text += " UNTIL " + m.Until.String()
-		}
-		if text += d.clause(" COOLDOWN ", m.Cooldown); m.Label != "" {
-			text += " AS " + literalSQL(m.Label)
-		}
-		metrics = append(metrics, text)
+	if d.Where != nil {
+		sql += " WHERE " + d.Where.String()
 	}
-	sql += " METRICS (" + strings.Join(metrics, ", ") + ")"
+	for _, l := range d.Lookups {
+		sql += l.clause()
+	}
+	if len(d.Carry) > 0 {
+		sql += " CARRY (" + named(d.Carry, (*Expr).String, "carried") + ")"
+	}
+	if d.Months {
+		sql += fmt.Sprintf(" WINDOW '%d months' STEP '%d months'", d.Window, d.step())
+	} else {
+		sql += d.clause(" WINDOW ", d.Window) + d.clause(" STEP ", d.Step)
+	}
+	if d.Kind == Pivot {
+		sql += fmt.Sprintf(" PIVOT %s BY %s IN (%s)", d.Value, d.By, named(d.Tags, func(tag string) string { return literalSQL(tag) }, "tag"))
+	} else {
+		sql += " METRICS (" + d.metricsSQL() + ")"
+	}
 	if options := d.options(); len(options) > 0 {
 		sql += " WITH (" + strings.Join(options, ", ") + ")"
 	}
 	return sql
+}
+
+// named lists items, each with the prefix and its place as its name.
+func named[T any](items []T, text func(T) string, prefix string) string {
+	list := make([]string, len(items))
+	for i, item := range items {
+		list[i] = fmt.Sprintf("%s AS %s_%d", text(item), prefix, i)
+	}
+	return strings.Join(list, ", ")
+}
+
+func (d *Definition) metricsSQL() string {
+	var metrics []string
+	for _, m := range d.Metrics {
+		text := d.text(m) + d.delay(" FOR ", m.For, m.ForBy)
+		if m.Until != nil {
+			text += " UNTIL " + m.Until.String()
+		}
+		text += d.delay(" CLEAR AFTER ", m.ClearAfter, m.ClearAfterBy) + d.delay(" COOLDOWN ", m.Cooldown, m.CooldownBy)
+		if m.Label != "" {
+			text += " AS " + literalSQL(m.Label)
+		}
+		metrics = append(metrics, text)
+	}
+	return strings.Join(metrics, ", ")
 }
 
 func (d *Definition) options() []string {
@@ -117,6 +168,15 @@ func (d *Definition) options() []string {
 	add(d.MaxKeys > 0, fmt.Sprint("max_keys = ", d.MaxKeys))
 	add(d.GarbageSize > 0, fmt.Sprint("garbage_size = ", d.GarbageSize))
 	add(d.ExpectedKeys != "", "expected_keys = "+d.ExpectedKeys)
+	add(d.Hold == Forever, "hold = 'forever'")
+	add(d.Hold > 0 && d.Hold < Forever, d.clause("hold = ", d.Hold))
+	add(d.Backlog > 0, d.clause("backlog = ", d.Backlog))
+	add(d.MaxBehind > 0, d.clause("max_behind = ", d.MaxBehind))
+	add(d.Calendar, "calendar = true")
+	add(d.Zone != "", "time_zone = "+literalSQL(d.Zone))
+	add(d.Settle > 0, d.clause("settle = ", d.Settle))
+	add(d.Tolerance > 0, d.clause("tolerance = ", d.Tolerance))
+	add(d.MaxAge > 0, d.clause("max_age = ", d.MaxAge))
 	add(d.ClosedRight, "closed = 'right'")
 	add(d.LabelStart, "label = 'start'")
 	add(d.Fill != nil, "fill = "+literalSQL(d.Fill))
@@ -140,9 +200,17 @@ func (d *Definition) clause(words string, duration int64) string {
 	return fmt.Sprintf("%s'%d milliseconds'", words, duration/Millisecond)
 }
 
+// delay is clause for a duration that may be looked up.
+func (d *Definition) delay(words string, duration int64, column string) string {
+	if column != "" {
+		return words + column
+	}
+	return d.clause(words, duration)
+}
+
 func (d *Definition) text(m Metric) string {
-	if m.Silent > 0 {
-		return d.clause("silent(", m.Silent) + ")"
+	if m.IsSilent() {
+		return d.delay("silent(", m.Silent, m.SilentBy) + ")"
 	}
 	return m.Expr.String()
 }
@@ -181,7 +249,7 @@ func (d *Definition) AlertsSQL() string {
 }
 
 // Lines returns one line for each output row: the time and the keys, and then an
-// alert's type, metric, state and since, or else the values.
+// alert's type, metric, state, since and what it carries, or else the values.
 func (d *Definition) Lines(outputs []Output) []string {
 	lines := make([]string, len(outputs))
 	for i, out := range outputs {
@@ -200,15 +268,30 @@ func (d *Definition) Lines(outputs []Output) []string {
 	return lines
 }
 
-// TypeOf returns the type of a column of the input.
-func (d *Definition) TypeOf(column string) Type { return d.Columns[d.place(column)].Type }
+// TypeOf returns the type of a column of the input, or of a looked-up one.
+func (d *Definition) TypeOf(column string) Type {
+	columns := d.Columns
+	for _, l := range d.Lookups {
+		columns = slices.Concat(columns, l.Columns)
+	}
+	return columns[slices.IndexFunc(columns, func(c Column) bool { return c.Name == bare(column) })].Type
+}
 
 // TimeType returns the type of the time column.
 func (d *Definition) TimeType() Type { return d.TypeOf(d.Time) }
 
 // Aggregates reports whether any metric has an aggregate.
 func (d *Definition) Aggregates() bool {
-	return slices.ContainsFunc(d.Metrics, func(m Metric) bool { return m.kind() == windowMetric || m.kind() == mixedMetric })
+	return slices.ContainsFunc(d.Metrics, func(m Metric) bool { return d.kind(m) == windowMetric || d.kind(m) == mixedMetric })
+}
+
+// Calls lists the aggregates and sequence calls of all metrics, nested ones too.
+func (d *Definition) Calls() []*Expr {
+	var calls []*Expr
+	for _, m := range d.Metrics {
+		calls = slices.Concat(calls, m.Expr.calls(), m.Until.calls())
+	}
+	return calls
 }
 
 func (d *Definition) place(column string) int {
@@ -231,10 +314,12 @@ const (
 	silentMetric
 )
 
-func (m Metric) kind() metricKind {
+// kind takes a looked-up column for a constant.
+func (d *Definition) kind(m Metric) metricKind {
 	reads := slices.Concat(m.Expr.reads(), m.Until.reads())
+	reads = slices.DeleteFunc(reads, func(e *Expr) bool { return e.column != "" && d.place(e.column) < 0 })
 	switch {
-	case m.Silent > 0:
+	case m.IsSilent():
 		return silentMetric
 	case !slices.ContainsFunc(reads, (*Expr).aggregate):
 		return rowMetric

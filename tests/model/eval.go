@@ -11,11 +11,19 @@ type scope struct {
 	*Engine
 	rows   []entry // a key's accepted rows, or a cross-section's
 	at     int     // the current one of them
-	window *span   // those that aggregates see; nil before a key's first window
+	window *window // what aggregates see; nil before a key's first one
+	// inCall makes a looked-up column have the value that the row met, not the present one.
+	inCall bool
 }
 
 // A span is rows[from:to].
 type span struct{ from, to int }
+
+// A window is a span with its bounds in time.
+type window struct {
+	span
+	start, end int64
+}
 
 func (s scope) on(row int) scope {
 	s.at = row
@@ -25,7 +33,11 @@ func (s scope) on(row int) scope {
 func (s scope) eval(e *Expr) Value {
 	switch {
 	case e.column != "":
-		v := s.rows[s.at].values[s.def.place(e.column)]
+		row := s.rows[s.at]
+		if !s.inCall && s.def.place(e.column) < 0 || s.Fault == PresentLimits {
+			row.looked = s.look(row.values)
+		}
+		v := s.column(row, e.column)
 		if f, ok := v.(float64); ok && math.IsNaN(f) {
 			return nil
 		}
@@ -33,8 +45,10 @@ func (s scope) eval(e *Expr) Value {
 	case e.op == "":
 		return e.literal
 	case e.aggregate():
+		s.inCall = true
 		return s.aggregate(e)
 	case e.sequence():
+		s.inCall = true
 		return sequenceNamed(e.op)(s, e.args)
 	}
 	args := make([]Value, len(e.args))
@@ -45,6 +59,9 @@ func (s scope) eval(e *Expr) Value {
 		for i, arg := range e.args {
 			if f, ok := arg.literal.(float64); ok && s.real(e.args[1-i]) {
 				args[i] = float64(float32(f))
+			}
+			if text, ok := arg.literal.(string); ok && e.args[1-i].op == "time_in" {
+				args[i] = milliseconds(text)
 			}
 		}
 		return s.compare(args[0], args[1], holds)
@@ -74,7 +91,7 @@ func (s scope) compare(a, b Value, holds []int) Value {
 		return slices.Contains(holds, order(a != nil, b != nil))
 	}
 	if (inexact(a) || inexact(b)) && near(number(a), number(b)) {
-		s.Unsure = true
+		s.doubt("a comparison hangs on rounding")
 	}
 	return slices.Contains(holds, order(a, b))
 }
@@ -136,7 +153,7 @@ func (s scope) scalar(op string, args []Value) Value {
 // doubtZero is called where it matters whether v is zero, or on which side of it.
 func (s scope) doubtZero(v Value) {
 	if inexact(v) && near(number(v), 0) {
-		s.Unsure = true
+		s.doubt("a zero hangs on rounding")
 	}
 }
 

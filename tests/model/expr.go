@@ -42,6 +42,8 @@ func convert(node ast.Expr) *Expr {
 			return &Expr{literal: n.Name == "true"}
 		}
 		return &Expr{column: n.Name}
+	case *ast.SelectorExpr:
+		return &Expr{column: convert(n.X).column + "." + n.Sel.Name}
 	case *ast.BasicLit:
 		if i, err := strconv.ParseInt(n.Value, 10, 64); err == nil {
 			return &Expr{literal: i}
@@ -121,7 +123,7 @@ func literalSQL(v Value) string {
 }
 
 func (e *Expr) operator() bool  { return e.op != "" && !unicode.IsLetter(rune(e.op[0])) }
-func (e *Expr) aggregate() bool { return aggregates[e.op] != nil }
+func (e *Expr) aggregate() bool { return aggregates[e.op] != nil || e.lasting() || e.counter() }
 func (e *Expr) sequence() bool  { return sequenceNamed(e.op) != nil }
 
 // reads lists the outermost columns, aggregates and sequence calls.
@@ -139,19 +141,26 @@ func (e *Expr) reads() []*Expr {
 	return reads
 }
 
-// Calls lists the aggregates and sequence calls, nested ones too, as text.
-func (e *Expr) Calls() []string {
+// all lists e and every expression inside it.
+func (e *Expr) all() []*Expr {
 	if e == nil {
 		return nil
 	}
-	calls := e.filter.Calls()
-	if e.aggregate() || e.sequence() {
-		calls = append(calls, e.String())
-	}
+	all := append(e.filter.all(), e)
 	for _, arg := range e.args {
-		calls = slices.Concat(calls, arg.Calls())
+		all = append(all, arg.all()...)
 	}
-	return calls
+	return all
+}
+
+// calls lists the aggregates and sequence calls, nested ones too.
+func (e *Expr) calls() []*Expr {
+	return slices.DeleteFunc(e.all(), func(e *Expr) bool { return !e.aggregate() && !e.sequence() })
+}
+
+// mentions reports whether e reads one of the columns anywhere.
+func (e *Expr) mentions(columns []string) bool {
+	return slices.ContainsFunc(e.all(), func(e *Expr) bool { return slices.Contains(columns, bare(e.column)) })
 }
 
 // Negated returns NOT e.

@@ -13,9 +13,9 @@ func (s scope) values() []Value {
 
 func (e *Engine) writeWindow(k *key, end int64, values []Value) {
 	if e.def.LabelStart {
-		end -= e.def.Window
+		end = e.shift(end, -e.def.panes())
 	}
-	e.Outputs = append(e.Outputs, Output{Time: end, Key: k.values, Values: values})
+	e.write(Output{Time: end, Key: k.values, Values: values})
 }
 
 // fill writes an empty window; last is the end of the last one that had rows.
@@ -25,7 +25,7 @@ func (e *Engine) fill(k *key, end, last int64) {
 	case "null":
 		clear(values)
 	case "previous":
-		values = scope{Engine: e, rows: k.rows, window: new(e.rowsOf(k, last))}.values()
+		values = scope{Engine: e, rows: k.rows, window: new(e.windowAt(k, last))}.values()
 	}
 	e.writeWindow(k, end, values)
 }
@@ -53,15 +53,15 @@ func (e *Engine) trigger() {
 	if len(keys) == 0 {
 		return
 	}
-	s, newest := scope{Engine: e, window: &span{0, len(keys)}}, keys[0].newest().time
+	s, newest := scope{Engine: e, window: &window{span: span{0, len(keys)}}}, keys[0].newest().time
 	for _, k := range keys {
 		s.rows, newest = append(s.rows, k.newest()), max(newest, k.newest().time)
 	}
-	if !slices.ContainsFunc(e.def.Metrics, func(m Metric) bool { return m.kind() != windowMetric }) {
-		e.Outputs = append(e.Outputs, Output{Time: newest, Values: s.values()})
+	if !slices.ContainsFunc(e.def.Metrics, func(m Metric) bool { return e.kind(m) != windowMetric }) {
+		e.write(Output{Time: newest, Values: s.values()})
 		return
 	}
 	for i, k := range keys {
-		e.Outputs = append(e.Outputs, Output{Time: newest, Key: k.values, Values: s.on(i).values()})
+		e.write(Output{Time: newest, Key: k.values, Values: s.on(i).values()})
 	}
 }

@@ -27,6 +27,9 @@ func sequenceNamed(name string) sequence {
 	case "ema":
 		return scope.ema
 	}
+	if name == "" {
+		return nil
+	}
 	for prefix, over := range spans {
 		if rest, ok := strings.CutPrefix(name, prefix); ok && aggregates[rest] != nil {
 			return func(s scope, args []*Expr) Value { return over(s, rest, args) }

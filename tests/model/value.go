@@ -3,7 +3,7 @@
 // no code with the product, which it must never import.
 //
 // The short way in is Run: a Definition and rows give the output. Engine adds
-// the clock, resets and replacements.
+// the clock, edits of tables, resets, replacements, backtests and traces.
 package model
 
 import (
@@ -50,6 +50,7 @@ const (
 	Seconds      Type = "timestamp(0)"
 	Milliseconds Type = "timestamp(3)"
 	Zoned        Type = "timestamptz"
+	Interval     Type = "interval" // its values are microseconds
 )
 
 // Unit returns what a bare integer means as a duration on a time column of this type.
@@ -63,6 +64,14 @@ func (t Type) Unit() int64 {
 		return Millisecond
 	}
 	return 1
+}
+
+// floor rounds a time down to one that a column of this type can hold.
+func (t Type) floor(at int64) int64 {
+	if t == Zoned {
+		return at
+	}
+	return floorTo(at, t.Unit())
 }
 
 // Calendar reports whether the type is a date or a timestamp.
@@ -82,6 +91,8 @@ func (t Type) Format(v Value) string {
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	case int64:
 		switch at := time.UnixMicro(v).UTC(); t {
+		case Interval:
+			return fmt.Sprintf("%d months %d microseconds", v/(30*Day), v%(30*Day))
 		case Date:
 			return at.Format(time.DateOnly)
 		case Seconds, Milliseconds:
@@ -110,8 +121,11 @@ func Alike(got, want Value) bool {
 	if got == nil || want == nil || gotText || wantText {
 		return got == want
 	}
+	if whole(got) && whole(want) {
+		return integer(got) == integer(want)
+	}
 	x, y := number(got), number(want)
-	return x == y || float64(float32(x)) == y || inexact(want) && near(x, y)
+	return x == y || math.IsNaN(x) && math.IsNaN(y) || float64(float32(x)) == y || inexact(want) && near(x, y)
 }
 
 // near leaves room for a result that was rounded to real on its way.
