@@ -21,7 +21,7 @@ func (l *level) arrival() (keys []sortKey) {
 		return nil
 	}
 	for _, it := range l.leaves {
-		if it.ordered || l.expandsRows() {
+		if (it.ordered || l.expandsRows()) && (it.function || !l.inWindow) {
 			it.numbered = true
 			keys = append(keys, keyOf(it.alias+".o"))
 		}
@@ -88,7 +88,9 @@ func (t *translator) tieBreakers(q *query, s *scope, sorted, picks bool) (keys [
 		return keys
 	}
 	// Each row is sorted into place, and then expands in order.
-	keys = append(keys, keyOf("row_number() OVER ()"))
+	if !s.inWindow {
+		keys = append(keys, keyOf("row_number() OVER ()"))
+	}
 	var lengths []string
 	for _, set := range setsIn(exprsOf(q.targets)) {
 		if set.Volatile() {

@@ -86,6 +86,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 	}
 	it, sql := t.subqueryItem(selecting(from), s)
 	if it.name, it.scalar, it.ordered = t.columnName(calls[0].node), scalar, !streams; it.ordered {
+		it.function = true
 		it.numberedSQL = func() string {
 			return "(" + selecting(unnested(arrays, true)+" AS "+inner).sql(inner+".n AS o") + ") AS " + it.alias
 		}

@@ -42,6 +42,8 @@ type level struct {
 	subLinks map[string]translatedLink
 	// outer lists the columns and aggregates of enclosing queries that it uses.
 	outer []*expr
+	// inWindow says that it is within the definition of a window, where DuckDB takes no window function.
+	inWindow bool
 	// uses counts the uses of its columns.
 	uses int
 	// joined counts the relations that it joins, with those of its subqueries in FROM.
@@ -91,6 +93,8 @@ type item struct {
 	optional, marked bool
 	// ordered says that its rows come in an order, and lateral that they depend on earlier items.
 	ordered, lateral bool
+	// function says that it needs no window function to number its rows.
+	function bool
 	// numbered is set once something needs the rows' numbers. numberedSQL, unless
 	// nil, is how the item must then be written.
 	numbered    bool

@@ -137,7 +137,7 @@ func (t *translator) query(stmt *pg.SelectStmt, parent *scope, o options) *query
 	case len(stmt.LockingClause) > 0:
 		panic(value.Unsupported("locking rows").WithHint("Leave out FOR UPDATE or FOR SHARE: conflicts are found at commit."))
 	}
-	s := &scope{parent: parent, level: &level{}}
+	s := &scope{parent: parent, level: &level{inWindow: t.windows > 0}}
 	q := &query{level: s.level}
 	q.with = t.with(stmt.WithClause, s)
 	var g grouping

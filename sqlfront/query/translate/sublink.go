@@ -58,7 +58,10 @@ func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 		only := t.only(q)
 		alias, order := t.alias(), ""
 		from := "(" + q.sql() + ") AS " + alias
-		if q.ordered {
+		if len(q.order) > 0 {
+			sql, by := q.withKeys(q.order)
+			from, order = "("+sql+") AS "+alias, " "+by
+		} else if q.ordered && !q.inWindow {
 			from, order = q.numberedSQL(alias), " ORDER BY "+alias+".o"
 		}
 		array := builtin.Fill(arrayType(only.Type), "coalesce($1, CAST([] AS $T))", builtin.Raw(nil, "(SELECT list("+alias+".c0"+order+") FROM "+from+")"))

@@ -86,6 +86,8 @@ type translator struct {
 	guardedSubLinks, outerRisks int
 	// barriers names the constructs at hand through which a query may not refer to itself.
 	barriers []string
+	// windows counts the definitions of windows at hand.
+	windows int
 	// collated is set once there has been a COLLATE.
 	collated bool
 	// nested counts the views and function bodies being expanded, and pos is the

@@ -61,6 +61,8 @@ func (t *translator) windowSQL(w *pg.WindowDef, m builtin.Match, s *scope) (sql 
 	if t.at(w.Location); w.Name != "" {
 		w = t.namedWindow(w.Name, s)
 	}
+	t.windows++
+	defer func() { t.windows-- }()
 	partitionNodes, orderNodes := t.resolveWindow(w, s)
 	parts = each(t.exprs(partitionNodes, s), t.sortable)
 	if len(parts) > 0 {
