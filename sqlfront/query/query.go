@@ -12,6 +12,7 @@ import (
 
 	"tocsin/sqlfront/query/duck"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/translate"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
@@ -112,7 +113,7 @@ func PrepareInto(stmt *pg.SelectStmt, params []uint32, env Env, into column.Sche
 // TypeOID returns the OID of a type as PREPARE or a cast spells it.
 func TypeOID(name *pg.TypeName) (oid uint32, err error) {
 	defer value.Catch(&err)
-	t, _ := translate.TypeNamed(name)
+	t, _ := syntax.TypeNamed(name)
 	return t.OID, nil
 }
 

@@ -44,10 +44,10 @@ func init() {
 		{sig: "stddev_pop(T) float8 for float4 float8", aggregate: checked("stddev_pop", true)},
 		{sig: "variance|var_samp(T) float8 for float4 float8", aggregate: checked("var_samp", true)},
 		{sig: "var_pop(T) float8 for float4 float8", aggregate: checked("var_pop", true)},
-		{sig: "stddev|stddev_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_samp", spread(1, true))},
-		{sig: "stddev_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_pop", spread(0, true))},
-		{sig: "variance|var_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_samp", spread(1, false))},
-		{sig: "var_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_pop", spread(0, false))},
+		{sig: "stddev|stddev_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_samp", value.Spread(1, true))},
+		{sig: "stddev_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("stddev_pop", value.Spread(0, true))},
+		{sig: "variance|var_samp(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_samp", value.Spread(1, false))},
+		{sig: "var_pop(T) numeric for int2 int4 int8 numeric", aggregate: moments("var_pop", value.Spread(0, false))},
 		{sig: "covar_pop(float8,float8) float8", aggregate: checked("covar_pop", true)}, {sig: "covar_samp(float8,float8) float8", aggregate: checked("covar_samp", true)},
 		{sig: "regr_sxx(float8,float8) float8", aggregate: squares(1)}, {sig: "regr_syy(float8,float8) float8", aggregate: squares(0)},
 		{sig: "regr_sxy(float8,float8) float8", aggregate: checked("regr_sxy", true)},
@@ -181,26 +181,6 @@ func isDistinct(over Over) bool { return strings.HasPrefix(over("sum"), "sum(DIS
 
 // isVolatile reports whether two of DuckDB's aggregates would see different values.
 func isVolatile(over Over, a []Term) bool { return Term{SQL: over("count", a...)}.Volatile() }
-
-// spread is the variance or its root, with n less fewer as the divisor.
-func spread(fewer int64, root bool) func(n, sum, squares value.Number) datum {
-	return func(n, sum, squares value.Number) datum {
-		divisor, dividend := n.Mul(n.Sub(value.NumberOf(fewer))), n.Mul(squares).Sub(sum.Mul(sum))
-		switch {
-		case divisor.Sign() == 0:
-			return value.Null
-		case dividend.N == nil:
-			return value.String("NaN")
-		case dividend.Sign() <= 0:
-			return value.String("0")
-		}
-		variance := dividend.Div(divisor)
-		if root {
-			return variance.SqrtAt(variance.Scale).Datum()
-		}
-		return variance.Datum()
-	}
-}
 
 func sumIntervals(b *Builder, over Over, a []Term) Term {
 	if isDistinct(over) {

@@ -149,30 +149,7 @@ func addDays(place int, sign int64) impl {
 }
 
 func justify(hours, days bool) impl {
-	// carry moves whole units from small to large, and gives the two one sign.
-	carry := func(large, small, unit, after int64) (int64, int64) {
-		large, small = large+small/unit, small%unit
-		if large > 0 && (small < 0 || small == 0 && after < 0) {
-			return large - 1, small + unit
-		}
-		if large < 0 && (small > 0 || small == 0 && after > 0) {
-			return large + 1, small - unit
-		}
-		return large, small
-	}
-	return func(_ *call, a []datum) datum {
-		m, d, t := int64(a[0].Months), int64(a[0].Days), a[0].Int
-		if days && hours {
-			t, d = t%value.Day, d+t/value.Day
-			m, d = carry(m, d, 30, t)
-		} else if days {
-			m, d = carry(m, d, 30, 0)
-		}
-		if hours {
-			d, t = carry(d, t, value.Day, 0)
-		}
-		return value.MakeInterval(m, d, t)
-	}
+	return func(_ *call, a []datum) datum { return calendar.Justify(a[0], hours, days) }
 }
 
 func age(c *call, a []datum) datum {

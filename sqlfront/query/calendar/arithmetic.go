@@ -85,3 +85,29 @@ func Truncate(unit string, t int64, zone *time.Location) int64 {
 	}
 	return value.FromLocal(value.Midnight(year, month, day), zone)
 }
+
+// Justify carries hours into days, days into months, or both.
+func Justify(span value.Datum, hours, days bool) value.Datum {
+	// carry moves whole units from small to large, and gives the two one sign.
+	carry := func(large, small, unit, after int64) (int64, int64) {
+		large, small = large+small/unit, small%unit
+		if large > 0 && (small < 0 || small == 0 && after < 0) {
+			return large - 1, small + unit
+		}
+		if large < 0 && (small > 0 || small == 0 && after > 0) {
+			return large + 1, small - unit
+		}
+		return large, small
+	}
+	m, d, t := int64(span.Months), int64(span.Days), span.Int
+	if days && hours {
+		t, d = t%value.Day, d+t/value.Day
+		m, d = carry(m, d, 30, t)
+	} else if days {
+		m, d = carry(m, d, 30, 0)
+	}
+	if hours {
+		d, t = carry(d, t, value.Day, 0)
+	}
+	return value.MakeInterval(m, d, t)
+}

@@ -8,6 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/sqltext"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -20,7 +21,7 @@ func (t *translator) aggregate(m builtin.Match, call *pg.FuncCall, args []*expr,
 	var conditions []*expr
 	if filter != nil {
 		if conditions = []*expr{filter}; slices.ContainsFunc(kids, canFail) && !filter.Volatile() && filter.find(isSubquery) == nil {
-			guard = func(sql string) string { return onlyIf(filter.SQL, sql) }
+			guard = func(sql string) string { return sqltext.OnlyIf(filter.SQL, sql) }
 		}
 	}
 	// A volatile value must be written once, so its list is sorted afterwards.

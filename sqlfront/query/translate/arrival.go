@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/sqltext"
 	"tocsin/sqlfront/query/value"
 )
 
@@ -42,11 +43,11 @@ func (l *level) passesOn() bool { return len(l.leaves) == 1 && l.leaves[0].order
 // numberedSQL returns the query as an item of FROM whose rows have their numbers.
 func (q *query) numberedSQL(alias string) string {
 	if len(q.outer) == 0 || len(q.order) == 0 {
-		return extended("("+q.sql()+") AS "+alias, alias, "row_number() OVER () AS o")
+		return sqltext.Extended("("+q.sql()+") AS "+alias, alias, "row_number() OVER () AS o")
 	}
 	// DuckDB drops the ORDER BY of a correlated subquery.
 	sql, order := q.withKeys(q.order)
-	return extended("("+sql+") AS "+alias, alias, "row_number() OVER ("+order+") AS o")
+	return sqltext.Extended("("+sql+") AS "+alias, alias, "row_number() OVER ("+order+") AS o")
 }
 
 // withKeys returns the query's SQL with a further column for each key, and the ORDER BY over those.
@@ -60,11 +61,6 @@ func (q *query) withKeys(keys []orderTerm) (sql, order string) {
 		order = "ORDER BY " + strings.Join(terms, ", ")
 	}
 	return q.sql(columns...), order
-}
-
-// extended adds a column to an item of FROM.
-func extended(item, alias, column string) string {
-	return "(SELECT *, " + column + " FROM " + item + ") AS " + alias
 }
 
 // tieBreakers returns the keys that follow a query's own in ORDER BY, so that
@@ -101,12 +97,7 @@ func (t *translator) tieBreakers(q *query, s *scope, sorted, picks bool) (keys [
 	if lengths == nil {
 		return keys
 	}
-	return append(keys, keyOf(ordinals(lengths)))
-}
-
-// ordinals is a set that counts along with those that have these lengths.
-func ordinals(lengths []string) string {
-	return "unnest(generate_series(1, greatest(" + strings.Join(lengths, ", ") + ")))"
+	return append(keys, keyOf(sqltext.Ordinals(lengths)))
 }
 
 func isSet(e *expr) bool { return e.set }

@@ -1,14 +1,13 @@
 package translate
 
 import (
-	"regexp"
 	"slices"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/cast"
-	"tocsin/sqlfront/query/objects"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -123,7 +122,7 @@ func (t *translator) cast(e *expr, to *value.Type, pos int) *expr {
 
 func (t *translator) typeCast(c *pg.TypeCast, s *scope) *expr {
 	t.at(c.TypeName.Location)
-	to, typmod := TypeNamed(c.TypeName)
+	to, typmod := syntax.TypeNamed(c.TypeName)
 	var e *expr
 	if array := c.Arg.GetAArrayExpr(); array != nil && to.Rep == value.RepList {
 		e = t.array(array, s, to.Elem)
@@ -136,72 +135,15 @@ func (t *translator) typeCast(c *pg.TypeCast, s *scope) *expr {
 	return t.modify(t.cast(e, to, t.at(c.Location)), typmod, true)
 }
 
-// intervalFields gives the bit of each field in an interval's typmod, smallest field first.
-var intervalFields = []struct {
-	bit  int32
-	unit string
-}{{12, "second"}, {11, "minute"}, {10, "hour"}, {3, "day"}, {1, "month"}, {2, "year"}}
-
-// With the fields MINUTE TO SECOND, a time of twoFields has no hours.
-const minuteToSecond = 1<<11 | 1<<12
-
-var twoFields = regexp.MustCompile(`(^|[^:\d])(\d+:\d+(?:$|[^:\d]))`)
-
 // restrictedInterval is a cast such as INTERVAL '5' MINUTE.
 func (t *translator) restrictedInterval(e *expr, typmod int32) *expr {
-	unit := "second"
-	for _, f := range slices.Backward(intervalFields) {
-		if typmod>>16&(1<<f.bit) != 0 {
-			unit = f.unit
-		}
-	}
+	unit := syntax.SmallestField(typmod)
 	if e.Type == value.Unknown && e.Const != nil && !e.Const.Null {
-		text := e.Const.Text()
-		if typmod>>16 == minuteToSecond {
-			text = twoFields.ReplaceAllString(text, "${1}0:$2")
-		}
+		text := syntax.WithHours(e.Const.Text(), typmod)
 		e = t.literal(value.Interval, value.FromParts(value.Must(column.ParseInterval(text, unit))))
 	}
 	if e = t.cast(e, value.Interval, t.pos); unit != "second" {
 		e = t.call("date_trunc", t.literal(value.Text, value.String(unit)), e)
 	}
 	return t.modify(e, typmod, true)
-}
-
-// TypeNamed returns the type and the typmod that a cast names. It may raise an error.
-func TypeNamed(n *pg.TypeName) (*value.Type, int32) {
-	_, name := qualified(n.Names)
-	t := objects.TypeNamed(name, len(n.ArrayBounds) > 0)
-	mods := each(n.Typmods, func(node *pg.Node) int32 {
-		if node.GetAConst().GetIval() == nil {
-			value.Raise(sqlerr.SyntaxError, "type modifiers must be integers")
-		}
-		return node.GetAConst().GetIval().Ival
-	})
-	if name == "datetime" && len(mods) == 0 {
-		mods = []int32{0}
-	}
-	if len(mods) == 0 {
-		return t, -1
-	}
-	base := t
-	if t.Elem != nil {
-		base = t.Elem
-	}
-	const header = 4
-	switch first, second := mods[0], append(mods, 0)[1]; {
-	case base == value.Interval && len(mods) == 1:
-		return t, first<<16 | 0xffff
-	case base == value.Interval:
-		return t, first<<16 | min(second, 6)
-	case base == value.Numeric && len(mods) <= 2 && first >= 1 && first <= 1000 && max(second, -second) <= 1000:
-		return t, (first<<16 | second&0x7ff) + header
-	case (base == value.Varchar || base == value.Bpchar) && len(mods) == 1 && first >= 1 && first <= 10<<20:
-		return t, first + header
-	case base.Category == 'D' && base != value.Date && len(mods) == 1 && first >= 0:
-		return t, min(first, 6)
-	case base == value.Numeric || base == value.Varchar || base == value.Bpchar:
-		value.Raise(sqlerr.InvalidParameterValue, "invalid length or precision for type %s", base.Title)
-	}
-	panic(sqlerr.New(sqlerr.SyntaxError, `type modifier is not allowed for type "%s"`, name))
 }

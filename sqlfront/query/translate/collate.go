@@ -5,6 +5,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -20,7 +21,7 @@ func collatable(t *value.Type) bool {
 func (t *translator) collate(c *pg.CollateClause, s *scope) *expr {
 	e := t.expr(c.Arg, s)
 	t.at(c.Location)
-	_, name := qualified(c.Collname)
+	_, name := syntax.Qualified(c.Collname)
 	if !slices.Contains([]string{"default", "C", "POSIX", "ucs_basic", "C.utf8"}, name) {
 		panic(sqlerr.New(sqlerr.UndefinedObject, `collation "%s" does not exist`, name).WithHint(`Text is always sorted by code point, as in the collation "C".`))
 	}

@@ -10,6 +10,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -144,7 +145,7 @@ func (t *translator) exprOfKind(node *pg.Node, s *scope) *expr {
 	case *pg.Node_CoalesceExpr:
 		return t.choice("coalesce", n.CoalesceExpr.Args, s)
 	case *pg.Node_MinMaxExpr:
-		return t.choice(t.columnName(node), n.MinMaxExpr.Args, s)
+		return t.choice(t.subqueryNames.ColumnName(node), n.MinMaxExpr.Args, s)
 	case *pg.Node_AArrayExpr:
 		return t.array(n.AArrayExpr, s, nil)
 	case *pg.Node_RowExpr:
@@ -331,7 +332,7 @@ func refuseSets(e *expr, construct string) {
 func (t *translator) valueFunction(f *pg.SQLValueFunction) *expr {
 	t.at(f.Location)
 	clock := map[string]*value.Type{"current_date": value.Date, "current_timestamp": value.TimestampTZ, "localtime": value.Time, "localtimestamp": value.Timestamp}
-	switch name := valueFunctionName(f); name {
+	switch name := syntax.ValueFunctionName(f); name {
 	case "current_time":
 		panic(value.Unsupported("time with time zone").WithHint("Use localtime or current_timestamp."))
 	case "current_catalog":

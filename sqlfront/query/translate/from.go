@@ -8,6 +8,8 @@ import (
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -76,10 +78,10 @@ func (i *item) extend(sql string) string {
 	if i.numbered && i.numberedSQL != nil {
 		sql = i.numberedSQL()
 	} else if i.numbered {
-		sql = extended(sql, i.alias, "row_number() OVER () AS o")
+		sql = sqltext.Extended(sql, i.alias, "row_number() OVER () AS o")
 	}
 	if i.marked {
-		sql = extended(sql, i.alias, "true AS p")
+		sql = sqltext.Extended(sql, i.alias, "true AS p")
 	}
 	return sql
 }
@@ -182,7 +184,7 @@ func (t *translator) join(j *pg.JoinExpr, s *scope, optional bool) ([]*item, fun
 	right, rightSQL := t.side(j.Rarg, s.seeing(s.items, left), optional, j.Jointype == pg.JoinType_JOIN_LEFT || j.Jointype == pg.JoinType_JOIN_FULL)
 	items := t.beside(left, right)
 	sides := [2]*item{left[len(left)-1], right[len(right)-1]}
-	using := names(j.UsingClause)
+	using := syntax.Names(j.UsingClause)
 	if j.IsNatural {
 		for _, c := range sides[0].visible() {
 			if slices.ContainsFunc(sides[1].visible(), func(other target) bool { return other.name == c.name }) {

@@ -3,12 +3,13 @@ package translate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -27,7 +28,7 @@ func (t *translator) fromCalls(r *pg.RangeFunction) (calls []fromCall) {
 	}
 	for _, f := range r.Functions {
 		parts := f.GetList().GetItems()
-		if call := parts[0].GetFuncCall(); t.columnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
+		if call := parts[0].GetFuncCall(); t.subqueryNames.ColumnName(parts[0]) == "unnest" && len(call.GetArgs()) > 1 {
 			for _, arg := range call.Args {
 				calls = append(calls, fromCall{pg.MakeFuncCallNode(call.Funcname, []*pg.Node{arg}, call.Location), r.Coldeflist})
 			}
@@ -72,7 +73,7 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 		case len(calls) == 1 && r.Alias != nil:
 			columns = append(columns, target{name: r.Alias.Aliasname, expr: element})
 		default:
-			columns = append(columns, target{name: t.columnName(call.node), expr: element})
+			columns = append(columns, target{name: t.subqueryNames.ColumnName(call.node), expr: element})
 		}
 	}
 	scalar := len(columns) == 1 && !r.Ordinality && calls[0].columns == nil
@@ -80,33 +81,18 @@ func (t *translator) functionItem(r *pg.RangeFunction, s *scope) (*item, string)
 		columns = append(columns, target{name: "ordinality", expr: leaf(builtin.Raw(value.Int8, inner+".n"), 0)})
 	}
 	selecting := func(from string) *query { return &query{level: &level{}, targets: columns, from: " FROM " + from} }
-	from, streams := unnested(arrays, r.Ordinality)+" AS "+inner, scalar && rows != ""
+	from, streams := sqltext.Unnested(arrays, r.Ordinality)+" AS "+inner, scalar && rows != ""
 	if streams {
 		from = rows + " AS " + inner + "(c0)"
 	}
 	it, sql := t.subqueryItem(selecting(from), s)
-	if it.name, it.scalar, it.ordered = t.columnName(calls[0].node), scalar, !streams; it.ordered {
+	if it.name, it.scalar, it.ordered = t.subqueryNames.ColumnName(calls[0].node), scalar, !streams; it.ordered {
 		it.function = true
 		it.numberedSQL = func() string {
-			return "(" + selecting(unnested(arrays, true)+" AS "+inner).sql(inner+".n AS o") + ") AS " + it.alias
+			return "(" + selecting(sqltext.Unnested(arrays, true)+" AS "+inner).sql(inner+".n AS o") + ") AS " + it.alias
 		}
 	}
 	return it.rename(r.Alias), sql
-}
-
-// unnested is a subquery with the elements of arrays side by side, and maybe their numbers as n.
-func unnested(arrays []string, numbered bool) string {
-	var computed, selected, lengths []string
-	for i, array := range arrays {
-		if numbered {
-			computed, array = append(computed, fmt.Sprintf("%s AS a%d", array, i)), fmt.Sprint("a", i)
-		}
-		selected, lengths = append(selected, fmt.Sprintf("unnest(%s) AS c%d", array, i)), append(lengths, "len("+array+")")
-	}
-	if !numbered {
-		return "(SELECT " + strings.Join(selected, ", ") + ")"
-	}
-	return "(SELECT " + strings.Join(selected, ", ") + ", " + ordinals(lengths) + " AS n FROM (SELECT " + strings.Join(computed, ", ") + "))"
 }
 
 // rowsOf translates a call, and returns the typmods of the columns that are defined for it.
@@ -117,7 +103,7 @@ func (t *translator) rowsOf(call fromCall, s *scope) (e *expr, typmods []int32) 
 		if t.at(def.Location); slices.ContainsFunc(defined, func(f value.Field) bool { return f.Name == def.Colname }) {
 			value.Raise(sqlerr.DuplicateColumn, `column name "%s" specified more than once`, def.Colname)
 		}
-		typ, typmod := TypeNamed(def.TypeName)
+		typ, typmod := syntax.TypeNamed(def.TypeName)
 		defined, typmods = append(defined, value.Field{Name: def.Colname, Type: typ}), append(typmods, typmod)
 	}
 	given := *s
@@ -139,7 +125,7 @@ func (t *translator) tableFunction(call *pg.FuncCall, s *scope) (*item, string) 
 	if call == nil {
 		return nil, ""
 	}
-	schema, name := qualified(call.Funcname)
+	schema, name := syntax.Qualified(call.Funcname)
 	if isCatalog(schema) && len(t.b.Candidates(name)) > 0 {
 		return nil, ""
 	}

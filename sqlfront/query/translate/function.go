@@ -8,25 +8,17 @@ import (
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/cast"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
-
-// qualified splits a name from its schema, which may be "".
-func qualified(nodes []*pg.Node) (schema, name string) {
-	parts := names(nodes)
-	if len(parts) > 1 {
-		schema = parts[len(parts)-2]
-	}
-	return schema, parts[len(parts)-1]
-}
 
 func isCatalog(schema string) bool {
 	return schema == "" || schema == "pg_catalog" || schema == "information_schema"
 }
 
 func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
-	schema, name := qualified(call.Funcname)
+	schema, name := syntax.Qualified(call.Funcname)
 	t.at(call.Location)
 	var candidates []*builtin.Function
 	if isCatalog(schema) {
@@ -52,10 +44,10 @@ func (t *translator) function(call *pg.FuncCall, s *scope) *expr {
 		return t.modify(t.coerce(args[0], to), -1, true)
 	}
 	if len(matches) != 1 {
-		panic(noFunction(strings.Join(names(call.Funcname), "."), args, len(candidates) > 0, len(matches) > 1).At(pos))
+		panic(noFunction(strings.Join(syntax.Names(call.Funcname), "."), args, len(candidates) > 0, len(matches) > 1).At(pos))
 	}
 	m := matches[0]
-	checkForm(m, call, pos)
+	syntax.CheckForm(m, call, pos)
 	if m.Result == value.Record {
 		if m.Returns = s.defined; m.Returns == nil {
 			panic(fault(pos, sqlerr.SyntaxError, `a column definition list is required for functions returning "record"`).
@@ -133,25 +125,6 @@ func (t *translator) fit(m builtin.Match, args []*expr) []*expr {
 		}
 	}
 	return args
-}
-
-// checkForm refuses syntax that does not go with the kind of function.
-func checkForm(m builtin.Match, call *pg.FuncCall, pos int) {
-	wrong := func(format string) { panic(fault(pos, sqlerr.WrongObjectType, format, m.Name)) }
-	switch plain := m.Kind == builtin.Scalar || m.Kind == builtin.Set; {
-	case plain && (call.AggStar || call.AggDistinct || len(call.AggOrder) > 0 || call.AggFilter != nil || call.Over != nil):
-		wrong("%s is not an aggregate function or a window function")
-	case m.Kind == builtin.Window && call.Over == nil:
-		wrong("window function %s requires an OVER clause")
-	case m.Kind == builtin.OrderedSet && !call.AggWithinGroup:
-		wrong("WITHIN GROUP is required for ordered-set aggregate %s")
-	case m.Kind != builtin.OrderedSet && call.AggWithinGroup:
-		wrong("%s is not an ordered-set aggregate, so it cannot have WITHIN GROUP")
-	case m.Kind == builtin.Aggregate && len(m.Args) == 0 && !call.AggStar:
-		wrong("%s(*) must be used to call a parameterless aggregate function")
-	case call.Over != nil && (call.AggDistinct || len(call.AggOrder) > 0 || m.Kind == builtin.Window && call.AggFilter != nil):
-		panic(value.Unsupported("DISTINCT, ORDER BY or FILTER in this window function").WithHint("Aggregate in a subquery first.").At(pos))
-	}
 }
 
 // inline expands a function that is written in SQL.

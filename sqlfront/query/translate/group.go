@@ -8,7 +8,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
-	"tocsin/sqlfront/query/rewrite"
+	"tocsin/sqlfront/query/sqltext"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -125,14 +125,14 @@ func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source strin
 		panic(value.Unsupported("repeating the empty grouping set in a correlated subquery").WithHint("Use GROUP BY DISTINCT."))
 	}
 	source, expanded := t.expandKeys(slices.Concat(g.sets...))
-	rules, kept := rewrite.Rules{}, slices.Clone(s.calls)
+	rules, kept := sqltext.Rules{}, slices.Clone(s.calls)
 	sets := each(g.sets, func(set []*expr) string {
 		var keys []string
 		for _, e := range set {
 			key, own := expanded.Apply(t.groupKey(e)), expanded.Apply(e.SQL)
 			switch {
 			case key != own && len(g.sets) > 1:
-				rules[e.SQL] = onlyIf("grouping("+key+") = 0", "first("+own+")")
+				rules[e.SQL] = sqltext.OnlyIf("grouping("+key+") = 0", "first("+own+")")
 			case key != own: // any of the group's equal values will do
 				rules[e.SQL] = "first(" + own + ")"
 			case own != e.SQL:
@@ -167,16 +167,16 @@ func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source strin
 }
 
 // expandKeys moves the sets among the keys to an item of FROM, so that rows expand before they are grouped.
-func (t *translator) expandKeys(keys []*expr) (source string, moved rewrite.Rules) {
+func (t *translator) expandKeys(keys []*expr) (source string, moved sqltext.Rules) {
 	sets := setsIn(keys)
 	if sets == nil {
 		return "", nil
 	}
-	alias, moved := t.alias(), rewrite.Rules{}
+	alias, moved := t.alias(), sqltext.Rules{}
 	for i, set := range sets {
 		moved[set.SQL] = fmt.Sprintf("%s.c%d", alias, i)
 	}
-	return unnested(each(sets, func(e *expr) string { return e.elements }), false) + " AS " + alias, moved
+	return sqltext.Unnested(each(sets, func(e *expr) string { return e.elements }), false) + " AS " + alias, moved
 }
 
 func (g *grouping) check(e *expr, l *level) {

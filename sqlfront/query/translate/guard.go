@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"tocsin/sqlfront/query/builtin"
-	"tocsin/sqlfront/query/rewrite"
+	"tocsin/sqlfront/query/sqltext"
 	"tocsin/sqlfront/query/value"
 )
 
@@ -55,18 +55,14 @@ func unrepeatable(e *expr) bool {
 
 // guardOuter hides from a subquery the columns of the rows that do not need it.
 func guardOuter(sql string, outer []*expr, l *level) string {
-	condition, rules := l.guardSQL(), rewrite.Rules{}
+	condition, rules := l.guardSQL(), sqltext.Rules{}
 	if condition == "" || slices.ContainsFunc(outer, func(e *expr) bool { return e.aggregate }) {
 		return sql
 	}
 	for _, e := range outer {
-		rules[e.SQL] = onlyIf(condition, e.SQL)
+		rules[e.SQL] = sqltext.OnlyIf(condition, e.SQL)
 	}
 	return rules.Apply(sql)
-}
-
-func onlyIf(condition, sql string) string {
-	return "(CASE WHEN " + condition + " THEN " + sql + " END)"
 }
 
 // canFail reports whether computing e for a row might raise an error.

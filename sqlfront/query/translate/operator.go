@@ -8,12 +8,13 @@ import (
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/cast"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
 
 func (t *translator) operation(a *pg.A_Expr, s *scope) *expr {
-	_, name := qualified(a.Name)
+	_, name := syntax.Qualified(a.Name)
 	if a.Lexpr == nil {
 		operand := t.expr(a.Rexpr, s)
 		return t.operator(name, t.at(a.Location), operand)

@@ -10,6 +10,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -27,23 +29,6 @@ type sortKey struct {
 	direction string
 }
 
-func direction(by *pg.SortBy) string {
-	descending := by.SortbyDir == pg.SortByDir_SORTBY_DESC
-	if using := names(by.UseOp); len(using) > 0 {
-		if descending = using[len(using)-1] == ">"; !descending && using[len(using)-1] != "<" {
-			value.Raise(sqlerr.WrongObjectType, "operator %s is not a valid ordering operator", using[len(using)-1])
-		}
-	}
-	sql := " ASC"
-	if descending {
-		sql = " DESC"
-	}
-	if by.SortbyNulls == pg.SortByNulls_SORTBY_NULLS_FIRST || descending && by.SortbyNulls != pg.SortByNulls_SORTBY_NULLS_LAST {
-		return sql + " NULLS FIRST"
-	}
-	return sql + " NULLS LAST"
-}
-
 // sortable gives an expression a type that can be sorted and grouped, or refuses it.
 func (t *translator) sortable(e *expr) *expr {
 	if e = t.typed(e); !builtin.Sortable(e.Type) {
@@ -56,7 +41,7 @@ func (t *translator) sortable(e *expr) *expr {
 // sortKeys translates the ORDER BY of an aggregate or a window.
 func (t *translator) sortKeys(nodes []*pg.Node, s *scope) []sortKey {
 	return each(nodes, func(node *pg.Node) sortKey {
-		return sortKey{t.sortable(t.expr(node.GetSortBy().Node, s)), direction(node.GetSortBy())}
+		return sortKey{t.sortable(t.expr(node.GetSortBy().Node, s)), syntax.Direction(node.GetSortBy())}
 	})
 }
 
@@ -74,8 +59,8 @@ func (t *translator) key(e *expr) string { return t.b.Key(e.Term).SQL }
 // or the number of a target.
 func (t *translator) targetOrExpr(q *query, node *pg.Node, s *scope) *expr {
 	place := -1
-	if ref := node.GetColumnRef(); len(ref.GetFields()) == 1 && !isStar(ref.Fields) {
-		name, pos := names(ref.Fields)[0], t.at(ref.Location)
+	if ref := node.GetColumnRef(); len(ref.GetFields()) == 1 && !syntax.IsStar(ref.Fields) {
+		name, pos := syntax.Names(ref.Fields)[0], t.at(ref.Location)
 		for i, c := range q.targets {
 			if c.name != name || s.clause == groupBy && findIn(s.open(), name, pos) != nil {
 				continue
@@ -113,7 +98,7 @@ func (t *translator) orderBy(q *query, stmt *pg.SelectStmt, s *scope) []sortKey 
 			panic(fault(e.pos, sqlerr.FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause").
 				WithHint("Only result column names can be used. Move the set operation into a FROM clause."))
 		}
-		return sortKey{e, direction(node.GetSortBy())}
+		return sortKey{e, syntax.Direction(node.GetSortBy())}
 	})
 }
 
@@ -216,7 +201,7 @@ func (t *translator) limit(q *query, stmt *pg.SelectStmt, s *scope, sorted []ord
 		alias := t.alias()
 		*q = query{level: q.level, targets: newItem(&scope{}, alias, "", unbound(q.targets)).columns, ordered: true, order: []orderTerm{{alias + ".r", ascending}}}
 		q.from = fmt.Sprintf(" FROM %s WHERE coalesce(%[2]s > 0 AND %[3]s.r - coalesce(%[4]s, 0) <= %[2]s, true)",
-			extended("("+sql+")", alias, "rank() OVER ("+order+") AS r"), count, alias, cmp.Or(offset, "0"))
+			sqltext.Extended("("+sql+")", alias, "rank() OVER ("+order+") AS r"), count, alias, cmp.Or(offset, "0"))
 		q.tail, count = q.sortClause(), ""
 	}
 	if count != "" {

@@ -9,6 +9,8 @@ import (
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -129,7 +131,7 @@ func newItem(s *scope, alias, name string, like []target) *item {
 func (i *item) rename(alias *pg.Alias) *item {
 	if alias != nil {
 		i.schema, i.name = "", alias.Aliasname
-		renameColumns(i.columns, names(alias.Colnames), "table", i.name)
+		renameColumns(i.columns, syntax.Names(alias.Colnames), "table", i.name)
 	}
 	return i
 }
@@ -217,9 +219,9 @@ func (s *scope) star(qualifier []string, pos int) (columns []target) {
 }
 
 func (t *translator) columnRef(ref *pg.ColumnRef, s *scope) *expr {
-	pos, parts := t.at(ref.Location), names(ref.Fields)
+	pos, parts := t.at(ref.Location), syntax.Names(ref.Fields)
 	qualifier, name := parts[:len(parts)-1], parts[len(parts)-1]
-	if isStar(ref.Fields) {
+	if syntax.IsStar(ref.Fields) {
 		return t.wholeRow(qualifier, s, pos)
 	}
 	var known []string
@@ -265,10 +267,6 @@ func (t *translator) wholeRow(name []string, s *scope, pos int) *expr {
 			marks = append(marks, s.use(mark, owner.level, pos))
 		}
 	}
-	row.SQL, row.kids = onlyIf(connect("OR", marks...).SQL, row.SQL), append(row.kids, marks...)
+	row.SQL, row.kids = sqltext.OnlyIf(connect("OR", marks...).SQL, row.SQL), append(row.kids, marks...)
 	return row
-}
-
-func isStar(fields []*pg.Node) bool {
-	return len(fields) > 0 && fields[len(fields)-1].GetAStar() != nil
 }

@@ -11,7 +11,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
-	"tocsin/sqlfront/query/rewrite"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -24,7 +25,7 @@ type query struct {
 	// The SQL is with, SELECT, distinct, the targets, from, groups and tail.
 	with, distinct, from, groups, tail string
 	// rules rewrite what is computed for each group.
-	rules rewrite.Rules
+	rules sqltext.Rules
 	// ordered says that the rows have an order, and order is what tail sorts them by.
 	ordered bool
 	order   []orderTerm
@@ -67,7 +68,7 @@ func (q *query) sql(further ...string) string {
 		if q.rows != nil {
 			width = len(q.rows[0])
 		}
-		from = " FROM (" + q.source() + ") AS " + q.alias + columnList(width)
+		from = " FROM (" + q.source() + ") AS " + q.alias + sqltext.ColumnList(width)
 	}
 	return builtin.Raw(nil, q.with+"SELECT "+q.rules.Apply(q.distinct+strings.Join(columns, ", "))+from+q.groups+q.rules.Apply(q.tail)).SQL
 }
@@ -77,17 +78,9 @@ func (q *query) source() string {
 		return "VALUES " + strings.Join(each(q.rows, func(row []*expr) string { return "(" + list(row) + ")" }), ", ")
 	}
 	if q.keys != nil {
-		return q.keyedOperation()
+		return sqltext.KeyedOperation(q.operator, each(q.operands, func(operand *query) string { return operand.sql() }), q.keys)
 	}
 	return strings.Join(each(q.operands, func(operand *query) string { return "(" + operand.sql() + ")" }), q.operator)
-}
-
-func columnList(n int) string {
-	columns := make([]string, max(n, 1))
-	for i := range columns {
-		columns[i] = "c" + strconv.Itoa(i)
-	}
-	return "(" + strings.Join(columns, ", ") + ")"
 }
 
 // constants returns the query's rows if they are known without running it.
@@ -198,7 +191,7 @@ func (t *translator) selectCore(q *query, stmt *pg.SelectStmt, s *scope, o optio
 			continue
 		}
 		e := t.stored(item.Val, s, o.into, len(q.targets))
-		q.targets = append(q.targets, target{name: cmp.Or(item.Name, t.columnName(item.Val)), expr: e})
+		q.targets = append(q.targets, target{name: cmp.Or(item.Name, t.subqueryNames.ColumnName(item.Val)), expr: e})
 	}
 	if len(q.targets) > maxResultSize {
 		value.Raise(sqlerr.TooManyColumns, "target lists can have at most %d entries", maxResultSize)
@@ -236,11 +229,11 @@ func (t *translator) stored(node *pg.Node, s *scope, into column.Schema, place i
 
 // expandStar returns the columns of *, name.* or (record).*, if node is that.
 func (t *translator) expandStar(node *pg.Node, s *scope) ([]target, bool) {
-	if ref := node.GetColumnRef(); isStar(ref.GetFields()) {
-		return s.star(names(ref.Fields[:len(ref.Fields)-1]), t.at(ref.Location)), true
+	if ref := node.GetColumnRef(); syntax.IsStar(ref.GetFields()) {
+		return s.star(syntax.Names(ref.Fields[:len(ref.Fields)-1]), t.at(ref.Location)), true
 	}
 	path := node.GetAIndirection()
-	if !isStar(path.GetIndirection()) {
+	if !syntax.IsStar(path.GetIndirection()) {
 		return nil, false
 	}
 	record := t.indirection(t.expr(path.Arg, s), path.Indirection[:len(path.Indirection)-1], s)

@@ -3,11 +3,11 @@ package translate
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -18,11 +18,7 @@ func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
 	if s.subLinks == nil || !slices.Contains([]string{selectList, groupBy, having, orderBy, distinctOn}, s.clause) {
 		return t.newSubLink(link, s)
 	}
-	selected := pg.MakeResTargetNodeWithVal(&pg.Node{Node: &pg.Node_SubLink{SubLink: link}}, 0)
-	stmt := &pg.Node{Node: &pg.Node_SelectStmt{SelectStmt: &pg.SelectStmt{
-		TargetList: []*pg.Node{selected}, Op: pg.SetOperation_SETOP_NONE, LimitOption: pg.LimitOption_LIMIT_OPTION_DEFAULT,
-	}}}
-	text, err := pg.Deparse(&pg.ParseResult{Version: treeVersion(), Stmts: []*pg.RawStmt{{Stmt: stmt}}})
+	text, err := syntax.Text(link)
 	text += s.guardSQL()
 	first, seen := s.subLinks[text]
 	if err != nil || !seen {
@@ -32,8 +28,6 @@ func (t *translator) subLink(link *pg.SubLink, s *scope) *expr {
 	t.subqueryNames[link] = t.subqueryNames[first.link]
 	return first.expr
 }
-
-var treeVersion = sync.OnceValue(func() int32 { return value.Must(pg.Parse("")).Version })
 
 type translatedLink struct {
 	link *pg.SubLink
@@ -70,7 +64,7 @@ func (t *translator) newSubLink(link *pg.SubLink, s *scope) *expr {
 	default:
 		name := "="
 		if len(link.OperName) > 0 {
-			_, name = qualified(link.OperName)
+			_, name = syntax.Qualified(link.OperName)
 		}
 		e = t.againstRows(name, pos, left, q, link.SubLinkType == pg.SubLinkType_ANY_SUBLINK)
 	}

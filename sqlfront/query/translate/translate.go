@@ -12,6 +12,7 @@ import (
 
 	"tocsin/sqlfront/query/builtin"
 	"tocsin/sqlfront/query/host"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/column"
 	"tocsin/storage/sqlerr"
@@ -72,11 +73,10 @@ type Plan struct {
 
 type translator struct {
 	Request
-	b         *builtin.Builder
-	arguments map[int]builtin.Term
-	uses      []Name
-	// subqueryNames has the name of each scalar subquery's column.
-	subqueryNames map[*pg.SubLink]string
+	b             *builtin.Builder
+	arguments     map[int]builtin.Term
+	uses          []Name
+	subqueryNames syntax.Subqueries
 
 	aliases, depth, nodes, relations int
 	// planning estimates the work of planning the joins.
@@ -97,7 +97,7 @@ type translator struct {
 
 // Translate checks a statement and writes its SQL. It does not change the tree.
 func Translate(r Request) (plan *Plan, err error) {
-	t := &translator{Request: r, arguments: map[int]builtin.Term{}, subqueryNames: map[*pg.SubLink]string{}}
+	t := &translator{Request: r, arguments: map[int]builtin.Term{}, subqueryNames: syntax.Subqueries{}}
 	t.Params = slices.Clone(r.Params)
 	err = value.Try(func() {
 		t.b = builtin.NewBuilder(r.Env, r.Runtime)
@@ -165,11 +165,6 @@ func (t *translator) expand(text string, translate func(*pg.SelectStmt)) {
 
 func fault(pos int, code sqlerr.Code, format string, args ...any) *sqlerr.Error {
 	return sqlerr.New(code, format, args...).At(pos)
-}
-
-// names returns the strings of a list of String nodes.
-func names(nodes []*pg.Node) []string {
-	return each(nodes, func(n *pg.Node) string { return n.GetString_().GetSval() })
 }
 
 func each[T, U any](xs []T, f func(T) U) []U {

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 
 	"tocsin/sqlfront/query/builtin"
+	"tocsin/sqlfront/query/sqltext"
+	"tocsin/sqlfront/query/syntax"
 	"tocsin/sqlfront/query/value"
 	"tocsin/storage/sqlerr"
 )
@@ -51,7 +52,7 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 		if slices.ContainsFunc(s.ctes, func(c *cte) bool { return c.name == def.Ctename }) {
 			panic(fault(pos, duplicateAlias, `WITH query name "%s" specified more than once`, def.Ctename))
 		}
-		c, o := &cte{name: def.Ctename, alias: t.alias(), renames: names(def.Aliascolnames), open: true, barriers: len(t.barriers)}, options{}
+		c, o := &cte{name: def.Ctename, alias: t.alias(), renames: syntax.Names(def.Aliascolnames), open: true, barriers: len(t.barriers)}, options{}
 		if clause.Recursive {
 			s.ctes, o.self = append(s.ctes, c), c
 		}
@@ -67,7 +68,7 @@ func (t *translator) with(clause *pg.WithClause, s *scope) string {
 				panic(value.Unsupported("ORDER BY or LIMIT in a recursive query"))
 			}
 		}
-		definitions = append(definitions, c.alias+columnList(len(c.columns))+" AS ("+sql+")")
+		definitions = append(definitions, c.alias+sqltext.ColumnList(len(c.columns))+" AS ("+sql+")")
 	}
 	if clause.Recursive {
 		return "WITH RECURSIVE " + strings.Join(definitions, ", ") + " "
@@ -182,30 +183,4 @@ func (t *translator) setOperation(q *query, stmt *pg.SelectStmt, s *scope, self 
 	}
 	q.alias = t.alias()
 	q.targets = newItem(s, q.alias, "", like).columns
-}
-
-// keyedOperation is a set operation that compares q.keys. It counts each operand's copies of a row.
-func (q *query) keyedOperation() string {
-	keys := strings.Join(q.keys, ", ")
-	copies := func(sides string) string {
-		return "count(*) FILTER (WHERE side " + sides + ") OVER (PARTITION BY " + keys + ")"
-	}
-	var operands, counts []string
-	for i, operand := range q.operands {
-		operands = append(operands, fmt.Sprintf("(SELECT *, %d AS side FROM (%s))", i, operand.sql()))
-		counts = append(counts, copies(fmt.Sprint("= ", i)))
-	}
-	rows := "* EXCLUDE (side) FROM (" + strings.Join(operands, " UNION ALL ") + ")"
-	nth := "SELECT " + rows + " QUALIFY side = 0 AND row_number() OVER (PARTITION BY side, " + keys + ")"
-	switch strings.TrimSpace(q.operator) {
-	case "INTERSECT":
-		return nth + " <= least(1, " + strings.Join(counts, ", ") + ")"
-	case "INTERSECT ALL":
-		return nth + " <= least(" + strings.Join(counts, ", ") + ")"
-	case "EXCEPT":
-		return nth + " = 1 AND " + copies("> 0") + " = 0"
-	case "EXCEPT ALL":
-		return nth + " > " + copies("> 0")
-	}
-	return "SELECT DISTINCT ON (" + keys + ") " + rows
 }

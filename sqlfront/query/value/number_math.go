@@ -206,3 +206,24 @@ func (x Number) nearPower(y Number, digits, scale int) Number {
 	}
 	return power
 }
+
+// Spread computes the variance or its root from a count, a sum and a sum of squares,
+// with n less fewer as the divisor.
+func Spread(fewer int64, root bool) func(n, sum, squares Number) Datum {
+	return func(n, sum, squares Number) Datum {
+		divisor, dividend := n.Mul(n.Sub(NumberOf(fewer))), n.Mul(squares).Sub(sum.Mul(sum))
+		switch {
+		case divisor.Sign() == 0:
+			return Null
+		case dividend.N == nil:
+			return String("NaN")
+		case dividend.Sign() <= 0:
+			return String("0")
+		}
+		variance := dividend.Div(divisor)
+		if root {
+			return variance.SqrtAt(variance.Scale).Datum()
+		}
+		return variance.Datum()
+	}
+}

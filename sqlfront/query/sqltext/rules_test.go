@@ -1,13 +1,13 @@
-package rewrite_test
+package sqltext_test
 
 import (
 	"testing"
 
-	"tocsin/sqlfront/query/rewrite"
+	"tocsin/sqlfront/query/sqltext"
 )
 
 func TestApply(t *testing.T) {
-	rules := rewrite.Rules{"t1.c1": "first(t1.c1)", "sum(t1.c1)": "sum(t1.c1)"}
+	rules := sqltext.Rules{"t1.c1": "first(t1.c1)", "sum(t1.c1)": "sum(t1.c1)"}
 	for sql, want := range map[string]string{
 		"(t1.c1 + sum(t1.c1))":       "(first(t1.c1) + sum(t1.c1))",
 		"t1.c10, st1.c1, t1.c1":      "t1.c10, st1.c1, first(t1.c1)",

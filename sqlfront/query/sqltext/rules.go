@@ -1,6 +1,6 @@
-// Package rewrite replaces expressions in the SQL that was written for DuckDB.
-// It knows that SQL's names and strings, and nothing of its grammar.
-package rewrite
+// Package sqltext puts pieces of DuckDB's SQL together, and replaces expressions
+// in it. It works on text, and knows nothing of types or of PostgreSQL.
+package sqltext
 
 import (
 	"maps"
