@@ -98,7 +98,7 @@ func fields(record *expr) (columns []target) {
 // indirection applies fields and subscripts.
 func (t *translator) indirection(e *expr, steps []*pg.Node, s *scope) *expr {
 	for i, step := range steps {
-		index := step.GetAIndices()
+		index, typmod := step.GetAIndices(), e.typmod
 		switch {
 		case index == nil:
 			e = field(e, step.GetString_().GetSval())
@@ -115,8 +115,10 @@ func (t *translator) indirection(e *expr, steps []*pg.Node, s *scope) *expr {
 			panic(fault(e.pos, sqlerr.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", e.Type.Title))
 		case index.IsSlice:
 			e = t.call("slice", e, t.subscript(index.Lidx, math.MinInt32, s), t.subscript(index.Uidx, math.MaxInt32, s))
+			e.typmod = typmod
 		default:
 			e = t.call("subscript", e, t.subscript(index.Uidx, 0, s))
+			e.typmod = typmod
 		}
 	}
 	return e

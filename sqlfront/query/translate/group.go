@@ -120,9 +120,8 @@ func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source strin
 	for _, e := range g.checked {
 		g.check(e, s.level)
 	}
-	if empty := slices.DeleteFunc(slices.Clone(g.sets), func(set []*expr) bool { return len(set) > 0 }); len(empty) > 1 && len(s.outer) > 0 {
-		// With no rows, DuckDB would give only one total.
-		panic(value.Unsupported("repeating the empty grouping set in a correlated subquery").WithHint("Use GROUP BY DISTINCT."))
+	if len(s.outer) > 0 {
+		g.keepTotal()
 	}
 	source, expanded := t.expandKeys(slices.Concat(g.sets...))
 	rules, kept := sqltext.Rules{}, slices.Clone(s.calls)
@@ -164,6 +163,21 @@ func (t *translator) finishGroups(q *query, g *grouping, s *scope) (source strin
 		q.groups = " GROUP BY GROUPING SETS ((" + strings.Join(sets, "), (") + "))"
 	}
 	return source
+}
+
+// keepTotal sees to it that a correlated subquery has its total even of no rows.
+// DuckDB is sure to give that row only when something is counted, and gives only one.
+func (g *grouping) keepTotal() {
+	empty := slices.DeleteFunc(slices.Clone(g.sets), func(set []*expr) bool { return len(set) > 0 })
+	switch {
+	case len(empty) > 1:
+		panic(value.Unsupported("repeating the empty grouping set in a correlated subquery").WithHint("Use GROUP BY DISTINCT."))
+	case g.sets != nil && len(empty) == 0:
+	case g.having == "":
+		g.having = " HAVING count(*) >= 0"
+	default:
+		g.having += " AND count(*) >= 0"
+	}
 }
 
 // expandKeys moves the sets among the keys to an item of FROM, so that rows expand before they are grouped.

@@ -261,7 +261,7 @@ func (g *generator) groups(rows *scope) (sql string, s *scope) {
 	}
 	if g.chance(20) {
 		sql += " HAVING " + g.expr("bool", s, 1)
-	} else if keys == nil {
+	} else if keys == nil && g.chance(30) {
 		sql = " HAVING count(*) >= 0"
 	}
 	return sql, s
