@@ -71,14 +71,27 @@ func (j *Jump) Interrupt() {
 	}
 }
 
+// Precede notes a row at t that is accepted ahead of the jump although it came later, as
+// lateness allows. If it is one of the clock before, no older row puts the key right. j may be nil.
+func (j *Jump) Precede(t int64, now spec.Clock) {
+	if j != nil && t < j.time && j.keepsLag(t, now) {
+		j.before = max(j.before, t)
+	}
+}
+
+// keepsLag reports whether a row at t is as far from its commit as the one before the jump was.
+func (j *Jump) keepsLag(t int64, now spec.Clock) bool {
+	off := Minus(Minus(now.Wall, t), j.lag)
+	return -ClockTolerance <= off && off <= ClockTolerance
+}
+
 // PutsRight takes a row at t that is older than its key's newest, and reports whether it
 // is the second in a row of the clock before the jump. j may be nil.
 func (j *Jump) PutsRight(t, newest int64, now spec.Clock) bool {
 	if j == nil {
 		return false
 	}
-	off := Minus(Minus(now.Wall, t), j.lag)
-	fits := newest >= j.time && t >= j.before && Minus(newest, t) > ClockTolerance && -ClockTolerance <= off && off <= ClockTolerance
+	fits := newest >= j.time && t >= j.before && Minus(newest, t) > ClockTolerance && j.keepsLag(t, now)
 	second := fits && j.returned && t >= j.returnedAt
 	j.returned, j.returnedAt = fits, t
 	return second

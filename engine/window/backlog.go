@@ -15,12 +15,15 @@ func (p *Pipeline) isBacklog(k *key, t int64) bool {
 	return p.backlog > 0 && p.Axis.Elapsed(t, k.newest) <= p.backlog
 }
 
+// secondOf returns the slot of a key's backlog, or NoSlot if it has none.
+func (p *Pipeline) secondOf(slot int32) int32 { return p.Table.Second(p.Table.Packed(slot)) }
+
 // backlogSlot returns the slot for a late row of a key, or NoSlot if it is merely late.
 func (p *Pipeline) backlogSlot(slot int32, t int64) int32 {
 	if !p.isBacklog(&p.keys[slot], t) {
 		return keystate.NoSlot
 	}
-	second := p.Table.Second(p.Table.Packed(slot))
+	second := p.secondOf(slot)
 	if second == keystate.NoSlot && p.now.Limit == spec.Unlimited {
 		second = p.add(p.store.AddSecond(slot))
 	}

@@ -17,6 +17,7 @@ func (p *Pipeline) noteJump(k *key, d *detail, t int64) {
 	}
 	if d.hold != nil {
 		previous = max(previous, d.hold.top)
+		d.jump().Precede(t, p.now)
 	}
 	p.setJump(d, d.jump().Then(p.Axis.JumpTo(t, previous, elapsed, p.now)))
 }

@@ -220,6 +220,15 @@ func (p *Pipeline) forget(slot int32, cause spec.Cause) {
 	}
 }
 
+// forgetBoth forgets a key, and its backlog if it has one.
+func (p *Pipeline) forgetBoth(slot int32, cause spec.Cause) {
+	second := p.secondOf(slot)
+	p.forget(slot, cause)
+	if second != keystate.NoSlot {
+		p.forget(second, cause)
+	}
+}
+
 // Reset implements spec.Engine.
 func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 	if key == nil {
@@ -227,11 +236,8 @@ func (p *Pipeline) Reset(key *column.Batch, now spec.Clock, out *spec.Output) {
 		return
 	}
 	if p.begin(resetCall, now, out) {
-		packed := p.Table.Pack(key, 0)
-		for _, slot := range []int32{p.Table.FindPacked(packed), p.Table.Second(packed)} {
-			if slot != keystate.NoSlot {
-				p.forget(slot, spec.KeyReset)
-			}
+		if slot := p.Table.Find(key, 0); slot != keystate.NoSlot {
+			p.forgetBoth(slot, spec.KeyReset)
 		}
 	}
 	p.end()

@@ -35,6 +35,9 @@ func (p *Pipeline) Edit(edits []spec.TableEdit, now spec.Clock, out *spec.Output
 
 // edit gives a key its new looked-up values, and acts on them. Nothing may be pending.
 func (p *Pipeline) edit(slot int32) {
+	if !p.Table.Live(slot) {
+		return // a backlog that has been forgotten with its key
+	}
 	p.store.Touch(slot)
 	alerts := p.plan.Alerts
 	if alerts != nil {
@@ -46,7 +49,7 @@ func (p *Pipeline) edit(slot int32) {
 	case len(changed) == 0 || p.refill != nil:
 		return
 	case p.where != nil && p.where.Reads(changed) && p.excludes(slot):
-		p.forget(slot, spec.KeyExcluded)
+		p.forgetBoth(slot, spec.KeyExcluded)
 		return
 	case alerts == nil:
 		return
@@ -63,7 +66,8 @@ func (p *Pipeline) edit(slot int32) {
 	p.arm(slot)
 }
 
-// excludes reports whether WHERE is untrue of a key's newest row, held or accepted. It is false of a key with neither.
+// excludes reports whether WHERE is untrue of a key's newest row, held or accepted. It is false of a key
+// with neither, and of a backlog, which goes only with its key.
 func (p *Pipeline) excludes(slot int32) bool {
 	var frame *expr.Frame
 	if h := p.details[slot].hold; h != nil {
@@ -71,7 +75,7 @@ func (p *Pipeline) excludes(slot int32) bool {
 		h.newest().unpack(row)
 		frame = p.chunk.Strays
 		frame.Start(row, []int32{slot}, nil)
-	} else if p.keys[slot].has(accepted) {
+	} else if p.keys[slot].flags&(accepted|isBacklog) == accepted {
 		frame = p.RecallRow(slot)
 	}
 	return frame != nil && frame.Value(p.where).Ints[0] == 0

@@ -205,6 +205,9 @@ func (p *Pipeline) takeOver(old *Pipeline, whole bool) []int32 {
 		if k.has(isBacklog) && p.backlog == 0 || recalled && p.excludes(slot) {
 			k.flags |= dismissed
 		}
+		if second := p.secondOf(slot); second != keystate.NoSlot && k.has(dismissed) {
+			p.keys[second].flags |= dismissed
+		}
 	}
 	return slots
 }

@@ -38,6 +38,9 @@ func (p *Pipeline) dueKeys() []int32 {
 
 // attend does what is due for a key. It returns false if that must be taken up again.
 func (p *Pipeline) attend(slot int32) (done bool) {
+	if !p.Table.Live(slot) {
+		return true // a backlog that has ended with its key
+	}
 	p.store.Touch(slot)
 	if !p.releaseExpired(slot) || !p.learnValues() {
 		return false
@@ -60,11 +63,20 @@ func (p *Pipeline) attend(slot int32) (done bool) {
 		p.retire(slot)
 	}
 	if idle >= p.expiresAfter(slot) {
-		p.forget(slot, spec.KeyExpired)
+		p.expire(slot)
 	} else {
 		p.rearm(slot)
 	}
 	return true
+}
+
+// expire forgets an idle key. Its backlog ends first, so that no window of that goes unjudged.
+func (p *Pipeline) expire(slot int32) {
+	if second := p.secondOf(slot); second != keystate.NoSlot {
+		p.store.Touch(second)
+		p.endBacklog(second, true)
+	}
+	p.forget(slot, spec.KeyExpired)
 }
 
 // Finish implements spec.Engine. It visits each key twice: all held rows are
