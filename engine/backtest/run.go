@@ -98,15 +98,21 @@ func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, p *pass
 	if err != nil {
 		return err
 	}
-	if err := b.loadTables(snapshot, engine); err != nil {
+	inner := engine
+	if w, ok := engine.(*warming); ok {
+		inner = w.Engine
+	}
+	if err := b.loadTables(snapshot, inner); err != nil {
 		return err
+	}
+	// Gaps are judged on row times alone, so the outages that this server had excuse none.
+	if counter, ok := inner.(spec.GapCounter); ok {
+		counter.CountWholeGaps()
 	}
 	memory := b.host.Memory.Trial(0)
 	defer memory.Close()
 	r := replay.Replay{Engine: engine, Source: b.source, Next: extent.First, Out: out, Take: take, Times: p.times, Exact: p.times != nil}
-	r.Adjust = func(now *spec.Clock, _ block.Commit) error {
-		// Gaps are judged on row times alone, so the outages that this server had excuse none.
-		now.Down = 0
+	r.Adjust = func(*spec.Clock, block.Commit) error {
 		memory.Hold(engine.Stats().Memory)
 		if !memory.Fits() {
 			return sqlerr.New(sqlerr.OutOfMemory, "the backtest needs more than the %d MiB that engines leave for all backtests", memory.Room()>>20).
@@ -125,9 +131,6 @@ func (b *backtest) play(ctx context.Context, snapshot *storage.Snapshot, p *pass
 
 // loadTables gives an engine with no state the tables that it looks up, and its expected keys, as the query sees them.
 func (b *backtest) loadTables(snapshot *storage.Snapshot, engine spec.Engine) error {
-	if w, ok := engine.(*warming); ok {
-		engine = w.Engine
-	}
 	edits, err := flow.WholeTables(snapshot, b.reader.Changes(), engine, b.lookups)
 	if err != nil {
 		return err

@@ -134,6 +134,12 @@ type Warmer interface {
 	WarmUntil(t int64)
 }
 
+// GapCounter is an engine that finds silences in the gaps between a key's rows.
+type GapCounter interface {
+	// CountWholeGaps makes the time that the server was down excuse no part of a gap.
+	CountWholeGaps()
+}
+
 // Saver hands out a checkpoint in pieces, between other calls to the engine.
 type Saver interface {
 	// Next appends the next piece, of about size bytes, to b.

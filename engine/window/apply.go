@@ -239,7 +239,7 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 		p.lookups.SetSent(slot, !k.has(isBacklog))
 	} else if p.watched(slot) && !d.jump().Hides(t) {
 		gap = p.Axis.Elapsed(k.newest, t)
-		if p.Axis.HasTimers() {
+		if p.Axis.HasTimers() && !p.wholeGaps {
 			gap -= max(down-k.down, 0)
 		}
 	}
@@ -257,6 +257,9 @@ func (p *Pipeline) accept(slot int32, t, down int64) {
 	k.newest, k.down = t, down
 	k.flags = k.flags&^quiet | accepted | filled
 }
+
+// CountWholeGaps implements spec.GapCounter.
+func (p *Pipeline) CountWholeGaps() { p.wholeGaps = true }
 
 // move closes the windows before a row, and opens the pane that will take it.
 func (p *Pipeline) move(slot int32, t int64) {

@@ -134,6 +134,8 @@ type Pipeline struct {
 	// warming is set by WarmUntil, and muting while a row before that time is accepted.
 	warming, muting bool
 	warmUntil       int64
+	// wholeGaps is set by CountWholeGaps.
+	wholeGaps bool
 	// refill is set from Succeed to Adopt.
 	refill *refill
 	// base is the offset of the row that RowsIn counts from, and firstOffset that
