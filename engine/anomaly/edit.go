@@ -60,10 +60,11 @@ func (e *engine) judgeAgain(slot int32, m *metric, changed []int) {
 	lost := func(c *condition, was, is truth) bool {
 		return is == isNull && (was != isNull || c.Reads(e.NullAmong(slot, changed)))
 	}
+	voided := active && lost(m.holds, before.holds, after.holds)
 	switch {
-	case active && (lost(m.holds, before.holds, after.holds) || m.until != nil && lost(m.until, before.until, after.until)):
+	case voided || active && m.until != nil && lost(m.until, before.until, after.until):
 		a, read := e.get(slot, m), m.holds
-		if after.holds != isNull {
+		if !voided {
 			read = m.until
 		}
 		if !found {
