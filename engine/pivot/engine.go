@@ -59,6 +59,7 @@ func (e *engine) Expect(*column.Batch, bool, spec.Clock, *spec.Output) {}
 func (e *engine) Resolve(spec.Clock, *spec.Output)                     {}
 
 // settles and expires return the running times at which a key's scan is written, and the key forgotten.
+// A key whose scan is waiting lives on.
 func (e *engine) settles(k *key) int64 {
 	if !k.pending {
 		return keystate.Never
@@ -67,7 +68,7 @@ func (e *engine) settles(k *key) int64 {
 }
 
 func (e *engine) expires(k *key) int64 {
-	if e.limits.KeyTTL == 0 {
+	if e.limits.KeyTTL == 0 || k.pending {
 		return keystate.Never
 	}
 	return k.heard + min(e.limits.KeyTTL, keystate.Never-max(k.heard, 0))

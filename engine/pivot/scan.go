@@ -187,6 +187,9 @@ func (e *engine) finishScan(slot int32) {
 func (e *engine) write(slot int32) {
 	k := &e.keys[slot]
 	k.pending = false
+	if e.limits.KeyTTL > 0 {
+		e.arm(slot)
+	}
 	e.stats.RowsOut++
 	if e.out.Rows == nil {
 		return
