@@ -368,3 +368,11 @@ func TestFastClockIsForgivenAfterFiveMinutes(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+// These scripts each found a fault, in the product or in the model, that the usual ones pass by.
+func TestRareScriptsEqualTheModel(t *testing.T) {
+	done := newTally()
+	for _, seed := range []int{10129, 20291, 20991, 30352, 30531, 30994, 32260} {
+		done.check(t, scripts(kinds[seed%len(kinds)], false).Example(seed))
+	}
+}

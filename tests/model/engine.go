@@ -257,10 +257,8 @@ func (e *Engine) Tick() {
 		if k.scan != nil && e.Running-k.scan.began >= cmp.Or(e.def.Settle, Second) {
 			e.endScan(k, scanSettled)
 		}
-		if spent(e.def.KeyTTL) {
-			if k.backlog != nil {
-				e.doubt("key_ttl met a backlog")
-			}
+		if spent(e.def.KeyTTL) && (k.scan == nil || k.scan.written) {
+			e.endBacklog(k)
 			e.forget(k)
 		}
 	}

@@ -121,9 +121,6 @@ func (e *Engine) excluded(k *key) bool {
 	if slices.ContainsFunc(k.held, func(row entry) bool { return e.where(row) == excluded }) {
 		e.doubt("WHERE changed for a row that lateness holds")
 	}
-	if k.backlog != nil && e.where(k.backlog.newest()) == excluded {
-		e.doubt("WHERE tells a key's newest row from its backlog's")
-	}
 	return excluded
 }
 
@@ -145,12 +142,12 @@ func (e *Engine) timeAgain(k *key, metric int) {
 func (e *Engine) judgeAgain(k *key, metric int, before *Engine) {
 	m, a := e.def.Metrics[metric], e.alert(k, metric)
 	s, at := e.rowScope(k), k.newest().time
-	onWindow := e.kind(m) == windowMetric
-	switch {
-	case onWindow && k.judged != nil:
-		s.window, at = new(e.windowAt(k, *k.judged)), *k.judged
-	case !s.takes(m):
-		return
+	onWindow, hasRead := e.kind(m) == windowMetric, s.takes(m)
+	if onWindow {
+		s.window = nil
+	}
+	if onWindow && k.judged != nil {
+		s.window, at, hasRead = new(e.windowAt(k, *k.judged)), *k.judged, true
 	}
 	old, was := s, *a
 	old.Engine = before
@@ -160,6 +157,12 @@ func (e *Engine) judgeAgain(k *key, metric int, before *Engine) {
 		return x != nil && s.eval(x) == nil && slices.ContainsFunc(append(x.reads(), x), lost)
 	}
 	switch stamp := e.notBefore(at, a.last); {
+	case !hasRead:
+		// An alert may have outlived its key's windows, and must not outlive its limit too.
+		if a.state != Resolved && (voided(m.Expr) || voided(m.Until)) {
+			e.note(editVoided)
+			e.resolve(k, metric, min(a.since, at), nil)
+		}
 	case a.state != Resolved && voided(m.Expr):
 		e.note(editVoided)
 		e.resolve(k, metric, stamp, s.evidence(m.Expr))

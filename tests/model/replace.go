@@ -30,7 +30,7 @@ func (e *Engine) Replace(def *Definition) {
 			e.doubt("a backlog met new calls")
 		}
 		if !old.sameGrid(def) && len(k.rows) > 0 && def.Aggregates() {
-			k.closed, k.judged = e.shift(e.beyond(k.newest().time), -1), nil
+			k.closed, k.judged = e.shift(e.beyond(k.newest().time), -1), e.lastJudged(k)
 		}
 		for i, m := range def.Metrics {
 			a := e.alert(k, i)
@@ -156,6 +156,17 @@ func (e *Engine) refill(k *key, kept, filled []*Expr) {
 			}
 		}
 	}
+}
+
+// lastJudged returns the end of the last window that the key's rows close on the present grid, if any.
+func (e *Engine) lastJudged(k *key) *int64 {
+	trial, state := *e, new(blank(k.values))
+	trial.warming, trial.Effects = true, map[Effect]int{}
+	for _, row := range k.rows {
+		trial.closeWindows(state, trial.beyond(row.time)-1, true)
+		state.rows = append(state.rows, row)
+	}
+	return state.judged
 }
 
 // accepted returns those of one key's rows that an engine would accept.
