@@ -133,7 +133,7 @@ func (e *engine) accept(slot, tag int32, t int64, rows *column.Batch, row int) {
 		k.first = t
 	}
 	if k.scanned {
-		k.jump = k.jump.Then(e.axis.JumpTo(t, k.scan, e.now.Running-k.heard, e.now))
+		e.noteJump(slot, t)
 	}
 	k.heard, k.allLate = e.now.Running, false
 	if !k.scanned || e.axis.Elapsed(k.scan, t) > e.tolerance {
@@ -156,6 +156,21 @@ func (e *engine) accept(slot, tag int32, t int64, rows *column.Batch, row int) {
 	if k.awaited == 0 || !k.pending {
 		e.write(slot)
 	}
+}
+
+// noteJump looks at a row in place, before it changes its key.
+func (e *engine) noteJump(slot int32, t int64) {
+	k := &e.keys[slot]
+	previous := k.scan
+	if axis.Minus(t, previous) > axis.ClockTolerance {
+		// Under tolerance, the key's newest row may be later than its scan.
+		for _, r := range e.readingsOf(slot) {
+			if r.came {
+				previous = max(previous, r.time)
+			}
+		}
+	}
+	k.jump = k.jump.Then(e.axis.JumpTo(t, previous, e.now.Running-k.heard, e.now))
 }
 
 // keepNewest copies the last row of each key that Apply has heard from.
