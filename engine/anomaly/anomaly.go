@@ -28,6 +28,7 @@ type engine struct {
 	// waits is set if mixed metrics are skipped until their key has closed a window.
 	waits bool
 	// reorders is set if a timer or an edit may date a row later than a result that follows it.
+	// Results on rows allow for that in any case, since the engine that this one replaced may have had hold.
 	reorders bool
 	// tracing is nil outside a trace.
 	tracing *tracing

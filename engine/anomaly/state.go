@@ -36,7 +36,7 @@ func (o *occasion) result(c *condition) truth {
 // evaluate moves an alert on by its metric's value. The occasion's stamp is that of the row or the window.
 func (e *engine) evaluate(m *metric, o occasion) {
 	a, at := e.get(o.slot, m), o.stamp
-	if e.reorders {
+	if e.reorders || o.onRow {
 		o.stamp = max(o.stamp, a.lastOutput())
 	}
 	result := o.result(m.holds)

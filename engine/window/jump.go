@@ -12,6 +12,7 @@ func (p *Pipeline) noteJump(k *key, d *detail, t int64) {
 		elapsed += p.now.Down - k.down
 	} else if d.hold != nil {
 		previous = d.hold.top
+		p.noteFirstJump(d, t)
 	} else {
 		return
 	}
@@ -20,6 +21,14 @@ func (p *Pipeline) noteJump(k *key, d *detail, t int64) {
 		d.jump().Precede(t, p.now)
 	}
 	p.setJump(d, d.jump().Then(p.Axis.JumpTo(t, previous, elapsed, p.now)))
+}
+
+// noteFirstJump looks at a row of a key that holds rows and has accepted none. If those are from
+// the future, this one will be accepted first, and they are a jump from it.
+func (p *Pipeline) noteFirstJump(d *detail, t int64) {
+	if j := p.Axis.JumpTo(d.hold.top, t, 0, p.now); j != nil && j.Future() && d.jump() == nil {
+		p.setJump(d, j)
+	}
 }
 
 // putsRight takes a late row. If it is the second of the clock before a jump, the key's

@@ -89,12 +89,15 @@ func (p *Pipeline) crossLasting(slot int32, n uint64, drop int32) uint64 {
 	if drop > 0 {
 		p.step(slot, false, drop, false)
 	}
+	evaluated := min(n, maxFilled-min(passed, maxFilled))
 	if p.refill == nil {
-		evaluated := min(n, maxFilled-min(passed, maxFilled))
 		for i := range int64(evaluated) {
 			p.window(Lasted, slot, p.grid.End(open+i), false, 0)
 		}
 		p.stats.Unfilled = axis.Plus(p.stats.Unfilled, int64(min(n-evaluated, keystate.Never)))
+	} else if evaluated > 0 && !p.recall.windows.Empty() {
+		// Filling needs only the last, on which an edit would judge.
+		p.window(Lasted, slot, p.grid.End(open+int64(evaluated)-1), false, 0)
 	}
 	return n
 }

@@ -27,6 +27,8 @@ type refill struct {
 type past struct {
 	// first is the time of the first accepted row.
 	first int64
+	// firstExcluded says that a row of that time is still stored, but that WHERE leaves it out.
+	firstExcluded bool
 	// birth marks the first row in place. Any before it were forgotten.
 	birth mark
 	// refused marks the latest rows that a timer may have made late.
@@ -70,12 +72,13 @@ func (p *Pipeline) wanted(slot int32, row int, t int64) bool {
 		was.excluded, was.passed = false, true
 	}
 	k := &p.keys[slot]
-	return (t >= was.first || k.has(accepted) && t < k.newest && p.isBacklog(k, t)) && !slices.Contains(was.refused, p.mark(row, t))
+	return k.has(accepted) && t < k.newest && p.isBacklog(k, t) || t >= was.first && !slices.Contains(was.refused, p.mark(row, t))
 }
 
 // unwanted notes a stored row of a known key that the replacement's WHERE leaves out.
 func (p *Pipeline) unwanted(slot int32, row int, t int64) {
 	was := p.pastAt(slot, row, t)
+	was.firstExcluded = was.firstExcluded || t == was.first
 	if t != was.newest {
 		return
 	}

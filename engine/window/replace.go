@@ -263,7 +263,8 @@ func (p *Pipeline) catchUp(old *Pipeline, slot int32, kept inheritance, usable, 
 	if unread {
 		got.from = min(p.refill.since, nothing.from)
 	}
-	if d.first > wasDetail.first && (!whole || !unread && kept.sameRows) {
+	firstExcluded := int(mine) < len(p.refill.pasts) && p.refill.pasts[mine].firstExcluded
+	if d.first > wasDetail.first && (!whole || !unread && kept.sameRows && !firstExcluded) {
 		got.from = max(got.from, d.first)
 	}
 	if kept.sameGrid && !kept.sameRows && was.has(placed) && k.has(placed) && wasDetail.open-d.open > 0 {
