@@ -120,7 +120,7 @@ func (e *Engine) notBefore(stamp int64, other *int64) int64 {
 // judge moves an alert by the table of states. again says that an edit is the cause.
 func (e *Engine) judge(k *key, metric int, s scope, at int64, again bool) {
 	m, a, stamp := e.def.Metrics[metric], e.alert(k, metric), at
-	if again || e.holds(m) {
+	if again || e.kind(m) != windowMetric {
 		stamp = e.notBefore(at, a.last)
 	} else if e.def.Hold > 0 && a.last != nil && at < *a.last {
 		e.doubt("under hold, a window ended before its metric's last row")

@@ -103,7 +103,7 @@ func (e *Engine) edit(edits []Edit) {
 			case by(m.SilentBy):
 				e.timeAgain(k, i)
 			case len(k.rows) == 0 || e.def.Kind != Anomaly:
-			case m.Expr.mentions(changed) || m.Until.mentions(changed) || by(m.ForBy) || by(m.ClearAfterBy) || by(m.CooldownBy):
+			case m.Expr.readsNow(changed) || m.Until.readsNow(changed) || by(m.ForBy) || by(m.ClearAfterBy) || by(m.CooldownBy):
 				for _, state := range k.states() {
 					e.judgeAgain(state, i, &before)
 				}
@@ -113,6 +113,12 @@ func (e *Engine) edit(edits []Edit) {
 	if before.Unsure {
 		e.doubt(before.Doubt)
 	}
+}
+
+// readsNow reports whether an expression, which may be nil, has one of the columns outside its
+// calls. Inside one, a column keeps the value that it had at each row.
+func (e *Expr) readsNow(columns []string) bool {
+	return e != nil && slices.ContainsFunc(e.reads(), func(read *Expr) bool { return len(read.calls()) == 0 && read.mentions(columns) })
 }
 
 // excluded reports whether WHERE has become untrue of the key's newest row.

@@ -23,7 +23,7 @@ func (e *Engine) Replace(def *Definition) {
 			continue
 		}
 		newTag := slices.ContainsFunc(def.Tags, func(tag string) bool { return !slices.Contains(old.Tags, tag) })
-		if len(k.rows) > 0 && (len(filled) > 0 || newTag || def.Kind == Pivot && !old.sameRows(def)) {
+		if len(k.rows) > 0 && (len(filled) > 0 || newTag || (def.Kind == Pivot || def.Where != nil) && !old.sameRows(def)) {
 			e.refill(k, kept, filled)
 		}
 		if k.backlog != nil && (len(filled) > 0 || def.Backlog == 0) {
