@@ -20,8 +20,8 @@ func TestEveryRowIsMeasured(t *testing.T) {
 	}
 	table := out.String()
 	rows := strings.Count(table, "| met |") + strings.Count(table, "| SHORT |") + strings.Count(table, "| none | - |")
-	if err != nil || rows != 35 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
-		t.Fatalf("%d rows, want 35; error: %v\n%s", rows, err, table)
+	if err != nil || rows != 38 || strings.Contains(table, "NaN") || strings.Contains(table, "Inf") {
+		t.Fatalf("%d rows, want 38; error: %v\n%s", rows, err, table)
 	}
 }
 
