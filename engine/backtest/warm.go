@@ -21,7 +21,7 @@ type warming struct {
 
 func (w *warming) Apply(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
 	if w.cut {
-		from = w.Engine.Apply(rows, from, w.cutAt, now, out)
+		from = w.applyInRange(rows, from, w.cutAt, now, out)
 		w.cut = out.Full()
 	}
 	for times := rows.Columns[w.place].Ints; from < to && !w.cut; {
@@ -34,11 +34,19 @@ func (w *warming) Apply(rows *column.Batch, from, to int, now spec.Clock, out *s
 			from = w.Engine.Apply(rows, from, end, now, &spec.Output{})
 			w.misfits.Add(w.Stats().Misfits, before)
 		} else {
-			from = w.Engine.Apply(rows, from, end, now, out)
-			w.writes, w.cut, w.cutAt = true, out.Full(), end
+			from = w.applyInRange(rows, from, end, now, out)
+			w.cut, w.cutAt = out.Full(), end
 		}
 	}
 	return from
+}
+
+// applyInRange takes rows that may write. Those that WHERE leaves out do not make their transaction do so.
+func (w *warming) applyInRange(rows *column.Batch, from, to int, now spec.Clock, out *spec.Output) (next int) {
+	before := w.Stats().RowsIn
+	next = w.Engine.Apply(rows, from, to, now, out)
+	w.writes = w.writes || w.Stats().RowsIn > before
+	return next
 }
 
 func (w *warming) EndTransaction(now spec.Clock, out *spec.Output) {
