@@ -49,6 +49,11 @@ func (p *Pipeline) edit(slot int32) {
 	case len(changed) == 0 || p.refill != nil:
 		return
 	case p.where != nil && p.where.Reads(changed) && p.excludes(slot):
+		if second := p.secondOf(slot); second != keystate.NoSlot {
+			// Its resolved rows carry the new values too.
+			p.store.Touch(second)
+			p.lookups.Refresh(second)
+		}
 		p.forgetBoth(slot, spec.KeyExcluded)
 		return
 	case alerts == nil:

@@ -26,7 +26,8 @@ func (p *Pipeline) Tick(now spec.Clock, out *spec.Output) bool {
 // dueKeys takes away the timers of the keys that need attention now, and returns those in order.
 func (p *Pipeline) dueKeys() []int32 {
 	due := slices.DeleteFunc(p.timers.TakeDue(nil, p.now.Running), func(slot int32) bool {
-		if !p.Table.Live(slot) {
+		// A backlog's timer may have passed with its slot to a key that must have none.
+		if !p.Table.Live(slot) || !p.timed && !p.keys[slot].has(isBacklog) {
 			return true
 		}
 		p.details[slot].hold.findOldest()
