@@ -52,10 +52,10 @@ func (a *Axis) JumpTo(t, previous, elapsed int64, now spec.Clock) *Jump {
 func SomeHours(gap int64) bool { return uint64(gap-Hour-1) < Day-Hour-1 }
 
 // Then returns the jump to remember when another, which may be nil, follows j, which may be too.
-// Of two in a row it is the first, since that knows the right clock.
+// Of two in a row it is the first, since that knows the right clock, unless only the second must be wrong.
 func (j *Jump) Then(next *Jump) *Jump {
 	j.Interrupt()
-	if next == nil || j != nil && j.time == next.before {
+	if next == nil || j != nil && j.time == next.before && (j.future || !next.future) {
 		return j
 	}
 	return next

@@ -372,7 +372,7 @@ func TestFastClockIsForgivenAfterFiveMinutes(t *testing.T) {
 // These scripts each found a fault, in the product or in the model, that the usual ones pass by.
 func TestRareScriptsEqualTheModel(t *testing.T) {
 	done := newTally()
-	for _, seed := range []int{10129, 20291, 20991, 22934, 30352, 30531, 30994, 31810, 32260, 40379, 42212, 43016, 44792, 45648, 49154, 49320, 50151} {
+	for _, seed := range []int{10129, 20291, 20991, 22934, 30352, 30531, 30994, 31810, 32260, 40379, 42212, 43016, 44792, 45648, 49154, 49320, 50151, 51612} {
 		done.check(t, scripts(kinds[seed%len(kinds)], false).Example(seed))
 	}
 }
