@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
@@ -129,14 +130,25 @@ type Args struct {
 // if the result's types have changed since Prepare. ctx covers only this call.
 // The result, which goes on using env, must be closed.
 func (e *Engine) Run(ctx context.Context, s *Statement, args Args, env Env) (*Result, error) {
-	return e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
-		if plan.Rows != nil {
-			r.known, r.ended = plan.Rows, true
-			return nil
+	started, repeatable := time.Now(), false
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		r, err := e.start(ctx, s, args, env, func(r *Result, plan *translate.Plan) error {
+			if plan.Rows != nil {
+				r.known, r.ended = plan.Rows, true
+				return nil
+			}
+			repeatable = !plan.Builder.CallsVolatile
+			return r.job.Start(ctx, r.job.Weighed(plan.SQL, r.types))
+		})
+		if !repeatable || !duck.IsCrowdedOut(err) || time.Since(started)+pause > memoryPatience {
+			return r, err
 		}
-		return r.job.Start(ctx, r.job.Weighed(plan.SQL, r.types))
-	})
+		time.Sleep(pause)
+	}
 }
+
+// A query that runs out of memory this soon is started again, since another may have taken it all and be about to fail.
+const memoryPatience = time.Second
 
 // Explain returns the lines of a statement's plan. With analyze it runs the statement.
 func (e *Engine) Explain(ctx context.Context, s *Statement, args Args, env Env, analyze bool) ([]string, error) {

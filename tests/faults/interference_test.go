@@ -46,7 +46,6 @@ type crowd struct {
 func newCrowd(t *testing.T, s *server.Server) *crowd {
 	c := &crowd{t: t, server: s}
 	c.ctx, c.cancel = context.WithCancel(t.Context())
-	t.Cleanup(c.stop)
 	return c
 }
 
@@ -55,6 +54,7 @@ func (c *crowd) add(n int, turn func(*server.Conn) error) *atomic.Int64 {
 	turns := new(atomic.Int64)
 	for range n {
 		conn := c.server.Connect(c.t)
+		c.t.Cleanup(c.stop) // before the connection is closed
 		c.running.Go(func() {
 			for ; c.ctx.Err() == nil; turns.Add(1) {
 				if err := turn(conn); err != nil {

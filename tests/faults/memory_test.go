@@ -41,7 +41,8 @@ func backtestOf(stream string) string {
 }
 
 func TestBacktestsShareOneBudget(t *testing.T) {
-	s := withEngineMemory(t, "64MB")
+	// The collector is held to a limit, as on a small machine, or the peak would count what failed backtests have let go.
+	s := server.Start(t, server.Options{Flags: []string{"--engine-memory", "64MB"}, Env: []string{"GOMEMLIMIT=128MiB"}})
 	conn := s.Connect(t)
 	conn.Exec("CREATE TABLE hist " + countedColumns + "; CREATE TABLE live " + countedColumns +
 		"; CREATE ANOMALY ENGINE e ON live INTO o TIME ts KEY (k) METRICS (v > 5)")

@@ -94,6 +94,8 @@ type Builder struct {
 	foldedBytes int
 	// changesSettings is set after a set_config, whose effect later calls must see.
 	changesSettings bool
+	// CallsVolatile is set if running the statement twice may differ from running it once.
+	CallsVolatile bool
 }
 
 // NewBuilder returns a builder. Without a runtime its SQL cannot be run.
@@ -196,6 +198,7 @@ func (b *Builder) apply(key string, e *entry, result *value.Type, args ...Term) 
 	if b.changesSettings && e.flags&session != 0 {
 		e = &entry{run: e.run, flags: e.flags | volatile}
 	}
+	b.CallsVolatile = b.CallsVolatile || e.flags&volatile != 0
 	b.changesSettings = b.changesSettings || e.flags&(session|volatile) == session|volatile
 	// Folding cannot be cancelled, so it is kept to small values.
 	if b.foldedBytes < value.MaxBytes && !slices.ContainsFunc(args, func(t Term) bool { return t.Const != nil && size(t.Const) > maxFolded }) {

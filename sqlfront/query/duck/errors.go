@@ -1,6 +1,8 @@
 package duck
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -14,6 +16,9 @@ const (
 	outOfMemory = "the running queries need more memory than --query-memory allows"
 	moreMemory  = "Read fewer rows, or start the server with a larger --query-memory."
 )
+
+// tooLarge is the detail of a lack of memory that is the job's own doing.
+var tooLarge = fmt.Sprintf("A query handles %d rows at a time, and the values of these are too large.", chunkRows)
 
 // meanings says what DuckDB's errors are to a user. The first whose words are
 // all in the message counts.
@@ -52,6 +57,12 @@ var meanings = []struct {
 	{[]string{"Failed to bind column reference"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 	{[]string{"Not implemented"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
 	{[]string{"Parser Error"}, sqlerr.FeatureNotSupported, "this form of query is not supported"},
+}
+
+// IsCrowdedOut reports whether err says that the memory which all jobs share was used up, whichever job had used it.
+func IsCrowdedOut(err error) bool {
+	e, ok := errors.AsType[*sqlerr.Error](err)
+	return ok && e.Message == outOfMemory && e.Detail != tooLarge
 }
 
 // explain returns the error of a job that DuckDB has ended with that message.

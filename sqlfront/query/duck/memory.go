@@ -37,8 +37,7 @@ func (j *Job) reserve(bytes int64) {
 	own, all := j.reserved.Add(bytes), b.used.Add(bytes)
 	if own > smallShare && all > b.limit {
 		j.release(bytes)
-		panic(sqlerr.New(sqlerr.OutOfMemory, outOfMemory).
-			WithDetail("A query handles %d rows at a time, and the values of these are too large.", chunkRows).WithHint(moreMemory))
+		panic(sqlerr.New(sqlerr.OutOfMemory, outOfMemory).WithDetail("%s", tooLarge).WithHint(moreMemory))
 	}
 }
 
