@@ -16,8 +16,7 @@ import (
 
 var engineColumns = column.SchemaOf("name kind source output status definition origin", column.Text,
 	"keys rows_in rows_late rows_ahead rows_skipped rows_out next_offset checkpoint_offset memory_bytes", column.Int8,
-	"last_error", column.Text,
-	"messages rejected", column.Int8, "last_message_at", column.TimestampTZ)
+	"last_error", column.Text)
 
 // describeEngines waits for no commit.
 func describeEngines(v *Views, _ *txn.Reader, rows *column.Batch) error {
