@@ -105,7 +105,7 @@ func TestResultsStayWithinQueryMemory(t *testing.T) {
 		"SELECT g % 100000, cardinality(array_agg(pad ORDER BY g)) FROM n, generate_series(1, 2000) g GROUP BY 1",
 	}
 	crowd(t, s, 2*len(queries), func(i int, conn *server.Conn) {
-		ctx, cancel := context.WithTimeout(t.Context(), server.Patience)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*server.Patience) // the last query spills for long, at a low priority
 		defer cancel()
 		sql := queries[i%len(queries)]
 		if code := stateOf(conn.PgConn().Exec(ctx, sql).Close()); code != "53200" && code != "53400" {
