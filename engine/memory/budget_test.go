@@ -45,7 +45,7 @@ func TestTrialsShareWhatLiveEnginesLeave(t *testing.T) {
 }
 
 func TestASmallMachineLeavesEnginesLess(t *testing.T) {
-	for machine, want := range map[int64]int64{1024: 256, 2048: 768, 2560: 1280, 16384: 8192} {
+	for machine, want := range map[int64]int64{1024: 256, 2048: 512, 2560: 1024, 3072: 1536, 16384: 8192} {
 		if got := DefaultLimit(machine<<20) >> 20; got != want {
 			t.Errorf("of %d MiB, engines get %d", machine, got)
 		}

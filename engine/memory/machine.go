@@ -22,6 +22,6 @@ var machineMemory = sync.OnceValue(func() int64 {
 // DefaultLimit is what engines may use of a machine's memory: half, but on a small one
 // down to a quarter, so that queries and the rest of the server have room.
 func DefaultLimit(machine int64) int64 {
-	const rest = 1280 << 20
+	const rest = 1536 << 20
 	return max(machine/4, min(machine/2, machine-rest))
 }

@@ -30,7 +30,7 @@ import (
 const memoryCap = 2048 * mebibyte
 
 var capped = server.Options{
-	Flags: []string{"--query-memory", "512MB", "--engine-memory", "768MB"},
+	Flags: []string{"--query-memory", "512MB", "--engine-memory", "512MB"},
 	Env:   []string{"GOMEMLIMIT=1228MiB"},
 }
 
